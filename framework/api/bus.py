@@ -10,6 +10,7 @@ from attrs import Factory, define
 
 from framework.api.access import shown_to
 from framework.api.credentials import Role
+from framework.api.news import News
 from framework.api.replies import Json, Refusal, encode
 from framework.api.views.apps import definition_json
 from framework.api.views.common import instant
@@ -21,16 +22,20 @@ from framework.scheduling.state import State
 
 LARGEST_BACKLOG = 32 * 2**20  # bytes; a reader that falls further behind is cut off
 MOST_READERS = 500
+NEWS = "dashboard_event"  # only for those who name it: Marathon's clients fail on unknown types
 
 
 @define(eq=False)
 class Reader:
-    kinds: Set[str]  # of events; all, if empty
+    kinds: Set[str]  # of events; all of Marathon's, if empty
     role: Role
     cut_off: Callable[[], None]
     frames: list[bytes] = Factory(list)  # shared with other readers, so many cost little more
     backlog: int = 0  # their size
     has_news: asyncio.Event = Factory(asyncio.Event)
+
+    def wants(self, kind: str) -> bool:
+        return kind in self.kinds if self.kinds else kind != NEWS
 
     def take(self) -> bytes:
         frames, self.frames, self.backlog = b"".join(self.frames), [], 0
@@ -43,6 +48,7 @@ class Bus:
         self.is_closed = False
         self._state = state
         self._readers: set[Reader] = set()
+        self._news: News | None = None  # only while it has a reader
         self._caller: web.Request | None = None
         self._framework_id = state.framework_id
 
@@ -51,12 +57,22 @@ class Bus:
         if len(self._readers) >= MOST_READERS:
             raise Refusal(503, f"The event stream already has {MOST_READERS} readers, its limit")
         self._readers.add(reader)
+        self._gather_news_if_wanted()
         self._publish("event_stream_attached", {"remoteAddress": address})
         try:
             yield
         finally:
             self._readers.discard(reader)
+            self._gather_news_if_wanted()
             self._publish("event_stream_detached", {"remoteAddress": address})
+
+    def _gather_news_if_wanted(self) -> None:
+        is_wanted = any(reader.wants(NEWS) for reader in self._readers)
+        if is_wanted and not self._news:
+            self._news = News(self._state, lambda news: self._publish(NEWS, {"changed": news}))
+        elif self._news and not is_wanted:
+            self._news.stop()
+            self._news = None
 
     @contextmanager
     def on_behalf_of(self, caller: web.Request, request: Request) -> Iterator[None]:
@@ -79,8 +95,12 @@ class Bus:
             self._framework_id = notice.framework_id
             who = {"frameworkId": notice.framework_id, "master": notice.master}
             self._publish(f"scheduler_{again}registered_event", who)
-        if not self._readers:
-            return
+        if self._news:
+            self._news.note(notice)
+        if any(reader.kinds != {NEWS} for reader in self._readers):  # these are costly to make
+            self._publish_marathons(notice)
+
+    def _publish_marathons(self, notice: Notice) -> None:
         caller = self._caller
         if (
             isinstance(notice, AppChanged)
@@ -100,7 +120,7 @@ class Bus:
             reader.has_news.set()
 
     def _publish(self, kind: str, payload: Json) -> None:
-        readers = [each for each in self._readers if kind in each.kinds or not each.kinds]
+        readers = [each for each in self._readers if each.wants(kind)]
         if not readers:
             return
         event = payload | {"eventType": kind, "timestamp": instant(time.time())}

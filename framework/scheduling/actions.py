@@ -149,6 +149,13 @@ class AppChanged:
 
 
 @frozen
+class JobChanged:
+    """It was stored or removed, or the time of its next run has moved."""
+
+    job_id: str
+
+
+@frozen
 class RunStarted:
     run: Run
 
@@ -167,6 +174,7 @@ Notice = (
     | CheckFailed
     | DeploymentChanged
     | AppChanged
+    | JobChanged
     | RunStarted
     | WorkEnded
 )

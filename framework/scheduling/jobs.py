@@ -11,7 +11,7 @@ from framework.model.job import Concurrency, Job, Schedule
 from framework.model.task import Task, TaskState
 from framework.model.work import History, Run, RunTask, Work
 from framework.scheduling import work
-from framework.scheduling.actions import RunStarted
+from framework.scheduling.actions import JobChanged, RunStarted
 from framework.scheduling.events import (
     ConflictError,
     NotFoundError,
@@ -34,6 +34,7 @@ def get(state: State, job_id: str) -> Job:
 def put(state: State, job: Job) -> None:
     before = state.jobs.get(job.id)
     state.jobs[job.id] = job
+    state.notices.append(JobChanged(job.id))
     if before is None or before.schedules != job.schedules:
         _plan_next_run(state, job, after=state.now)
 
@@ -49,6 +50,7 @@ def remove(state: State, request: RemoveJob) -> None:
         work.stop(state, run.key, "The job was removed")
     for table in (state.jobs, state.next_runs, state.histories):
         table.pop(job.id, None)
+    state.notices.append(JobChanged(job.id))
 
 
 def _next_time(schedule: Schedule, after: float) -> float | None:
@@ -78,6 +80,7 @@ def on_due(state: State, job_id: str) -> None:
     if due is not None and due <= state.now and not forbidden:
         start(state, job_id, start_by=state.now + schedule.starting_deadline)
     _plan_next_run(state, job, after=state.now)
+    state.notices.append(JobChanged(job_id))
 
 
 def start(state: State, job_id: str, start_by: float | None = None) -> None:

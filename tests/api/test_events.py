@@ -5,10 +5,11 @@ from urllib.parse import urlsplit
 import pytest
 import requests
 
-from framework.api import bus
+from framework.api import bus, news
 from framework.model.task import TaskState
 from framework.scheduling.events import Disconnected, Probed
-from tests.api.served import app
+from tests.api.served import app, job
+from tests.ui.staging import bind, report_progress, report_use, worker_of
 
 
 class Stream:
@@ -32,6 +33,16 @@ class Stream:
             if event["eventType"] == kind:
                 return events
         raise AssertionError(f"the stream ended after {events}")
+
+    def await_news(self, **wanted):
+        """Until each topic has named its id. Returns all that was named."""
+        heard = {}
+        for event in self:
+            for topic, ids in event["changed"].items():
+                heard.setdefault(topic, set()).update(ids or [None])
+            if all(id in heard.get(topic, ()) for topic, id in wanted.items()):
+                return heard
+        raise AssertionError(f"the stream ended after {heard}")
 
 
 def kinds(events):
@@ -125,3 +136,41 @@ def test_every_end_has_one_of_marathons_conditions(api, state):
     api.report(task["id"], state)
     known = {"Finished", "Failed", "Killed", "Error", "Dropped", "Gone", "Unknown"}
     assert next(iter(stream))["condition"] in known
+
+
+def test_news_names_what_has_changed_and_nothing_else(api):
+    api.deployed("/still")
+    [task] = api.deployed("/train", gpus=1)
+    bind(api, "/train")
+    stream = Stream(api, bus.NEWS)
+    report_use(api, "/train", idle=True)
+    assert stream.await_news(nodes="gpu-1-id") == {"nodes": {"gpu-1-id"}, "tasks": {task["id"]}}
+
+    api.post("/v1/jobs", job("nightly"))
+    assert stream.await_news(jobs="nightly") == {"jobs": {"nightly"}, "status": {"counts"}}
+    run = api.post("/v1/jobs/nightly/runs")
+    stream.await_news(jobs=f"nightly/{run['id']}", nodes="cpu-1-id")
+
+    [deployment] = api.add("/big", mem=9000)["deployments"]
+    heard = stream.await_news(waiting="/big", deployments=deployment["id"])
+    assert heard["apps"] == {"/big"}
+
+    report_progress(api, worker_of(api, "/out"), frames=10)
+    stream.await_news(work="/frames")
+
+
+def test_news_of_many_names_none(api):
+    stream = Stream(api, bus.NEWS)
+    api.put("/v2/apps", [app(f"/a{n}", instances=0) for n in range(news.MOST_NAMED + 1)])
+    assert stream.await_news(apps=None)["apps"] == {None}
+
+
+def test_news_is_only_for_those_who_name_it(api):
+    """marathon-python raises an error at a type that it does not know."""
+    usual, both = Stream(api), Stream(api, bus.NEWS, "deployment_success")
+    api.deployed("/a")
+    both.up_to("deployment_success")
+    api.post("/v1/jobs", job("nightly"))
+    both.up_to(bus.NEWS)
+    both.reply.close()
+    assert bus.NEWS not in kinds(usual.up_to("event_stream_detached"))

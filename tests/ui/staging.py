@@ -11,7 +11,7 @@ from framework.model.offer import Lot
 from framework.model.resources import Ports, Resources
 from framework.model.task import TaskState
 from framework.scheduling.events import WorkerSaid
-from tests.api.served import app
+from tests.api.served import app, job
 
 
 def node(name, cpus=8, gib=32, gpus=0, **attributes):
@@ -39,8 +39,13 @@ def bind(api, id, *, idle=False):
         own = tuple(card for card in cards if card not in taken)[: task.resources.gpus]
         finding = Finding(Devices(Binding.BOUND, own), Inventory(cards))
         api.report(task.id, TaskState.RUNNING, finding=finding)
-        use = (0, 0, 2**30, 2700) if idle else (87, 0, 17 * 2**30, 0)
-        say(api, Usage(task.id, tuple(Reading(card.uuid, *use) for card in own)))
+    report_use(api, id, idle=idle)
+
+
+def report_use(api, id, *, idle):
+    use = (0, 0, 2**30, 2700) if idle else (87, 0, 17 * 2**30, 0)
+    for task in tasks_of(api, id):
+        say(api, Usage(task.id, tuple(Reading(card.uuid, *use) for card in task.devices.cards)))
 
 
 def leave_unbound(api, id):
@@ -57,12 +62,26 @@ def say(api, message):
 
 
 def report_progress(api, task, **progress):
-    say(api, Report(task.id, Progress(**{"recordings": 4, "total": 4000, **progress}), ()))
+    progress = Progress(**{"recordings": 4, "total": 4000, **progress})
+    say(api, Report(task.id, progress, ()))
 
 
 def video_app(id, output, **fields):
     video = {"inputs": ["/recordings"], "output": str(output)}
     return app(id, cmd=None, video=video, **fields)
+
+
+def video_job(id, output):
+    definition = job(id, cmd=None)
+    definition["run"]["video"] = video_app(id, output)["video"]
+    return definition
+
+
+def worker_of(api, output):
+    """Of a new app, /frames."""
+    api.post("/v2/apps", video_app("/frames", output))
+    api.await_running("/frames")
+    return tasks_of(api, "/frames")[0]
 
 
 def crowd(start_api, nodes=1000, apps=2000):

@@ -1,4 +1,4 @@
-"""What holds on every page: live updates, keys, themes, prefixes, credentials and plain text."""
+"""What holds on every page: keys, themes, prefixes, credentials and plain text."""
 
 import re
 
@@ -16,13 +16,6 @@ from tests.ui.proxy import prefixed
 from tests.ui.staging import node, tasks_of
 
 MARKUP = "<img src=x onerror=alert(1)><u>#?%"
-
-# Loads seem to take no time, so the wait after an event is short, and the longer ones never end.
-NO_POLLING = """
-performance.now = () => 0;
-const wait = setTimeout;
-window.setTimeout = (action, delay) => (delay < 1000 ? wait(action, delay) : 0);
-"""
 
 # The texts that stand out too little from all that is painted behind them, by WCAG's rule.
 FAINT = """() => {
@@ -45,19 +38,6 @@ FAINT = """() => {
 
 def signed_in(person):
     return {"http_credentials": {"username": person[0], "password": person[1]}}
-
-
-def test_events_update_the_page_and_leave_the_focus_alone(api, visit):
-    tab = visit(api.url)
-    tab.page.add_init_script(NO_POLLING)
-    page = tab.open("apps")
-    shows(page, "No apps yet")
-    for count, id in enumerate(("/m", "/z", "/a"), 1):
-        api.add(id)
-        expect(page.locator("tbody tr")).to_have_count(count)
-        if id == "/m":
-            page.keyboard.press("j")
-    expect(page.locator(":focus")).to_have_text("/m")
 
 
 def test_keyboard_alone(api, open_page):
@@ -124,6 +104,7 @@ def test_behind_a_prefix_with_credentials_and_through_an_outage(start_api, visit
         assert any("/v2/events" in url for url in visiting.requested)
 
         proxy.is_down = True
+        api.put("/v2/apps/web", {"instances": 2}, force=True)
         shows(page, "This is what was last known", "/web")
         proxy.is_down = False
         expect(page.locator(".connection")).to_contain_text(re.compile("Live.*operator"))

@@ -9,9 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from framework.api import outputs
-from tests.api.served import job
 from tests.support.oracle import read_frames
-from tests.ui.staging import video_app
+from tests.ui.staging import video_app, video_job
 
 ROUTE = "/v2/dashboard/recordings"
 
@@ -42,9 +41,7 @@ def test_the_plot_is_the_tables_motion(api, output):
 
 
 def test_a_jobs_output_shows_between_its_runs(api, output):
-    nightly = job("nightly", cmd=None)
-    nightly["run"]["video"] = video_app("", output)["video"]
-    api.post("/v1/jobs", nightly)
+    api.post("/v1/jobs", video_job("nightly", output))
     assert api.get(ROUTE, of="nightly")["all"] == 2
     assert api.call("GET", ROUTE, of="/other").status_code == 404
 

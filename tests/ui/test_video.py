@@ -9,13 +9,7 @@ from executor.wire.messages import Ending
 from framework.model.task import TaskState
 from tests.support.waiting import until
 from tests.ui.browser import press, row, shows
-from tests.ui.staging import report_progress, tasks_of, video_app
-
-
-def worker_of(api, output):
-    api.post("/v2/apps", video_app("/frames", output))
-    api.await_running("/frames")
-    return tasks_of(api, "/frames")[0]
+from tests.ui.staging import report_progress, worker_of
 
 
 def test_from_workers_to_one_recordings_shots(api, open_page, output):

@@ -16,6 +16,7 @@ from framework.api.replies import Json, Refusal
 from framework.api.routes.apps import stored
 from framework.api.routing import Routes
 from framework.api.views import dashboard as views
+from framework.api.views.common import instant
 from framework.api.views.nodes import nodes_json
 from framework.api.views.tasks import details, task_json
 from framework.definitions import Fault, Invalid
@@ -45,7 +46,7 @@ def _page(rows: Sequence[T], page: int, size: int) -> Sequence[T]:
 @route("GET", "/v2/dashboard/status")
 async def get_status(call: Call) -> Json:
     """For the dashboard: the connection, and how many there are of each thing."""
-    return views.status_json(call.state, time.time())
+    return views.status_json(call.state) | {"now": instant(time.time())}
 
 
 @route("GET", "/v2/dashboard/nodes")
@@ -118,7 +119,12 @@ async def list_crews(call: Call, *, of: str = "") -> Json:
     state = call.state
     owners = [of, *(run.key for run in state.runs.of(of))] if of else [*state.apps, *state.runs]
     releases = (in_force(state, owner) for owner in sorted(owners))
-    return {"work": (views.crew_json(state, r, time.time()) for r in releases if r and r.app.video)}
+    jobs = () if of else state.jobs.values()
+    resting = [job for job in jobs if job.run.video and not state.runs.of(job.id)]
+    return {
+        "work": (views.crew_json(state, r, time.time()) for r in releases if r and r.app.video),
+        "resting": [views.resting_json(state, job) for job in resting],
+    }
 
 
 def _output(state: State, id: str) -> str:

@@ -136,7 +136,7 @@ async def find_no_pod(call: Call, id: str) -> None:
 
 @route("GET", "/v2/events", media_type="text/event-stream")
 async def stream_events(call: Call, *, event_type: Sequence[str] = ()) -> web.StreamResponse:
-    """Follow events as they happen: all, or those of the given types."""
+    """Follow events as they happen: all of Marathon's, or those of the given types."""
     request, bus = call.request, call.site.bus
     headers = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache"}
     response = web.StreamResponse(headers=headers | {"X-Accel-Buffering": "no"})

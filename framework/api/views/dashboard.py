@@ -1,4 +1,4 @@
-"""What the dashboard's pages show, short enough to be asked for every few seconds."""
+"""What the dashboard's pages show, short enough to be asked for at every change."""
 
 from collections import Counter
 
@@ -11,16 +11,17 @@ from framework.api.views.deployments import app_progress, current_step
 from framework.api.views.insight import work_json
 from framework.api.views.queue import explanation
 from framework.model.deployment import Release
+from framework.model.job import Job
 from framework.model.task import Task
+from framework.model.work import History
 from framework.scheduling.queue import Demand
 from framework.scheduling.state import State
 
 MOST_CELLS = 64  # a node may declare any number of GPUs
 
 
-def status_json(state: State, now: float) -> Json:
+def status_json(state: State) -> Json:
     return {
-        "now": instant(now),
         "master": state.connection and state.connection.master,
         "behavior": state.settings.app_behavior,
         "counts": {
@@ -106,14 +107,28 @@ def crew_json(state: State, release: Release, now: float) -> Json:
     return work_json(state, release) | {"crew": workers}
 
 
+def resting_json(state: State, job: Job) -> Json:
+    """A video job between its runs. Of the last one, only how it ended is known."""
+    past = state.histories.get(job.id, History())
+    runs = (*past.succeeded[:1], *past.failed[:1])
+    last = max(runs, key=lambda run: run.ended_at or 0, default=None)
+    return {
+        "id": job.id,
+        "status": "never run" if last is None else "succeeded" if last.error is None else "failed",
+        "output": job.run.video and job.run.video.output,
+        "error": last and last.error,
+    }
+
+
 def _worker(state: State, task: Task, now: float) -> Json:
     crew = state.crews.get(task.owner)
     progress = crew.progress.get(task.id) if crew else None
+    pace = state.tally.frames_per_second(task.id, now)
     return {
         "id": task.id,
         "host": task.node.hostname,
         "state": task.state,
-        "framesPerSecond": state.tally.frames_per_second(task.id, now),
+        "framesPerSecond": pace and round(pace, 1),  # or its fading would be news for ever
         "frames": progress.frames if progress else 0,
         "decoders": progress.decoders if progress else (),
         "recording": progress.recording if progress else "",

@@ -1,20 +1,23 @@
-// The event stream, as a sign that there is news.
+// The event stream. Its news has, for each topic that has changed, the ids that have.
 
 import { address } from "./api.js";
 
-// Not those of a deployment's steps: each carries the whole plan.
-const EVENTS = [
-  "status_update_event",
-  "health_status_changed_event",
-  "group_change_success",
-  "app_terminated_event",
-  "deployment_success",
-  "deployment_failed",
-  "scheduler_registered_event",
-  "scheduler_reregistered_event",
-  "scheduler_disconnected_event",
-];
+const EVENT = "dashboard_event";
 const RETRY = 2000;
+
+/** In place of all the topics, or of all the ids of one. */
+export const ANYTHING = null;
+
+/** `followed` has the shape of news. A job's id also stands for its runs, which are JOB/RUN. */
+export function concerns(news, followed) {
+  if (news === ANYTHING || followed === ANYTHING) return true;
+  return Object.entries(followed).some(([topic, ids]) => {
+    const changed = news[topic];
+    if (changed === undefined) return false;
+    if (changed === ANYTHING || ids === ANYTHING) return true;
+    return changed.some((id) => ids.includes(id) || ids.includes(id.split("/")[0]));
+  });
+}
 
 export function follow(onNews) {
   let source, retry;
@@ -24,12 +27,13 @@ export function follow(onNews) {
     source?.close();
     clearTimeout(retry);
     if (document.hidden) return;
-    source = new EventSource(address("v2/events", { event_type: EVENTS }));
-    for (const kind of ["open", ...EVENTS]) source.addEventListener(kind, onNews);
+    source = new EventSource(address("v2/events", { event_type: EVENT }));
+    source.addEventListener(EVENT, ({ data }) => onNews(JSON.parse(data).changed));
+    source.onopen = () => onNews(ANYTHING); // there is no replay
     source.onerror = () => {
       source.close(); // by itself it would give up at a proxy's first 502
       retry = setTimeout(connect, RETRY);
-      onNews();
+      onNews(ANYTHING);
     };
   }
 

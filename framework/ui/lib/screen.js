@@ -1,28 +1,34 @@
 // The loop: read the address, load the page's data, draw it, and again whenever there is news.
 //
-// A page is a module with `load(route)` and `view(data, route)`. It may set `pause`, the most
-// milliseconds between loads, and `filtersItself` if its data does not depend on the query.
+// A page is a module with `load(route)` and `view(data, route)`. `follows(data)` names the news
+// that concerns it. It may set `filtersItself` if its data does not depend on the query, and have
+// `isUnfinished(data)` for data that moves on with no news.
 
 import { Refusal, get } from "./api.js";
 import { render } from "./dom.js";
 import { setClock } from "./format.js";
-import { follow } from "./live.js";
+import { ANYTHING, concerns, follow } from "./live.js";
 import { currentRoute } from "./route.js";
 
-const PAUSE = 5000; // for what has no events: offers, other frameworks, the use of cards
-const SHORTEST_PAUSE = 400;
+// Milliseconds between loads. A first change shows at once, and a stream of them at a slower pace.
+const [QUICKEST, STEADY] = [200, 1600];
+const LONGEST = 30_000; // with no news, in case a proxy holds it back
 const REST = 4; // times as long as a load took, so that a busy scheduler is asked less
+const LONGEST_REST = 5000;
+const TICK = 1000; // for ages, such as "5 s ago"
 
 export const session = { status: null, user: null, trouble: null };
 export const mayChange = () => session.user?.role === "admin";
 
-let frame, pageFor, shown, timer, dueAt;
-let [turn, isLoading, hasNews, calmAt] = [0, false, false, 0];
+let frame, pageFor, shown, timer;
+let [turn, isLoading, pause, calmAt] = [0, false, QUICKEST, 0];
+let heard = []; // during a load: only its data can tell whether this news concerns the page
 
 export function start(drawFrame, findPage) {
   [frame, pageFor] = [drawFrame, findPage];
   addEventListener("hashchange", onNavigation);
   follow(onNews);
+  setInterval(() => document.hidden || redraw(), TICK);
   refresh();
 }
 
@@ -45,22 +51,38 @@ function onNavigation() {
   redraw();
 }
 
-function onNews() {
-  hasNews = true;
-  if (!isLoading) loadAt(Math.min(calmAt, dueAt));
+function isConcerned(news) {
+  const { page, data, error } = shown;
+  return concerns(news, error ? ANYTHING : { status: ANYTHING, ...page?.follows?.(data) });
+}
+
+function onNews(news) {
+  if (isLoading) heard.push(news);
+  else if (isConcerned(news)) loadAt(calmAt);
 }
 
 function loadAt(time) {
   clearTimeout(timer);
-  dueAt = time;
-  if (!document.hidden) timer = setTimeout(refresh, time - performance.now());
+  if (!document.hidden) timer = setTimeout(reload, time - performance.now());
 }
 
-export async function refresh() {
+function reload() {
+  const wasQuiet = performance.now() > calmAt + pause;
+  pause = wasQuiet ? QUICKEST : Math.min(2 * pause, STEADY);
+  load();
+}
+
+/** At once, since it is for something that the user did. */
+export function refresh() {
+  pause = QUICKEST;
+  load();
+}
+
+async function load() {
   const [ownTurn, began, route] = [++turn, performance.now(), currentRoute()];
   const page = pageFor(route);
   clearTimeout(timer);
-  [isLoading, hasNews] = [true, false];
+  [isLoading, heard] = [true, []];
   session.user ??= await get("v2/whoami").catch(() => null);
   const [status, loaded] = await Promise.allSettled([
     get("v2/dashboard/status"),
@@ -68,12 +90,19 @@ export async function refresh() {
   ]);
   if (ownTurn !== turn) return;
 
-  const now = performance.now();
+  const hasMoved = shown && !isShown(route);
   isLoading = false;
   document.body.classList.remove("loading");
-  calmAt = now + Math.max(SHORTEST_PAUSE, Math.min(REST * (now - began), PAUSE));
-  loadAt(hasNews ? calmAt : Math.max(calmAt, now + (page?.pause ?? PAUSE)));
+  keep(route, page, status, loaded);
+  planNextLoad(performance.now() - began);
+  redraw();
+  if (hasMoved) {
+    scrollTo(0, 0);
+    document.querySelector("main").focus({ preventScroll: true });
+  }
+}
 
+function keep(route, page, status, loaded) {
   const isNew = !isShown(route);
   const isInterrupted =
     !isNew && !shown.error && (loaded.reason?.status === 0 || loaded.reason?.status >= 502);
@@ -81,7 +110,6 @@ export async function refresh() {
   session.status = status.value ?? session.status;
   if (status.value) setClock(status.value.now);
   if (loaded.reason && !(loaded.reason instanceof Refusal)) reportError(loaded.reason);
-  const hasMoved = isNew && shown;
   // In an outage, what was last known is of more use than an empty page.
   if (isNew || !session.trouble) {
     const error = loaded.reason ?? (session.status ? null : session.trouble);
@@ -92,9 +120,15 @@ export async function refresh() {
       error,
     };
   }
-  redraw();
-  if (hasMoved) {
-    scrollTo(0, 0);
-    document.querySelector("main").focus({ preventScroll: true });
-  }
+}
+
+function planNextLoad(took) {
+  const { page, data, error } = shown;
+  const now = performance.now();
+  const isUnfinished =
+    session.trouble || (error ? error.status !== 404 : page?.isUnfinished?.(data));
+  calmAt = now + Math.max(pause, Math.min(REST * took, LONGEST_REST));
+  loadAt(
+    heard.some(isConcerned) ? calmAt : Math.max(calmAt, now + (isUnfinished ? STEADY : LONGEST)),
+  );
 }

@@ -15,8 +15,6 @@ import { loadTasks } from "../parts/tasks.js";
 import { loadVersions, versionsView } from "../parts/versions.js";
 import { whyNotice } from "../parts/why.js";
 
-export const pause = 1500;
-
 const TABS = {
   video: tabs.video,
   tasks: {
@@ -30,6 +28,9 @@ const TABS = {
     view: ({ definition, loaded }) => versionsView(definition, loaded),
   },
 };
+
+export const follows = (data) => tabs.followed("apps", data, data.standing.why);
+export const isUnfinished = (data) => data.standing.status === "delayed" || tabs.isUnfinished(data);
 
 export async function load({ id, query }) {
   const [{ app }, standing, tasks] = await Promise.all([

@@ -3,6 +3,7 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { NONE, mebibytes, number } from "../lib/format.js";
+import { ANYTHING } from "../lib/live.js";
 import { link } from "../lib/route.js";
 import { badge, healthBar } from "../parts/figures.js";
 import { empty, heading, newButton } from "../parts/layout.js";
@@ -54,6 +55,7 @@ function name({ id, video }) {
 }
 
 export const filtersItself = true;
+export const follows = () => ({ apps: ANYTHING, waiting: ANYTHING });
 export const load = () => get("v2/dashboard/apps");
 
 export function view({ apps }, { query }) {

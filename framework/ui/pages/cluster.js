@@ -3,6 +3,7 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { capital, count, number, sum } from "../lib/format.js";
+import { ANYTHING } from "../lib/live.js";
 import { link, variant } from "../lib/route.js";
 import { session } from "../lib/screen.js";
 import { bar, loadTiles, loads, tile } from "../parts/figures.js";
@@ -14,6 +15,7 @@ const NODES_A_PAGE = 60;
 const NO_POOL = " "; // in the address; no pool can have this name
 
 export const filtersItself = true;
+export const follows = () => ({ nodes: ANYTHING });
 
 export async function load() {
   const { nodes } = await get("v2/dashboard/nodes");

@@ -3,6 +3,7 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { number, when } from "../lib/format.js";
+import { ANYTHING } from "../lib/live.js";
 import { link } from "../lib/route.js";
 import { mayChange } from "../lib/screen.js";
 import { deploymentButtons, doing } from "../parts/deployment.js";
@@ -13,6 +14,7 @@ import { pagedTable, rowLink } from "../parts/lists.js";
 const MOST_NAMED = 4;
 
 export const filtersItself = true;
+export const follows = () => ({ deployments: ANYTHING });
 export const load = () => get("v2/deployments");
 
 export function view(deployments, { query }) {

@@ -31,7 +31,8 @@ const TABS = {
   configuration: { view: ({ definition }) => configuration(definition) },
 };
 
-export const pause = 1500;
+export const follows = (data) => tabs.followed("jobs", data, data.why);
+export const isUnfinished = tabs.isUnfinished;
 
 export async function load({ id, query }) {
   const job = await get(path`v1/jobs/${id}`, { embed: "activeRuns,schedules,history" });

@@ -3,6 +3,7 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { NONE, number, when } from "../lib/format.js";
+import { ANYTHING } from "../lib/live.js";
 import { link } from "../lib/route.js";
 import { badge } from "../parts/figures.js";
 import { empty, heading, newButton } from "../parts/layout.js";
@@ -54,8 +55,8 @@ const COLUMNS = [
   },
 ];
 
-export const pause = 2000; // jobs have no events
 export const filtersItself = true;
+export const follows = () => ({ jobs: ANYTHING });
 export const load = () => get("v1/jobs", { embed: "activeRuns,schedules,historySummary" });
 
 export function view(jobs, { query }) {

@@ -13,6 +13,7 @@ import { taskTable } from "../parts/tasks.js";
 const MOST_GPUS = 64;
 
 export const filtersItself = true;
+export const follows = ({ node }) => ({ nodes: [node.id], tasks: node.tasks });
 export const load = ({ id }) => get(path`v2/dashboard/nodes/${id}`);
 
 export function view({ node, tasks }, { query }) {

@@ -10,7 +10,7 @@ import { above, button, facts, heading, panel } from "../parts/layout.js";
 import { loadLog, logView } from "../parts/logs.js";
 import { isLive, kill, loadTasks, nodeLink, ownerOf, shortId, taskBadge } from "../parts/tasks.js";
 
-export const pause = 1500;
+export const follows = ({ task }) => ({ tasks: [task.id] });
 
 export async function load({ id, query }) {
   const task = (await loadTasks(id)).find((each) => each.id === id);

@@ -3,16 +3,19 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { NONE, number } from "../lib/format.js";
+import { ANYTHING } from "../lib/live.js";
 import { ownerLink } from "../lib/route.js";
 import { badge } from "../parts/figures.js";
 import { empty, heading, newButton } from "../parts/layout.js";
 import { matches, pagedTable, rowLink, search, toolbar } from "../parts/lists.js";
 import { decoders, decodersOf, framesOf, paceOf, progressOf } from "../parts/work.js";
 
+const MOST_WARNINGS = 2; // its own page has them all
+
 const amount = (title, of) => ({
   title,
   numeric: true,
-  sort: of,
+  sort: (work) => of(work) ?? -1,
   cell: (work) => number(of(work), 0),
 });
 
@@ -26,23 +29,31 @@ const COLUMNS = [
   amount("Frames", framesOf),
 ];
 
-function name({ id, output, error }) {
+function name({ id, output, error, warnings = [] }) {
   return [
     rowLink(ownerLink(id, { tab: "video" }), id),
     h("small", { class: error && "cause" }, error ?? output ?? NONE),
+    warnings.slice(0, MOST_WARNINGS).map((warning) => h("small.caution", warning)),
+    warnings.length > MOST_WARNINGS &&
+      h("small.caution", `and ${warnings.length - MOST_WARNINGS} more`),
   ];
 }
 
 function progress(work) {
+  if (!work.progress) return NONE; // a job between its runs
   const { bar, text } = progressOf(work);
   return h(".gauge", bar, text);
 }
 
-export const pause = 1500; // progress has no events
 export const filtersItself = true;
-export const load = () => get("v2/dashboard/work");
+export const follows = () => ({ work: ANYTHING, apps: ANYTHING, jobs: ANYTHING });
 
-export function view({ work }, { query }) {
+export async function load() {
+  const { work, resting } = await get("v2/dashboard/work");
+  return [...work, ...resting];
+}
+
+export function view(work, { query }) {
   const top = heading("Video", {
     about: "Recordings on their way into frames tables.",
     actions: newButton("video work"),

@@ -3,6 +3,7 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { capital, count, duration, resources, secondsBetween } from "../lib/format.js";
+import { ANYTHING } from "../lib/live.js";
 import { ownerLink } from "../lib/route.js";
 import { badge } from "../parts/figures.js";
 import { empty, heading } from "../parts/layout.js";
@@ -22,7 +23,8 @@ const REFUSALS = {
   DeclinedScarceResources: "kept for GPU work",
 };
 
-export const pause = 2000;
+export const follows = () => ({ waiting: ANYTHING, nodes: ANYTHING });
+export const isUnfinished = ({ waiting }) => waiting.some((item) => item.delayed); // it counts down
 export const load = ({ query }) =>
   get("v2/dashboard/waiting", { text: query.text, page: pageOf(query) });
 

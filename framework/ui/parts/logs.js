@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { variant } from "../lib/route.js";
+import { redraw } from "../lib/screen.js";
 import { Tail } from "../lib/tail.js";
 import { empty } from "./layout.js";
 import { menu, toolbar } from "./lists.js";
@@ -9,12 +10,16 @@ import { isLive, shortId } from "./tasks.js";
 
 const STREAMS = ["stdout", "stderr"];
 const MOST_CHOICES = 200;
+const PAUSE = 1000; // logs stay on the agents, so the scheduler has no news of them
 
 let tail = null;
 let chosenId = null; // so that a newer task does not take the place of the one being read
 let follows = true;
 
 addEventListener("hashchange", () => (chosenId = null));
+setInterval(() => {
+  if (!document.hidden && document.querySelector(".log")) tail.update().then(redraw);
+}, PAUSE);
 
 export async function loadLog(tasks, query) {
   const task = tasks.find((each) => each.id === (query.task ?? chosenId)) ?? tasks[0];

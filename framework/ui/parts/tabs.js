@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { capital, number } from "../lib/format.js";
+import { ANYTHING } from "../lib/live.js";
 import { link } from "../lib/route.js";
 import { mayChange } from "../lib/screen.js";
 import { loadLog, logView } from "./logs.js";
@@ -31,6 +32,19 @@ export async function loadTab(tabs, data, query) {
   const tab = names.includes(query.tab) ? query.tab : names[0];
   return { ...data, names, tab, loaded: await tabs[tab].load?.(data, query) };
 }
+
+/** What concerns an app or a job. Why it waits depends on the nodes too. */
+export function followed(topic, { definition: { id }, tasks, tab }, why) {
+  return {
+    [topic]: [id],
+    waiting: [id],
+    tasks: tasks.map((task) => task.id),
+    ...(tab === "video" && { work: [id] }),
+    ...(why && { nodes: ANYTHING }),
+  };
+}
+
+export const isUnfinished = ({ tab, loaded }) => tab === "video" && loaded.recordings.unread > 0;
 
 export function tabbed(tabs, data, { section, id, query }) {
   function tabLink(tab) {

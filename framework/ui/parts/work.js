@@ -22,10 +22,10 @@ import { shortId } from "./tasks.js";
 
 const MOST_WORKERS = 100;
 
-export const framesOf = (work) => work.summary?.frames ?? work.progress.frames;
-export const decodersOf = (work) => work.summary?.decoders ?? work.progress.decoders;
+export const framesOf = (work) => work.summary?.frames ?? work.progress?.frames;
+export const decodersOf = (work) => work.summary?.decoders ?? work.progress?.decoders ?? [];
 export const paceOf = ({ crew }) =>
-  crew.length ? sum(crew, (each) => each.framesPerSecond ?? 0) : null;
+  crew?.length ? sum(crew, (each) => each.framesPerSecond ?? 0) : null;
 
 export function decoders(names) {
   return names.length
@@ -69,6 +69,7 @@ export function videoView({ of, work, recordings }, query) {
 
 function workView(work) {
   const { text, bar: progressBar } = progressOf(work);
+  const { warnings = [] } = work;
   const { doneBytes, totalBytes, recordings } = work.progress;
   const took =
     work.beganAt &&
@@ -77,8 +78,7 @@ function workView(work) {
     "div",
     { key: work.id },
     work.error && notice("bad", "The work failed", work.error),
-    work.warnings.length > 0 &&
-      notice("warn", count(work.warnings.length, "warning"), work.warnings.join("\n")),
+    warnings.length > 0 && notice("warn", count(warnings.length, "warning"), warnings.join("\n")),
     h(
       ".tiles",
       tile(

@@ -1,0 +1,110 @@
+"""What has changed lately, by topic and id, so that a page reloads only what concerns it.
+
+Notices tell of apps, jobs and tasks. Surveys, progress and the use of cards come too often to be
+notices, and mostly change nothing, so those are found by comparing the state with an earlier look.
+"""
+
+import asyncio
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+
+from framework.api.replies import Json
+from framework.api.views.dashboard import crew_json, status_json
+from framework.scheduling import actions, devices
+from framework.scheduling.actions import Notice
+from framework.scheduling.review import in_force
+from framework.scheduling.state import State
+
+PAUSE = 0.1  # seconds between editions, at least
+SHARE_OF_TIME = 0.01  # at most, so that a large state is looked at less often
+MOST_NAMED = 100  # ids of one topic
+
+Item = tuple[str, str]  # a topic and an id
+Look = list[tuple[str, Mapping[str, object]]]  # topics, each with a value for every id
+
+
+class News:
+    """Publishes each topic that has changed with its ids, or with None for too many to name."""
+
+    def __init__(self, state: State, publish: Callable[[Json], None]) -> None:
+        self._state = state
+        self._look, self._looked_at = _look(state), state.now
+        self._changed: defaultdict[str, set[str]] = defaultdict(set)
+        self._spreading = asyncio.create_task(self._spread(publish))
+
+    def note(self, notice: Notice) -> None:
+        for topic, id in _items_of(notice):
+            self._changed[topic].add(id)
+
+    def stop(self) -> None:
+        self._spreading.cancel()
+
+    async def _spread(self, publish: Callable[[Json], None]) -> None:
+        took = 0.0
+        while True:
+            await asyncio.sleep(max(PAUSE, took / SHARE_OF_TIME))
+            began = time.thread_time()
+            if self._looked_at != self._state.now:  # every step of the scheduler sets its clock
+                self._look_again()
+            if self._changed:
+                publish({topic: _named(ids) for topic, ids in self._changed.items()})
+                self._changed.clear()
+            took = time.thread_time() - began
+
+    def _look_again(self) -> None:
+        earlier, self._look, self._looked_at = self._look, _look(self._state), self._state.now
+        for (topic, before), (_, after) in zip(earlier, self._look, strict=True):
+            if before != after:
+                ids = (id for id in {*before, *after} if _differ(before.get(id), after.get(id)))
+                self._changed[topic].update(ids)
+
+
+def _differ(before: object, after: object) -> bool:
+    return before is not after and before != after  # attrs would compare every field first
+
+
+def _named(ids: set[str]) -> list[str] | None:
+    return sorted(ids) if len(ids) <= MOST_NAMED else None
+
+
+def _about(owner: str) -> Item:
+    return "apps" if owner.startswith("/") else "jobs", owner
+
+
+def _items_of(notice: Notice) -> Iterator[Item]:
+    match notice:
+        case actions.TaskChanged(task) | actions.HealthChanged(task) | actions.CheckFailed(task):
+            yield from (_about(task.owner), ("tasks", task.id))
+            if isinstance(notice, actions.TaskChanged):
+                yield "nodes", task.node.id
+        case actions.DeploymentChanged(deployment):
+            yield "deployments", deployment.id
+            yield from map(_about, deployment.apps_before)
+        case actions.AppChanged(id) | actions.JobChanged(id):
+            yield _about(id)
+        case actions.RunStarted(run):
+            yield _about(run.key)
+        case actions.WorkEnded(work):
+            yield _about(work.owner)
+
+
+def _look(state: State) -> Look:
+    """Rows are frozen, so shallow copies will do."""
+    idle = (
+        task.node.id
+        for task in filter(None, map(state.tasks.get, state.usage))
+        for card in state.usage[task.id]
+        if devices.is_idle(state, task, card)
+    )
+    crews = filter(None, (in_force(state, owner) for owner in state.crews))
+    return [
+        ("status", status_json(state)),
+        ("nodes", dict(state.capacities or {})),
+        ("nodes", dict(state.findings)),
+        ("nodes", Counter(idle)),
+        ("tasks", dict(state.usage)),
+        ("apps", {id: sum(task.serving for task in state.tasks.of(id)) for id in state.locks}),
+        ("waiting", {d.owner: (d.count, d.asking, len(d.latest)) for d in state.queue.values()}),
+        ("work", {each.owner: crew_json(state, each, state.now) for each in crews}),
+    ]
