@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 ASK_AGAIN_AFTER = 1.0
 REPORT_EVERY = 0.25
 LEASES_TO_REPEAT = 32
+WARNINGS_TO_REPEAT = 10
 
 
 class RemoteCoordinator:
@@ -32,6 +33,7 @@ class RemoteCoordinator:
         self._numbers = itertools.count()
         self._open: dict[int, queue.SimpleQueue[str | None]] = {}
         self._latest_units: deque[str] = deque(maxlen=LEASES_TO_REPEAT)
+        self._latest_warnings: deque[str] = deque(maxlen=WARNINGS_TO_REPEAT)
         self._progress = Progress()
 
     def first_marker(self, marker: str) -> str:
@@ -46,9 +48,13 @@ class RemoteCoordinator:
     def report(self, progress: Progress) -> None:
         self._progress = progress
 
+    def warn(self, text: str) -> None:
+        log.warning("%s", text)
+        self._latest_warnings.append(text)
+
     def send_report(self) -> None:
-        units = tuple(self._latest_units.copy())
-        self._send(messages.encode(Report(self._task_id, self._progress, units)))
+        units, warnings = tuple(self._latest_units.copy()), tuple(self._latest_warnings.copy())
+        self._send(messages.encode(Report(self._task_id, self._progress, units, warnings)))
 
     def receive(self, message: bytes) -> None:
         answer = messages.decode(message, Answer)
@@ -94,8 +100,6 @@ class VideoTask:
             log.error("%s", error)
             ending = Ending(hopeless=not isinstance(error, UnusableGpuError))
             return Result(False, str(error), messages.encode(ending))
-        for warning in outcome.warnings:
-            log.warning("%s", warning)
         made = f"The worker made {outcome.progress.frames} rows"
         return Result(True, made, messages.encode(Ending(outcome)))
 

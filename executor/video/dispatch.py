@@ -13,6 +13,7 @@ from executor.video.messages import Advanced, Decoded, Done, Doomed, Job, Ready,
 from executor.video.output import Output
 from executor.video.process import CrashError, DecodingProcess
 from executor.video.work import Coordinator, Progress, WorkError
+from executor.wire.discretion import masked
 
 CRASHES_ALLOWED = 2  # by one unit with the process to itself
 SILENCE_SECONDS = 900.0
@@ -37,14 +38,16 @@ class Dispatcher:
         self._pieces_left: Counter[str] = Counter()
         self._candidates: deque[Unit] = deque()
         self.progress = Progress()  # of finished units alone
-        self.warnings: dict[str, None] = {}
+        self.warnings: deque[str] = deque(maxlen=_MOST_WARNINGS)
 
     def close(self) -> None:
         self._process.close()
 
     def warn(self, text: str) -> None:
-        if len(self.warnings) < _MOST_WARNINGS:
-            self.warnings[text] = None
+        """Once for each text, unless so many others have come since that it is forgotten."""
+        if (text := masked(text)) not in self.warnings:
+            self.warnings.append(text)
+            self._coordinator.warn(text)
 
     def wait_until_ready(self) -> None:
         """Raises if the device or the plugin is no good."""

@@ -73,3 +73,6 @@ class Coordinator(Protocol):
 
     def report(self, progress: Progress) -> None:
         """Never blocks; call it as often as there is news."""
+
+    def warn(self, text: str) -> None:
+        """Never blocks. Work that watches has no end at which to tell of its warnings."""

@@ -64,6 +64,7 @@ class Report:
     task_id: str
     progress: Progress
     latest_units: tuple[str, ...]  # from which a restarted scheduler learns the leases again
+    latest_warnings: tuple[str, ...] = ()
 
 
 @frozen

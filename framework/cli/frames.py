@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from framework.cli.client.output import Failure
 from framework.cli.options import option
 
 if TYPE_CHECKING:
@@ -81,8 +82,7 @@ def frames(device: Any, cpus: float | None, as_json: bool, **settings: Any) -> N
     from executor.video.work import WorkError
     from executor.video.worker import run_worker
     from executor.wire.discretion import masked
-    from framework.cli.client.output import printable
-    from framework.cli.report import ProgressBars, summary_lines
+    from framework.cli.report import ProgressBars, summary_lines, warn
 
     if cpus is not None and math.isnan(cpus):
         raise click.UsageError("--cpus must be a number")
@@ -98,14 +98,12 @@ def frames(device: Any, cpus: float | None, as_json: bool, **settings: Any) -> N
                 device=device,
                 cpus=cpus or _cores(),
                 run_id=secrets.token_hex(8),
-                coordinator=_Alone(lambda progress: bars.show("frames", [progress])),
+                coordinator=_Alone(lambda progress: bars.show("frames", [progress]), warn),
                 stop=stop,
             )
     except WorkError as error:
-        raise click.ClickException(printable(str(error))) from error
+        raise Failure(str(error)) from error
     seconds, made = time.monotonic() - began, outcome.progress.frames
-    for text in outcome.warnings:
-        click.echo(f"warning: {printable(masked(text))}", err=True)
     if outcome.summary is None:
         click.echo(f"Stopped after {made:,} frames. The same command carries on.", err=True)
         raise SystemExit(0 if spec.watch else 1)
@@ -162,8 +160,8 @@ def _cores() -> int:
 class _Alone:
     """The coordinator of a worker that has no company."""
 
-    def __init__(self, report: "Callable[[Progress], None]") -> None:
-        self._report = report
+    def __init__(self, report: "Callable[[Progress], None]", warn: Callable[[str], None]) -> None:
+        self._report, self._warn = report, warn
 
     def first_marker(self, marker: str) -> str:
         return marker
@@ -173,3 +171,6 @@ class _Alone:
 
     def report(self, progress: "Progress") -> None:
         self._report(progress)
+
+    def warn(self, text: str) -> None:
+        self._warn(text)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from executor.video.work import Progress, Summary
 from executor.wire.discretion import masked
-from framework.cli.client.output import printable
+from framework.cli.client.output import counted, printable
 
 if TYPE_CHECKING:
     from rich import progress as rich
@@ -54,10 +54,10 @@ class ProgressBars:
         before = min(each.done_before for each in workers if each.total)
         done = min(before + sum(each.done_here for each in workers), total)
         frames = sum(each.frames for each in workers)
-        details = [_count(max(each.recordings for each in workers), "recording")]
+        details = [counted(max(each.recordings for each in workers), "recording")]
         if frames:
             since, earlier = self._first_frames.setdefault(name, (time.monotonic(), frames))
-            details.append(_count(frames, "frame"))
+            details.append(counted(frames, "frame"))
             if frames > earlier:
                 details.append(f"{(frames - earlier) / (time.monotonic() - since):,.0f} frames/s")
         details.extend(sorted({decoder for each in workers for decoder in each.decoders}))
@@ -116,7 +116,3 @@ def _started_bars(console: "Console | None") -> "rich.Progress":
     )
     bars.start()
     return bars
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

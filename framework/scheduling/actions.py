@@ -161,6 +161,12 @@ class RunStarted:
 
 
 @frozen
+class WorkerWarned:
+    task: Task
+    text: str
+
+
+@frozen
 class WorkEnded:
     work: Work
 
@@ -176,5 +182,6 @@ Notice = (
     | AppChanged
     | JobChanged
     | RunStarted
+    | WorkerWarned
     | WorkEnded
 )

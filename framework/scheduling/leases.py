@@ -17,6 +17,7 @@ class Crew:
     holders: dict[str, str] = Factory(dict)  # unit: task id
     markers: dict[str, str] = Factory(dict)
     progress: dict[str, Progress] = Factory(dict)
+    warnings: dict[str, tuple[str, ...]] = Factory(dict)  # the latest few
 
     def first_marker(self, task_id: str, marker: str) -> str:
         self.markers[task_id] = marker
@@ -30,10 +31,16 @@ class Crew:
         for unit in units:
             self.holders.setdefault(unit, task_id)
 
+    def new_warnings(self, task_id: str, latest: tuple[str, ...]) -> list[str]:
+        """Every report repeats them, as any may be lost."""
+        known, self.warnings[task_id] = self.warnings.get(task_id, ()), latest
+        return [text for text in latest if text not in known]
+
     def leave(self, task_id: str) -> None:
         self.holders = {unit: holder for unit, holder in self.holders.items() if holder != task_id}
         self.markers.pop(task_id, None)
         self.progress.pop(task_id, None)
+        self.warnings.pop(task_id, None)
 
 
 def combined(workers: Sequence[Progress]) -> Progress:

@@ -1,6 +1,7 @@
 """Video work and runs of jobs: how many tasks they want, and when they are over."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from attrs import evolve
 
@@ -12,7 +13,7 @@ from framework.model.job import RestartPolicy
 from framework.model.task import Move, Task, TaskState
 from framework.model.work import Work
 from framework.scheduling import leases, scaling
-from framework.scheduling.actions import Tell, WorkEnded
+from framework.scheduling.actions import Tell, WorkEnded, WorkerWarned
 from framework.scheduling.events import NotFoundError, Status
 from framework.scheduling.leases import Crew
 from framework.scheduling.scaling import Plan
@@ -138,6 +139,11 @@ def progress_of(state: State, owner: str) -> Progress:
     return leases.combined([*ended, *crew.progress.values()])
 
 
+def warnings_of(state: State, owner: str) -> list[str]:
+    work, crew = state.work.get(owner), state.crews.get(owner, Crew())
+    return list(dict.fromkeys(chain(work.warnings if work else (), *crew.warnings.values())))
+
+
 def on_message(state: State, message: FromWorker) -> None:
     task = state.tasks.get(message.task_id)
     if task is None:
@@ -151,3 +157,5 @@ def on_message(state: State, message: FromWorker) -> None:
     elif isinstance(message, Report):
         crew.report(task.id, message.progress, message.latest_units)
         state.tally.note_progress(task, message.progress, state.now)
+        for text in crew.new_warnings(task.id, message.latest_warnings):
+            state.notices.append(WorkerWarned(task, text))

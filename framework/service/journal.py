@@ -51,6 +51,8 @@ class Journal:
                 log.info("deployment %s %s", deployment.id, notice.phase)
             case actions.RunStarted(run):
                 log.info("run %s has begun", run.key)
+            case actions.WorkerWarned(task, text):
+                log.warning("%s: %s", task.id, text, extra={"task": task.id, "owner": task.owner})
             case actions.WorkEnded(work) if work.error:
                 log.warning("%s failed: %s", work.owner, work.error)
             case actions.WorkEnded(work):

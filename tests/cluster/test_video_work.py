@@ -76,13 +76,17 @@ def test_a_job_may_hold_video_with_a_plugin_from_the_current_directory(tmp_path)
     assert {row["seven"] for row in rows} == {7}
 
 
-def test_a_watching_app_picks_up_a_new_recording(serve, tmp_path):
+def test_a_watching_app_picks_up_a_new_recording_and_warns_as_it_goes(serve, tmp_path):
     clips.clip(tmp_path / "in/a.mp4")
     app = write(tmp_path / "app", work(tmp_path / "in", tmp_path / "out", video={"watch": True}))
-    serve(app)
+    framework = serve(app)
     until(lambda: committed(tmp_path / "out") == 1)
+    clips.clip(tmp_path / "a.mp4").rename(tmp_path / "in/a.mp4")
     clips.clip(tmp_path / "b.mp4").rename(tmp_path / "in/b.mp4")
     until(lambda: committed(tmp_path / "out") == 2)
+    warning = "redoing 1 recording(s) whose file or settings have changed"
+    assert until(lambda: framework.get("/v2/work")["work"][0]["warnings"]) == [warning]
+    assert framework.log.read_text().count(warning) == 1
 
 
 def committed(output):

@@ -26,6 +26,7 @@ class Member:
     def __init__(self, leases=None):
         self.leases = leases or Leases()
         self.reports = []
+        self.warnings = []
         self.granted = []
 
     def first_marker(self, marker):
@@ -43,6 +44,9 @@ class Member:
 
     def report(self, progress):
         self.reports.append(progress)
+
+    def warn(self, text):
+        self.warnings.append(text)
 
     def end(self):
         with self.leases.lock:

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 
@@ -18,7 +19,7 @@ from tests.support.clips import clip, joined
 from tests.support.needs import ROOT
 from tests.support.oracle import read_frames
 from tests.support.waiting import until
-from tests.video.harness import FRAMES_COMMAND
+from tests.video.harness import FRAMES_COMMAND, work
 from tests.video.plugins import MARKED_WIDTH
 
 
@@ -78,7 +79,7 @@ def test_the_command_outlives_a_crash_of_its_forked_decoder(tmp_path):
 def test_a_doomed_run_says_why_in_one_line(tmp_path):
     done = run(tmp_path, "absent.mp4", "--output", "out")
     assert (done.returncode, done.stdout) == (1, "")
-    assert done.stderr == f"Error: the input {tmp_path}/absent.mp4 does not exist\n"
+    assert done.stderr == f"error: the input {tmp_path}/absent.mp4 does not exist\n"
 
 
 @pytest.mark.parametrize(
@@ -100,25 +101,23 @@ def test_usage_errors(options, message):
     assert message in result.output
 
 
-def test_ctrl_c_ends_a_watch_quietly(tmp_path):
-    command = [
-        *FRAMES_COMMAND,
-        tmp_path,
-        "--output",
-        tmp_path / "out",
-        "--watch",
-        "--device",
-        "cpu",
-    ]
-    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, process_group=0) as process:
+def test_a_watch_warns_as_it_goes_and_ctrl_c_ends_it_quietly(tmp_path):
+    watched, output, log = clip(tmp_path / "in/a.mp4").parent, tmp_path / "out", tmp_path / "log"
+    work(watched, output, fps=1)
+    command = [*FRAMES_COMMAND, watched, "--output", output, "--watch", "--device", "cpu"]
+    with (
+        log.open("w") as stderr,
+        subprocess.Popen(command, cwd=ROOT, stderr=stderr, process_group=0) as process,
+    ):
         try:
-            until(lambda: any(tmp_path.glob("out/_work/markers/*")))
+            until(log.read_text)
             os.killpg(process.pid, signal.SIGINT)
-            said = process.communicate(timeout=60)[1]
+            assert process.wait(60) == 0
         finally:
             process.kill()
-    assert process.returncode == 0
-    assert said == b"Stopped after 0 frames. The same command carries on.\n"
+    warning, last = log.read_text().splitlines()
+    assert warning == "warning: redoing 1 recording(s) whose file or settings have changed"
+    assert re.fullmatch(r"Stopped after \d+ frames. The same command carries on.", last)
 
 
 def test_a_bar_adds_up_its_workers_and_keeps_names_as_text():

@@ -13,7 +13,7 @@ from framework.model.work import Work
 from framework.scheduling.explain import Explanation, explain
 from framework.scheduling.preview import Preview
 from framework.scheduling.state import State
-from framework.scheduling.work import progress_of
+from framework.scheduling.work import progress_of, warnings_of
 
 
 def why_json(state: State, owner: str) -> Json:
@@ -86,6 +86,6 @@ def work_json(state: State, release: Release) -> Json:
             "decoders": progress.decoders,
         },
         "summary": work.summary and asdict(work.summary),
-        "warnings": work.warnings,
+        "warnings": warnings_of(state, owner),
         "error": work.error,
     }

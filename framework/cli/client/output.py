@@ -48,7 +48,7 @@ def _cell(value: object) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def shortened(text: str, width: int = 50) -> str:
