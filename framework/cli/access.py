@@ -1,5 +1,6 @@
 """The options of `framework run` that say who may use the API."""
 
+import logging
 import socket
 import stat
 import sys
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
     from framework.api.access import Access
     from framework.api.credentials import Credentials
+
+log = logging.getLogger("framework")
 
 api_options = together(
     option("--credentials", type=A_FILE, help="Who may use the API: lines of NAME ROLE SECRET."),
@@ -49,16 +52,12 @@ def take_access(options: dict[str, Any], host: str, *names: str) -> "Access":
         _tls(options.pop("tls_cert"), options.pop("tls_key")),
     )
     if file and not (access.tls or is_loopback(host)):
-        _warn("without --tls-cert, credentials cross the network in the clear")
+        log.warning("without --tls-cert, credentials cross the network in the clear")
     if exposed := next((masked(word) for word in sys.argv if masked(word) != word), None):
-        _warn(
-            f"any user of this machine can read {exposed} in full: set FRAMEWORK_<OPTION> instead"
+        log.warning(
+            "any user of this machine can read %s in full: set FRAMEWORK_<OPTION> instead", exposed
         )
     return access
-
-
-def _warn(message: str) -> None:
-    click.echo(f"warning: {message}", err=True)
 
 
 def _credentials(file: Path) -> "Credentials":
@@ -70,7 +69,7 @@ def _credentials(file: Path) -> "Credentials":
         cause = getattr(error, "strerror", error)
         raise click.BadParameter(f"{file}: {cause}", param_hint="--credentials") from None
     if file.stat().st_mode & (stat.S_IROTH | stat.S_IWOTH):
-        _warn(f"{file} is open to every user of this machine: chmod 600 it")
+        log.warning("%s is open to every user of this machine: chmod 600 it", file)
     return credentials
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from attrs import field, frozen
 
+from framework.cli.client.output import Failure
 from framework.cli.options import A_FILE, option, together
 
 if TYPE_CHECKING:
@@ -57,6 +58,17 @@ def pool_name(_: click.Context, __: click.Parameter, name: str | None) -> str | 
     if name and as_text(name) != name:
         raise click.BadParameter("like a Mesos attribute, it may hold letters, digits and _/.-")
     return name
+
+
+def access_to_master(options: dict[str, Any]) -> "Access":
+    """For a command that only looks at a cluster, and so takes `access_options` alone."""
+    from framework.clusters.cluster import ClusterError
+
+    backend = Backend.of({**options, "state": None, "name": DEFAULT_NAME, "role": "*"})
+    try:
+        return backend.access(options["master"])
+    except (ClusterError, OSError, UnicodeError) as error:
+        raise Failure(str(error)) from None
 
 
 @frozen

@@ -11,8 +11,8 @@ import click
 from attrs import asdict
 
 from executor.gpus.verdicts import Check, Verdict
-from framework.cli.backend import DEFAULT_NAME, Backend, access_options, pool_name
-from framework.cli.client.output import Failure, printable, show_json
+from framework.cli.backend import access_options, access_to_master, pool_name
+from framework.cli.client.output import printable, show_json
 from framework.cli.options import option
 
 COLOURS = {Verdict.OK: "green", Verdict.WARNING: "yellow", Verdict.FAILED: "red"}
@@ -52,16 +52,10 @@ def _of_node() -> Iterable[Check]:
 
 def _of_cluster(options: dict[str, Any]) -> Iterable[Check]:
     from executor.gpus.discovery import take_inventory
-    from framework.clusters.cluster import ClusterError
     from framework.clusters.mesos.audit import audit
     from framework.clusters.mesos.master import Master
 
-    backend = Backend.of({**options, "state": None, "name": DEFAULT_NAME, "role": "*"})
-    try:
-        access = backend.access(options["master"])
-    except (ClusterError, OSError, UnicodeError) as error:
-        raise Failure(str(error)) from None
-    return audit(Master(access), take_inventory({}))
+    return audit(Master(access_to_master(options)), take_inventory({}))
 
 
 def _shown(check: Check) -> Check:

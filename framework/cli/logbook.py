@@ -3,32 +3,30 @@
 import json
 import logging
 import sys
-from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, TextIO
 
 import click
 
-from framework.cli.options import Command, option
+from framework.cli.options import option, together
 
 LEVELS = ("debug", "info", "warning", "error")
 _OWN_ATTRIBUTES = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
-
-def log_options(command: Command) -> Command:
-    form: Callable[[Command], Command] = option(
+log_options = together(
+    option(
         "--log-format",
         type=click.Choice(["text", "json"]),
         default="text",
         show_default=True,
         help="Lines for a person, or one JSON object a line.",
-    )
-    level: Callable[[Command], Command] = option(
+    ),
+    option(
         "--log-level",
         type=click.Choice(LEVELS, case_sensitive=False),
         help="The least that is logged. Default: info, or warning for finite work.",
-    )
-    return form(level(command))
+    ),
+)
 
 
 class _ToStderr(logging.StreamHandler[TextIO]):
@@ -63,13 +61,15 @@ class _Json(logging.Formatter):
 
 
 def set_up_logging(form: str, level: str | None, *, brief: bool) -> None:
-    """A brief log is for finite work, which someone is watching: it has no times."""
+    """A brief log is for the start and for finite work, which someone watches: it has no times."""
     from framework.api.audit import discreet
 
     handler = _ToStderr()
     handler.addFilter(discreet)
     handler.setFormatter(_Json() if form == "json" else _Text(timed=not brief))
     least = getattr(logging, (level or ("warning" if brief else "info")).upper())
-    logging.basicConfig(handlers=[handler], level=max(least, logging.WARNING))
+    logging.basicConfig(handlers=[handler], level=max(least, logging.WARNING), force=True)
     logging.captureWarnings(True)
     logging.getLogger("framework").setLevel(least)
+    if form == "json":
+        sys.excepthook = lambda *error: logging.critical("the framework has a bug", exc_info=error)

@@ -10,6 +10,7 @@ from attrs import evolve
 
 from executor.wire.transport import RefusedError, UnreachableError, root_cause
 from framework import definitions
+from framework.cli.client.output import Failure
 from framework.clusters.mesos.master import Access, Master
 from framework.definitions import Context, Fault
 from framework.model.group import Group
@@ -30,9 +31,9 @@ def fetch(access: Access, context: Context, *, partial: bool) -> Group:
     try:
         usable = _sifted(_download(access), context, refused)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise click.ClickException(f"{access} does not answer as Marathon does") from None
+        raise Failure(f"{access} does not answer as Marathon does") from None
     if refused and not partial:
-        raise click.ClickException(
+        raise Failure(
             f"nothing was imported, because of {len(refused)} refused: --partial leaves them out"
         )
     return definitions.read_group(usable, context).value
@@ -50,9 +51,9 @@ def _download(access: Access) -> Any:
         if not reply.ok:
             raise RefusedError(reply)
     except requests.RequestException as error:
-        raise click.ClickException(f"cannot read {url}: {root_cause(error)}") from None
+        raise Failure(f"cannot read {url}: {root_cause(error)}") from None
     except (RefusedError, UnreachableError) as error:
-        raise click.ClickException(f"cannot read {url}: {error}") from None
+        raise Failure(f"cannot read {url}: {error}") from None
     return reply.json()
 
 
@@ -85,6 +86,6 @@ def deploy(store: Store, root: Group, role: str, *, replace: bool) -> None:
     now = time.time()
     state = rows.revive(store.read(), State(settings=Settings(role)), now)
     if state.apps and not replace:
-        raise click.ClickException("the state has apps already: add --replace")
+        raise Failure("the state has apps already: add --replace")
     core.handle(state, submission.deployment_of(state, [root], force=True), now)
     store.write(rows.dump({name: table.take_changes() for name, table in state.tables().items()}))

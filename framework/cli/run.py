@@ -1,16 +1,20 @@
 """`framework run`"""
 
+import logging
 import os
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 from framework.cli.access import api_options, take_access
 from framework.cli.backend import AN_AMOUNT, ISOLATION, Backend, backend_options, pool_name
-from framework.cli.logbook import log_options
+from framework.cli.logbook import log_options, set_up_logging
 from framework.cli.options import BEHAVIORS, option, reserve_option
+
+if TYPE_CHECKING:
+    from framework.cli.running.plan import Plan
 
 ADDRESS = "127.0.0.1:8080"
 ORIGIN = re.compile(r"https?://(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\])(:[0-9]{1,5})?/?")
@@ -89,11 +93,12 @@ def run(
     signalled.
     """
     from executor.gpus.declaration import DeclarationError, read_declaration
-    from framework.cli.serving import Plan, carry_out
+    from framework.cli.running.plan import Plan
     from framework.model.app import Behavior
     from framework.model.resources import Resources
     from framework.scheduling.state import Settings
 
+    set_up_logging(log_format, log_level, brief=True)
     if not gpu_scarce and gpu_scheduling_behavior not in (None, "unrestricted"):
         raise click.UsageError(f"--no-gpu-scarce means unrestricted, not {gpu_scheduling_behavior}")
     apps = Behavior(gpu_scheduling_behavior or ("restricted" if gpu_scarce else "unrestricted"))
@@ -126,7 +131,25 @@ def run(
         default_network=default_network,
         access=access,
         advertise=advertise,
-        log_format=log_format,
-        log_level=log_level,
     )
-    raise SystemExit(carry_out(plan))
+    raise SystemExit(_carry_out(plan, log_format, log_level))
+
+
+def _carry_out(plan: "Plan", log_format: str, log_level: str | None) -> int:
+    """Returns the exit status."""
+    import asyncio
+
+    from framework.cli.running import finite, hosting, serving
+    from framework.cli.running.plan import load
+
+    loaded = load(plan)
+    if loaded is None:
+        return 1
+    try:
+        if loaded and all(map(finite.is_finite, loaded)):
+            return asyncio.run(finite.finish(plan, loaded))
+        set_up_logging(log_format, log_level, brief=False)
+        return asyncio.run(serving.serve(plan, loaded))
+    except hosting.EXPECTED as error:
+        logging.getLogger("framework").error("%s", error)
+        return 1

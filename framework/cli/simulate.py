@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from framework.cli.backend import DEFAULT_NAME, Backend, access_options
+from framework.cli.backend import access_options, access_to_master
 from framework.cli.client.options import json_option
 from framework.cli.client.output import Columns, Failure, say, show_listing
 from framework.cli.options import BEHAVIORS, option, reserve_option
@@ -119,18 +119,15 @@ def _live_nodes(options: dict[str, Any]) -> list["Capacity"]:
     from framework.clusters.mesos.agents import read_capacity
     from framework.clusters.mesos.master import Master
     from framework.model.node import Capacity
+    from framework.model.offer import UNRESERVED
 
-    backend = Backend.of({**options, "state": None, "name": DEFAULT_NAME, "role": "*"})
-    try:
-        master = Master(backend.access(options["master"]))
-    except (ClusterError, OSError, UnicodeError) as error:
-        raise Failure(str(error)) from None
+    master = Master(access_to_master(options))
     try:
         master.find()
         reply = master.call(master.session(), "/api/v1", {"type": "GET_AGENTS"}).json()
     except (UnreachableError, RefusedError, ClusterError) as error:
         raise Failure(f"cannot list the agents of {master.access}: {error}") from None
-    agents = (read_capacity(each, [backend.role]) for each in reply["get_agents"].get("agents", []))
+    agents = (read_capacity(each, [UNRESERVED]) for each in reply["get_agents"].get("agents", []))
     return [Capacity(each.node, each.total) for each in agents]
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from framework.cli.backend import Backend, backend_options
+from framework.cli.client.output import Failure, counted
 from framework.cli.options import option
 
 
@@ -69,10 +70,10 @@ def import_(
                 rows = backup.parse(stream.read(), source, time.time())
             with backend.opened_store() as store:
                 if not replace and any(store.read()):
-                    raise click.ClickException(f"{backend.where} is not empty: add --replace")
+                    raise Failure(f"{backend.where} is not empty: add --replace")
                 backup.restore(store, rows)
             count, what = len(rows), "row"
-    click.echo(f"Imported {count} {what}{'s' * (count != 1)} into {backend.where}.")
+    click.echo(f"Imported {counted(count, what)} into {backend.where}.")
 
 
 def _replace(path: Path, lines: Iterator[str]) -> None:
@@ -88,16 +89,16 @@ def _replace(path: Path, lines: Iterator[str]) -> None:
     except OSError as error:
         if draft:
             draft.unlink()
-        raise click.ClickException(f"cannot write {path}: {error.strerror}") from None
+        raise Failure(f"cannot write {path}: {error.strerror}") from None
 
 
 @contextmanager
 def _one_line_errors() -> Iterator[None]:
-    from framework.cli.serving import EXPECTED
+    from framework.cli.running.hosting import EXPECTED
 
     try:
         yield
     except BrokenPipeError:
         raise
     except EXPECTED as error:
-        raise click.ClickException(str(error)) from None
+        raise Failure(str(error)) from None

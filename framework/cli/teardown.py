@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from framework.cli.backend import Backend, backend_options
+from framework.cli.client.output import Failure, counted
 
 
 @click.command()
@@ -15,11 +16,32 @@ def teardown(**options: Any) -> None:
     Give the options that it was run with. Its definitions stay in the state, so the next `run`
     registers anew and starts them again.
     """
-    from framework.cli.serving import run_to_end, tear_down
+    import asyncio
+
+    from framework.cli.running.hosting import EXPECTED
 
     backend = Backend.of(options)
     if backend.master is None:
         raise click.UsageError("give --master: on one machine, tasks end with `framework run`")
     if not backend.shared and not backend.state_path().exists():
-        raise click.ClickException(f"there is no state at {backend.state_path()}")
-    raise SystemExit(run_to_end(tear_down(backend)))
+        raise Failure(f"there is no state at {backend.state_path()}")
+    try:
+        click.echo(asyncio.run(_tear_down(backend)))
+    except EXPECTED as error:
+        raise Failure(str(error)) from None
+
+
+async def _tear_down(backend: Backend) -> str:
+    from framework.cli.running.hosting import PATIENCE, open_service
+    from framework.scheduling.state import Settings
+
+    async with open_service(backend, Settings(backend.role), backend.state_path()) as service:
+        framework_id, tasks = service.state.framework_id, len(service.state.tasks)
+        if framework_id is None:
+            return "The framework is not registered."
+        service.start()
+        try:
+            await service.connection(PATIENCE)
+        finally:
+            await service.stop(unregister=service.state.connection is not None)
+    return f"Unregistered {framework_id}, and ended {counted(tasks, 'task')}."

@@ -1,19 +1,20 @@
 """Definitions, from a file or the API, as requests to the scheduler."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from attrs import evolve
 
 from framework import definitions
-from framework.definitions import Context
+from framework.definitions import Context, Definition
 from framework.model import ids
 from framework.model.app import App
 from framework.model.deployment import Folder
 from framework.model.group import Group
 from framework.model.job import Job
-from framework.scheduling.events import Deploy, SetJob
+from framework.scheduling.events import Deploy, SetJob, StartRun
 from framework.scheduling.state import State
+from framework.service.service import Service
 
 
 def new_deployment_id() -> str:
@@ -62,3 +63,19 @@ def setting_of(state: State, job: Job) -> SetJob:
     """May raise `Invalid`."""
     definitions.check_job(job, state.jobs)
     return SetJob(job)
+
+
+def submit(service: Service, loaded: Sequence[Definition], *, again: bool) -> None:
+    """With `again`, finite work is run even if the state says that it has been."""
+    state = service.state
+    if changes := [each for each in loaded if not isinstance(each, Job)]:
+        request = deployment_of(state, changes, force=True)
+        ended = {id for id, work in state.work.items() if again and work.ended_at is not None}
+        restart = frozenset(id for id, app in request.apps.items() if app and id in ended)
+        service.request(evolve(request, restart=restart))
+    for job in (each for each in loaded if isinstance(each, Job)):
+        is_new = state.jobs.get(job.id) != job
+        service.request(setting_of(state, job))
+        starts_itself = job.schedules or job.dependencies
+        if (is_new or again) and not starts_itself and not state.runs.of(job.id):
+            service.request(StartRun(job.id))

@@ -22,12 +22,12 @@ def decided(host, *names, **given):
 @pytest.mark.parametrize(
     "host", ["0.0.0.0", "::", "192.0.2.1", "gpu.example", "127.1.example", "0"]
 )
-def test_beyond_loopback_takes_credentials_or_the_opt_out(host, tmp_path, capsys):
+def test_beyond_loopback_takes_credentials_or_the_opt_out(host, tmp_path, caplog):
     with pytest.raises(click.UsageError, match="give --credentials FILE, or --no-auth"):
         decided(host)
     assert decided(host, no_auth=True).credentials is None
     assert decided(host, credentials=credentials_file(tmp_path)).credentials == ACCESS.credentials
-    assert "in the clear" in capsys.readouterr().err
+    assert "in the clear" in caplog.text
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "127.8.9.1", "::1", "localhost"])
@@ -40,12 +40,12 @@ def test_it_answers_to_the_name_that_it_advertises():
     assert access.admit("GET", {"Host": "gpu.example"})
 
 
-def test_exposed_secrets_earn_warnings(tmp_path, capsys, monkeypatch):
+def test_exposed_secrets_earn_warnings(tmp_path, caplog, monkeypatch):
     file = credentials_file(tmp_path)
     file.chmod(0o644)
     monkeypatch.setattr("sys.argv", ["framework", "run", "--state=zk://me:hunter2@a/b"])
     decided("localhost", credentials=file)
-    said = capsys.readouterr().err
+    said = caplog.text
     assert "chmod 600" in said and "--state=zk://***@a/b" in said and "hunter2" not in said
 
 

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 
+import pytest
+
 from tests.api.served import job
 from tests.support.running import run, write
 
@@ -21,6 +23,31 @@ def test_json_is_one_object_a_line_and_debug_says_more(serve):
     assert any(entry["logger"] == "framework.audit" for entry in entries)
     about_task = [entry for entry in entries if entry.get("task") == task["id"]]
     assert ("/a", "TASK_RUNNING") in {(entry["owner"], entry["state"]) for entry in about_task}
+
+
+@pytest.mark.parametrize(
+    ("definition", "arguments", "expected"),
+    [
+        ({"id": "a", "cmd": "true", "gpus": 0.5}, (), "a.json: /gpus: must be a whole number"),
+        (job("bad", "exit 9"), (), "bad: Command exited with status 9"),
+        ({"id": "a", "cmd": "true", "misspelt": 1}, ("--state", "."), "state"),
+    ],
+    ids=["a fault in a file", "work that fails", "an error that ends it"],
+)
+def test_json_holds_from_the_first_line_to_the_last(tmp_path, definition, arguments, expected):
+    write(tmp_path / "a.json", definition)
+    (tmp_path / "users").write_text(f"me admin {'x' * 16}")
+    (tmp_path / "users").chmod(0o644)
+    options = ("--log-format", "json", "--credentials", "users", "--listen", "127.0.0.1:0")
+    done = run("run", "a.json", *options, *arguments, cwd=tmp_path)
+    entries = [json.loads(line) for line in done.stderr.splitlines()]
+    said = {
+        level: "\n".join(entry["message"] for entry in entries if entry["level"] == level)
+        for level in ("warning", "error")
+    }
+    assert done.returncode == 1 and expected in said["error"]
+    assert "chmod 600" in said["warning"]
+    assert ("/misspelt: unknown key" in said["warning"]) == ("misspelt" in definition)
 
 
 def test_finite_work_says_little_unless_asked(tmp_path):
@@ -41,7 +68,9 @@ try:
     raise OSError("s3://me:hunter2@bucket")
 except OSError:
     logging.getLogger("framework").exception("at %s", "s3://me:hunter2@bucket")
+raise KeyError("a bug")
 """
     log = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    assert "OSError: s3://" in json.loads(log)["exception"]
+    caught, uncaught = (json.loads(line)["exception"] for line in log.splitlines())
+    assert "OSError: s3://" in caught and "KeyError: 'a bug'" in uncaught
     assert "hunter2" not in log

@@ -66,7 +66,7 @@ def test_an_import_replaces_a_state_only_if_told_to_and_then_all_of_it(tmp_path)
 )
 def test_a_bad_backup_is_refused_in_one_line_before_anything_is_touched(spoil, cause, tmp_path):
     done = state("import", "-", "--state", tmp_path / "new.db", input=spoil(BACKUP.read_text()))
-    assert done.exit_code == 1 and re.fullmatch(f"Error: .*{cause}.*\n", done.stderr)
+    assert done.exit_code == 1 and re.fullmatch(f"error: .*{cause}.*\n", done.stderr)
     assert not (tmp_path / "new.db").exists()
 
 

@@ -1,14 +1,26 @@
 """Following work that ends: progress while it runs, and a summary afterwards."""
 
 import asyncio
+import logging
+import tempfile
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
 
 import click
 
-from framework.cli.client.output import printable
-from framework.cli.report import ProgressBars, summary_lines, warn
+from framework.api.server import Door
+from framework.cli.report import ProgressBars, summary_lines
+from framework.cli.running.hosting import (
+    PATIENCE,
+    catch_signals,
+    failure,
+    listen,
+    open_service,
+    race,
+)
+from framework.cli.running.plan import Plan
 from framework.clusters.cluster import ClusterError
 from framework.definitions import Definition
 from framework.model.app import App
@@ -20,10 +32,13 @@ from framework.scheduling import work
 from framework.scheduling.actions import Notice, TaskChanged, WorkEnded
 from framework.scheduling.events import StopWork
 from framework.scheduling.explain import explain
+from framework.service import submission
+from framework.service.journal import Journal
 from framework.service.service import Service
 
+log = logging.getLogger("framework")
+
 REFRESH = 0.05
-PATIENCE = 5.0  # seconds for a master to answer, or for a node that is large enough to join it
 OUTPUT_SHOWN = 2**20  # bytes from the end of a command's stdout and stderr
 
 
@@ -35,6 +50,34 @@ def is_finite(definition: Definition) -> bool:
             return bool(apps) and all(map(is_finite, apps))
         case Job():
             return not definition.schedules and not definition.dependencies
+
+
+async def finish(plan: Plan, loaded: Sequence[Definition]) -> int:
+    async with AsyncExitStack() as stack:
+        path = plan.backend.state_path()
+        if plan.backend.state is None:
+            path = Path(stack.enter_context(tempfile.TemporaryDirectory("-framework")), "state.db")
+        service = await stack.enter_async_context(open_service(plan.backend, plan.settings, path))
+        door = Door()
+        try:
+            await listen(stack, door, plan)
+        except OSError:
+            if plan.insists_on_address:
+                raise
+        stack.enter_context(door.leading_to(service, plan.context))
+        run = FiniteRun(service, loaded)
+        stack.enter_context(service.watching(run.note))
+        if log.isEnabledFor(logging.INFO):
+            stack.enter_context(service.watching(Journal(service.state)))
+        signalled = catch_signals()
+        service.start()
+        try:
+            following = run.follow(lambda: submission.submit(service, loaded, again=True))
+            await race(failure(service), following, signalled.wait())
+        finally:
+            is_private = plan.backend.state is None
+            await service.stop(unregister=run.may_unregister(private=is_private))
+        return run.summarize()
 
 
 class FiniteRun:
@@ -50,14 +93,13 @@ class FiniteRun:
 
     def note(self, notice: Notice) -> None:
         if isinstance(notice, WorkEnded):
-            owner = notice.work.owner
-            self._results[owner.partition("/")[0] or owner] = notice.work
+            self._results[_id_of(notice.work.owner)] = notice.work
         elif isinstance(notice, TaskChanged) and notice.task.state is TaskState.RUNNING:
             task = notice.task
-            app = self._apps.get(task.owner.partition("/")[0] or task.owner)
+            app = self._apps.get(_id_of(task.owner))
             is_command = app and app.video is None  # a video worker tells of its own decoder
             if is_command and task.devices and task.devices.note:
-                warn(f"the GPUs of {task.owner} are {task.devices.note}")
+                log.warning("the GPUs of %s are %s", task.owner, task.devices.note)
 
     async def follow(self, submit: Callable[[], None]) -> None:
         await self._service.connection(PATIENCE)
@@ -98,7 +140,7 @@ class FiniteRun:
                 self._service.request(StopWork(owner, f"no node could ever hold it: {why}"))
             elif waited > PATIENCE and id not in self._told:
                 self._told.add(id)
-                warn(f"{id} waits: {why}")
+                log.warning("%s waits: %s", id, why)
         return None
 
     def _show_output(self, owner: str) -> None:
@@ -120,17 +162,22 @@ class FiniteRun:
         for id, app in self._apps.items():
             result = self._results.get(id)
             if result is None:
-                click.echo(f"error: {id}: interrupted", err=True)
+                log.error("%s: interrupted", id)
             elif app.video and result.summary:
                 click.echo(id)
                 click.echo("\n".join(_video_summary(result, app.video.output)))
             elif result.error:
-                click.echo(printable(f"error: {id}: {result.error}"), err=True)
+                log.error("%s: %s", id, result.error)
             else:
                 click.echo(f"{id}: succeeded")
         return int(
             not all(id in self._results and self._results[id].succeeded for id in self._apps)
         )
+
+
+def _id_of(owner: str) -> str:
+    """An app's own id, or that of a run's job."""
+    return owner.partition("/")[0] or owner
 
 
 def _video_summary(result: Work, output: str) -> list[str]:

@@ -1,0 +1,1 @@
+"""What `framework run` does once its options are read: serve, or see finite work to its end."""
