@@ -52,8 +52,7 @@ class Site:
         self.bus.note(notice)
 
     def deployment(self, id: str) -> Deployment:
-        state = self.service.state
-        known = (*state.deployments.values(), *state.past_deployments.values(), *self.ended_last)
+        known = (*self.service.state.known_deployments(), *self.ended_last)
         if found := next((each for each in known if each.id == id), None):
             return found
         raise NotFoundError(f"DeploymentPlan {id} does not exist")

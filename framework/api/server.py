@@ -1,8 +1,8 @@
 """Finding each request's handler, and turning what goes wrong into replies."""
 
 import logging
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager
 from functools import partial
 
 from aiohttp import web
@@ -55,17 +55,6 @@ class Door:
 def opened(door: Door, host: str, port: int, access: Access) -> AbstractAsyncContextManager[str]:
     """Yields the base URL. Raises OSError if it cannot bind."""
     return serving(partial(_serve, door), host, port, access)
-
-
-@asynccontextmanager
-async def listening(
-    service: Service, context: Context, host: str, port: int, access: Access | None = None
-) -> AsyncIterator[str]:
-    """The same, for a service that never stands by."""
-    door = Door()
-    async with opened(door, host, port, access or Access()) as url:
-        with door.leading_to(service, context):
-            yield url
 
 
 async def _serve(door: Door, request: web.Request, user: User) -> web.StreamResponse:

@@ -11,9 +11,8 @@ from framework.model.node import Capacity
 from framework.model.resources import Resources
 from framework.model.task import Task
 from framework.scheduling import devices
+from framework.scheduling.market import LEAST_OFFERED
 from framework.scheduling.state import State
-
-LEAST_TASK = Resources(cpus=0.01, mem=32)  # that Mesos makes an offer for
 
 
 class GpuState(StrEnum):
@@ -48,7 +47,7 @@ def take(state: State) -> list[NodeCensus]:
         on_node.setdefault(task.node.id, []).append(task)
     waiting = [demand.ask.resources for demand in state.queue.values()]
     least = _least_for_a_gpu([*waiting, *(task.resources for task in state.tasks.values())])
-    capacities = (state.capacities or {}).values()
+    capacities = state.capacities.values()
     return [
         _count(state, capacity, on_node.get(capacity.node.id, []), least)
         for capacity in sorted(capacities, key=lambda each: (each.node.hostname, each.node.id))
@@ -58,7 +57,7 @@ def take(state: State) -> list[NodeCensus]:
 def _least_for_a_gpu(asks: Iterable[Resources]) -> Resources:
     shares = [(each.cpus / each.gpus, each.mem / each.gpus) for each in asks if each.gpus]
     cpus, mem = map(min, zip(*shares, strict=True)) if shares else (0, 0)
-    return Resources(max(cpus, LEAST_TASK.cpus), max(mem, LEAST_TASK.mem))
+    return Resources(max(cpus, LEAST_OFFERED.cpus), max(mem, LEAST_OFFERED.mem))
 
 
 def _count(state: State, capacity: Capacity, tasks: Sequence[Task], least: Resources) -> NodeCensus:
@@ -84,9 +83,22 @@ def _held_by(state: State, task: Task) -> Iterator[Gpu]:
     for card in cards:
         is_idle = devices.is_idle(state, task, card.uuid)
         yield Gpu(GpuState.IDLE if is_idle else GpuState.USED, True, card.uuid, task)
-    note = task.devices.note if task.devices else ""
+    note = task.devices.note if task.devices else _foreseen_note(state, task.node.id)
     for _ in range(task.resources.gpus - len(cards)):
         yield Gpu(GpuState.GENERIC if note else GpuState.USED, True, None, task, note)
+
+
+def _foreseen_note(state: State, node_id: str) -> str:
+    """For a task that has yet to tell of its cards, on a node that is known to have none."""
+    capacity, findings = state.capacities[node_id], state.findings.get(node_id)
+    counted = capacity.total.gpus
+    if capacity.isolated or findings is None or findings.generic(counted) < counted:
+        return ""
+    return _generic_note(findings, counted)
+
+
+def _generic_note(findings: Findings, counted: int) -> str:
+    return f"{NOT_BOUND} ({findings.why_generic(counted)})"
 
 
 def _out_of_use(capacity: Capacity, findings: Findings, held: Sequence[Gpu]) -> list[Gpu]:
@@ -95,7 +107,7 @@ def _out_of_use(capacity: Capacity, findings: Findings, held: Sequence[Gpu]) -> 
     unwell = [Gpu(GpuState.UNWELL, uuid=uuid, note=f"{uuid} {cause}") for uuid, cause in faults]
     if capacity.isolated:  # an executor there sees only its own cards
         return unwell
-    generic = Gpu(GpuState.GENERIC, note=f"{NOT_BOUND} ({findings.why_generic(counted)})")
+    generic = Gpu(GpuState.GENERIC, note=_generic_note(findings, counted))
     left = findings.generic(counted) - sum(gpu.state is GpuState.GENERIC for gpu in held)
     return unwell[: findings.withheld(counted)] + [generic] * left
 

@@ -49,7 +49,7 @@ def _could_serve(state: State, demand: Demand, capacity: Capacity) -> bool:
         is_open(state, demand, capacity.node.id)
         and not (claim and claim.evicts)  # or that eviction would have been in vain
         and capacity.free.gpus > 0
-        and not any(matching.shortages(demand.ask.resources, capacity.total))
+        and matching.is_enough(capacity.total, demand.ask.resources)
     )
 
 
@@ -72,7 +72,7 @@ def make(
 ) -> None:
     if node_id in state.claims and node_id not in demand.claimed:
         drop(state, node_id)
-    state.claims[node_id] = Claim(demand.release.owner, demand.ask, evicts)
+    state.claims[node_id] = Claim(demand.owner, demand.ask, evicts)
     demand.claimed.add(node_id)
     state.timers.set(ClaimDue(node_id), state.now + seconds)
 

@@ -103,11 +103,6 @@ class Spread:
         raise AssertionError(constraint)
 
 
-def unmet(constraints: Iterable[Constraint], node: Node, placed: Iterable[Node]) -> str | None:
-    """To judge many nodes, keep a Spread instead."""
-    return Spread(constraints, placed).unmet(node)
-
-
 def surplus(
     constraints: Iterable[Constraint], instances: Sequence[tuple[Instance, Node]], count: int
 ) -> list[Instance]:

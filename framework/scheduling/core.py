@@ -44,8 +44,7 @@ class Step:
 def resume(state: State, now: float) -> None:
     """Rebuild what is not stored, for a state that has just been loaded or made."""
     state.now = now
-    changes = (*state.deployments.values(), *state.past_deployments.values())
-    state.version = max((each.version for each in changes), default=0)
+    state.version = max((each.version for each in state.known_deployments()), default=0)
     for deployment in state.deployments.values():
         state.locks |= dict.fromkeys(deployment.apps_before, deployment.id)
     for app_id, version in state.apps.items():

@@ -144,7 +144,7 @@ def _enter_step(state: State, deployment: Deployment) -> None:
 
 def note_review(state: State, app_id: str, *, settled: bool) -> None:
     """Go on to the next step once each app in this one has been as it should be."""
-    deployment = state.deployments.get(state.locks.get(app_id, ""))
+    deployment = state.deployment_of(app_id)
     if deployment is None or app_id not in (step := deployment.steps[deployment.step]):
         return
     (state.settled.add if settled else state.settled.discard)(app_id)
@@ -171,7 +171,7 @@ def _retire(state: State, deployment: Deployment, phase: Phase) -> None:
 
 def in_force(state: State, app_id: str) -> Release | None:
     """The release that the app's tasks should be running now."""
-    deployment = state.deployments.get(state.locks.get(app_id, ""))
+    deployment = state.deployment_of(app_id)
     if deployment is None or deployment.has_reached(app_id):
         return state.current(app_id)
     version = deployment.apps_before[app_id]

@@ -10,7 +10,6 @@ from executor.gpus.facts import NOT_BOUND, Binding, Devices, Request
 from executor.wire.messages import Usage
 from framework.model.app import App
 from framework.model.findings import Findings
-from framework.model.node import Capacity
 from framework.model.task import Task, TaskState
 from framework.scheduling.events import FindingsDue, Status
 from framework.scheduling.refusals import Reason, Refusal
@@ -20,10 +19,6 @@ LOOK_AGAIN_AFTER = 300.0  # seconds for which bad findings keep tasks away
 IDLE_AFTER = 300.0  # seconds with no work on a card that a task holds
 
 
-def _capacity(state: State, node_id: str) -> Capacity | None:
-    return state.capacities.get(node_id) if state.capacities else None
-
-
 def _fresh(state: State, node_id: str) -> Findings | None:
     findings = state.findings.get(node_id)
     return None if findings is None or findings.stale else findings
@@ -31,7 +26,7 @@ def _fresh(state: State, node_id: str) -> Findings | None:
 
 def settled(state: State, app: App, node_id: str) -> Devices | None:
     """A GPU task's devices, if they are known before launch. Else our executor claims some."""
-    if (capacity := _capacity(state, node_id)) and capacity.isolated:
+    if (capacity := state.capacities.get(node_id)) and capacity.isolated:
         return Devices(Binding.ISOLATED)
     cause = _why_no_claim(app, _fresh(state, node_id))
     return Devices(Binding.GENERIC, cause=cause) if cause else None
@@ -48,20 +43,20 @@ def _why_no_claim(app: App, findings: Findings | None) -> str:
 def request(state: State, task: Task) -> Request | None:
     if not (count := task.resources.gpus):
         return None
-    capacity = _capacity(state, task.node.id)
+    capacity = state.capacities.get(task.node.id)
     counted = capacity.total.gpus if capacity else count
     return Request(count, counted, task.devices, state.settings.require_binding)
 
 
 def unusable(state: State, app: App, count: int, node_id: str) -> Refusal | None:
     """Why the node could not give the app so many GPUs, even with all of them free."""
-    capacity = _capacity(state, node_id) if count else None
+    capacity = state.capacities.get(node_id) if count else None
     return _refusal(state, app, node_id, capacity.total.gpus - count if capacity else 0, count)
 
 
 def unavailable(state: State, app: App, count: int, node_id: str) -> Refusal | None:
     """Why the GPUs that Mesos counts as free there just now will not do."""
-    capacity = _capacity(state, node_id) if count else None
+    capacity = state.capacities.get(node_id) if count else None
     return _refusal(state, app, node_id, capacity.free.gpus - count if capacity else 0, count)
 
 
@@ -76,7 +71,7 @@ def _refusal(state: State, app: App, node_id: str, spare: int, count: int) -> Re
 
 
 def _fault(state: State, node_id: str, spare: int) -> str:
-    capacity, findings = _capacity(state, node_id), _fresh(state, node_id)
+    capacity, findings = state.capacities.get(node_id), _fresh(state, node_id)
     if not (capacity and findings and findings.inventory and findings.inventory.unwell):
         return ""
     faults = "; ".join(findings.inventory.faults)
@@ -89,7 +84,7 @@ def _fault(state: State, node_id: str, spare: int) -> str:
 def _why_generic(state: State, app: App, node_id: str, spare: int) -> str:
     if devices := settled(state, app, node_id):
         return devices.cause
-    capacity, findings = _capacity(state, node_id), _fresh(state, node_id)
+    capacity, findings = state.capacities.get(node_id), _fresh(state, node_id)
     if capacity is None or findings is None:
         return ""
     counted = capacity.total.gpus
@@ -101,7 +96,7 @@ def learn(state: State, node_id: str, findings: Findings) -> None:
     if state.findings.get(node_id) != findings:
         _look_again(state)
     state.findings[node_id] = findings
-    capacity, inventory = _capacity(state, node_id), findings.inventory
+    capacity, inventory = state.capacities.get(node_id), findings.inventory
     is_short = capacity and findings.generic(capacity.total.gpus)
     if inventory is None or inventory.unwell or is_short:
         state.timers.set(FindingsDue(node_id), state.now + LOOK_AGAIN_AFTER)

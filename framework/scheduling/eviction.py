@@ -69,7 +69,7 @@ def on_claim_due(state: State, node_id: str) -> None:
 def _options(state: State, demand: Demand) -> Iterator[tuple[Option, list[Task]]]:
     rules, ask = Rules(state, demand), demand.ask
     for node_id, task_ids in state.lent.items():
-        capacity, claim = (state.capacities or {}).get(node_id), state.claims.get(node_id)
+        capacity, claim = state.capacities.get(node_id), state.claims.get(node_id)
         is_taken = (claim and claim.evicts) or not claims.is_open(state, demand, node_id)
         may_take_over = state.gives_way(node_id) and node_id not in demand.claimed
         if not capacity or (is_taken and not may_take_over):
@@ -79,7 +79,7 @@ def _options(state: State, demand: Demand) -> Iterator[tuple[Option, list[Task]]
         evictable = [
             task
             for task in tasks
-            if task.counts and task.owner != demand.release.owner
+            if task.counts and task.owner != demand.owner
             if ask.may_evict(task.resources, state.app_of(task).priority)
         ]
         victims = fewest(ask.resources, capacity.free + leaving, evictable)

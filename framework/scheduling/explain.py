@@ -51,7 +51,7 @@ def explain(state: State, owner: str) -> Explanation | None:
 
 
 def _held_by_deployment(state: State, app_id: str) -> Explanation | None:
-    deployment = state.deployments.get(state.locks.get(app_id, ""))
+    deployment = state.deployment_of(app_id)
     if deployment is None or app_id in state.settled:
         return None
     if not deployment.has_reached(app_id):
@@ -82,7 +82,7 @@ def _tied_to_volumes(state: State, demand: Demand) -> Explanation | None:
     for offered in filter(None, (demand.latest.get(each.node.id) for each in idle)):
         if all(each.reason is not Reason.RESERVATION for each in offered.refusals):
             return Explanation(f"{reason}, where it {offered.refusals[0].message}")
-    capacities = filter(None, ((state.capacities or {}).get(each.node.id) for each in idle))
+    capacities = filter(None, (state.capacities.get(each.node.id) for each in idle))
     if any(each.offers for each in capacities):
         return Explanation(reason, "it starts when they are offered")
     return Explanation(reason, "bring that node back, or kill the task with wipe")
@@ -94,7 +94,7 @@ def _impossible(state: State, demand: Demand, nodes: Sequence[Capacity]) -> Expl
         named = ", ".join(ask.app.accepted_roles or ())
         reason = f"it accepts only resources of roles that this framework does not hold ({named})"
         return Explanation(reason, 'add "*" to acceptedResourceRoles', never=True)
-    if state.capacities is None:
+    if not state.is_surveyed:
         return None
     if not state.capacities:
         return Explanation("the cluster has no nodes", never=True)
@@ -113,7 +113,7 @@ def _impossible(state: State, demand: Demand, nodes: Sequence[Capacity]) -> Expl
 
 
 def _spread_out(ask: Ask, rules: Rules, nodes: Sequence[Capacity]) -> Explanation | None:
-    large = [each.node for each in nodes if not any(matching.shortages(ask.resources, each.total))]
+    large = [each.node for each in nodes if matching.is_enough(each.total, ask.resources)]
     if not all(map(rules.spread.unmet, large)):
         return None
     reason = f"no node that is large enough may take one more ({rules.spread.unmet(large[0])})"
@@ -149,7 +149,7 @@ def _no_eligible_node(ask: Ask, nodes: Sequence[Node]) -> Explanation:
 
 def _shortage(ask: Ask, nodes: Sequence[Capacity], of: str) -> str | None:
     """What no node has enough of, in all or free."""
-    if any(not any(matching.shortages(ask.resources, getattr(node, of))) for node in nodes):
+    if any(matching.is_enough(getattr(node, of), ask.resources) for node in nodes):
         return None
     superlative = "the most that any has" if of == "total" else "the most free"
     for name, _, unit in reversed(matching.SCALARS):
@@ -181,7 +181,7 @@ def _upgrade_needs_room(
         return None
     for node in nodes:
         held = sum((task.resources for task in old if task.node.id == node.node.id), NOTHING)
-        if not any(matching.shortages(ask.resources, node.free + held)):
+        if matching.is_enough(node.free + held, ask.resources):
             instances = release.app.instances
             fewest, _ = scaling.upgrade_limits(release.app)
             lower = math.floor(100 * (min(fewest, len(tasks)) - 1) / instances) / 100
@@ -196,9 +196,7 @@ def _upgrade_needs_room(
 
 def _port_in_use(ask: Ask, nodes: Sequence[Capacity], tasks: Sequence[Task]) -> str | None:
     """A required port that these tasks have on every node with room."""
-    roomy = {
-        each.node.id for each in nodes if not any(matching.shortages(ask.resources, each.free))
-    }
+    roomy = {each.node.id for each in nodes if matching.is_enough(each.free, ask.resources)}
     for port in filter(None, ask.app.host_ports):
         if roomy <= {task.node.id for task in tasks if port in task.ports}:
             return f"needs port {port}"
@@ -229,7 +227,7 @@ def _without_room(state: State, demand: Demand, nodes: Sequence[Capacity]) -> Ex
         kept = [node.node.hostname for node in nodes if node.node.id in demand.claimed]
         cure = f"{kept[0]} is kept for it until" if kept else "it starts when"
         return Explanation(shortage, f"{cure} other tasks end")
-    fitting = [each for each in nodes if not any(matching.shortages(ask.resources, each.free))]
+    fitting = [each for each in nodes if matching.is_enough(each.free, ask.resources)]
     objections = [_objection(rules, each) for each in fitting]
     if fitting and all(objections):
         lending = evolve(ask, behavior=Behavior.HEADROOM)
@@ -255,9 +253,7 @@ def _fills_the_cluster(state: State, demand: Demand, nodes: Sequence[Capacity]) 
     )
     one = demand.ask.resources
     wanted = (sum(repeat(one, own[each.node.id]), one) for each in nodes)
-    return all(
-        any(matching.shortages(w, each.total)) for w, each in zip(wanted, nodes, strict=True)
-    )
+    return not any(map(matching.is_enough, (each.total for each in nodes), wanted))
 
 
 def _objection(rules: Rules, capacity: Capacity) -> Refusal | None:

@@ -28,8 +28,7 @@ def tree(state: State, group_id: str, version: int | None = None) -> Group:
     """The group as it is or, by undoing the deployments since, as it was at `version`."""
     versions: dict[str, int | None] = dict(state.apps)
     folders: dict[str, Folder | None] = {ids.ROOT: Folder(ids.ROOT), **state.folders}
-    known = (*state.deployments.values(), *state.past_deployments.values())
-    for deployment in sorted(known, key=lambda each: -each.version):
+    for deployment in sorted(state.known_deployments(), key=lambda each: -each.version):
         if version is not None and deployment.version > version:
             versions |= deployment.apps_before
             folders |= deployment.folders_before

@@ -12,7 +12,7 @@ NOTICE = 300.0  # seconds before a scheduled downtime
 def after_survey(state: State) -> None:
     closing = {
         id
-        for id, capacity in (state.capacities or {}).items()
+        for id, capacity in state.capacities.items()
         if any(start - NOTICE <= state.now < end for start, end in capacity.downtimes)
     }
     if closing == state.closing:

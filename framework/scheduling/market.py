@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from attrs import evolve
 
 from framework.model.offer import Offer
+from framework.model.resources import Resources
 from framework.scheduling import reservations, survey
 from framework.scheduling.actions import Accept, Decline, HoldRoles, Revive, Suppress
 from framework.scheduling.events import OffersDue
@@ -18,7 +19,7 @@ from framework.scheduling.state import State
 LONGEST_HOLD = 1.0  # seconds
 DECLINE_FOR = 120.0  # a revive ends it as soon as anything has changed
 LEAST_BETWEEN_REVIVES = 0.25  # each one makes the master offer the whole cluster again
-LEAST_OFFERED_CPUS, LEAST_OFFERED_MEM = 0.01, 32  # Mesos keeps smaller scraps to itself
+LEAST_OFFERED = Resources(cpus=0.01, mem=32)  # Mesos keeps smaller scraps to itself
 
 
 def hold(state: State, offers: Iterable[Offer]) -> None:
@@ -79,10 +80,10 @@ def _revive(state: State, roles: frozenset[str]) -> None:
     market.look_again, market.round_is_due = False, True
     market.awaited = {
         node_id
-        for node_id, each in (state.capacities or {}).items()
+        for node_id, each in state.capacities.items()
         if each.offers
-        and each.total.cpus - each.used.cpus >= LEAST_OFFERED_CPUS
-        and each.total.mem - each.used.mem >= LEAST_OFFERED_MEM
+        and each.total.cpus - each.used.cpus >= LEAST_OFFERED.cpus
+        and each.total.mem - each.used.mem >= LEAST_OFFERED.mem
     } - {offer.node.id for offer in market.offers.values()}
     state.actions.append(Revive(roles))
 

@@ -61,6 +61,10 @@ def shortages(wanted: Resources, offered: Resources) -> Iterator[Refusal]:
             yield Refusal(reason, f"needs {amount(need, unit)}, offered {have:.10g}", need, have)
 
 
+def is_enough(offered: Resources, wanted: Resources) -> bool:
+    return not any(shortages(wanted, offered))
+
+
 def fit(ask: Ask, offer: Offer, random: Random, reservation: str | None = None) -> Fit | Refusals:
     """Fit a task into the offer's open lots or, to relaunch an instance, into its reservation."""
     usable = [lot for lot in offer.lots if _may_use(ask, lot, reservation)]

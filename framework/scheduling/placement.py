@@ -70,7 +70,7 @@ def _turn_of(
 class _Turn:
     def __init__(self, state: State, demand: Demand) -> None:
         self.state, self.demand, self.ask = state, demand, demand.ask
-        self.owner = demand.release.owner
+        self.owner = demand.owner
         self.shelves = state.market.shelves.get(self.ask.role) or Shelves()
         self.rules = Rules(state, demand)
         self.idle = {each.id: each for each in reservations.idle(state, self.owner)}

@@ -28,7 +28,7 @@ class Preview:
 
 def preview(state: State, apps: Sequence[App]) -> list[Preview]:
     """As if the apps were new, beside all that runs now."""
-    if state.connection and state.capacities is None:
+    if state.connection and not state.is_surveyed:
         unknown = Explanation(
             "the master has given no list of its nodes, so nothing can be foreseen"
         )
@@ -37,7 +37,8 @@ def preview(state: State, apps: Sequence[App]) -> list[Preview]:
         settings=evolve(state.settings, alone=True, refusals_per_round=0),
         now=state.now,
         connection=state.connection,
-        capacities=dict(state.capacities or {}),
+        capacities=dict(state.capacities),
+        is_surveyed=True,
         closing=state.closing,
         appetite=copy.deepcopy(state.appetite),
         claims={id: claim for id, claim in state.claims.items() if not state.gives_way(id)},
@@ -54,7 +55,7 @@ def preview(state: State, apps: Sequence[App]) -> list[Preview]:
             demand.ask = evolve(demand.ask, accepted_roles=frozenset({UNRESERVED}))
     offers = [
         Offer(id, each.node, (Lot(each.free, EVERY_PORT),), state.settings.role)
-        for id, each in (state.capacities or {}).items()
+        for id, each in state.capacities.items()
         if each.offers
     ]
     market.hold(scratch, offers)

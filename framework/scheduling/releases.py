@@ -47,11 +47,10 @@ def prune(state: State, owner: str) -> None:
     spare = stored[:-KEPT] if exists else stored
     if not spare:
         return
-    deployments = (*state.deployments.values(), *state.past_deployments.values())
     needed = {
         state.apps.get(owner),
         *(task.version for task in state.tasks.of(owner)),
-        *(deployment.apps_before.get(owner) for deployment in deployments),
+        *(deployment.apps_before.get(owner) for deployment in state.known_deployments()),
     }
     for version in set(spare) - needed:
         del state.releases[release_key(owner, version)]

@@ -20,7 +20,7 @@ class Rules:
     def __init__(self, state: State, demand: Demand) -> None:
         self._state = state
         self._release = demand.release
-        self._owner = owner = demand.release.owner
+        self._owner = owner = demand.owner
         self._ask = ask = demand.ask
         self._stays_in_region = not constraints.may_leave_region(ask.app.constraints)
         # Outgoing tasks do not count, so that UNIQUE cannot block an upgrade.

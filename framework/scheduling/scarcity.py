@@ -41,7 +41,7 @@ def ask_of(state: State, release: Release) -> Ask:
 def eligible(state: State, app: App, traits: Traits) -> list[Capacity]:
     """The nodes that would be allowed if the app had no task yet."""
     spread = constraints.Spread(app.constraints)
-    capacities = (state.capacities or {}).values()
+    capacities = state.capacities.values()
     return [each for each in capacities if not (traits.unmet(each.node) or spread.unmet(each.node))]
 
 
@@ -51,8 +51,7 @@ def _falls_back_to_cpu(state: State, app: App) -> bool:
         return False
     nodes = eligible(state, app, Traits.of(app, with_gpus=True))
     with_gpus = (each.node.id for each in nodes if each.total.gpus)
-    is_known = state.capacities is not None
-    return is_known and all(devices.unusable(state, app, 1, id) for id in with_gpus)
+    return state.is_surveyed and all(devices.unusable(state, app, 1, id) for id in with_gpus)
 
 
 def known_reserve(state: State, ask: Ask) -> Resources | None:
@@ -83,6 +82,6 @@ def refusal(state: State, ask: Ask, node_id: str, room: Room) -> Refusal | None:
 
 
 def _even_share(state: State, node_id: str, room: Room) -> Resources:
-    capacity = (state.capacities or {}).get(node_id)
+    capacity = state.capacities.get(node_id)
     whole = capacity.total if capacity and capacity.total.gpus else room
     return Resources(whole.cpus / whole.gpus, whole.mem / whole.gpus)

@@ -121,7 +121,8 @@ class State(Stored):
 
     connection: Connected | None = None
     market: Market = Factory(Market)
-    capacities: dict[str, Capacity] | None = None  # by node id; None until surveyed
+    is_surveyed: bool = False
+    capacities: dict[str, Capacity] = Factory(dict)  # by node id
     closing: set[str] = Factory(set)  # ids of nodes that are about to go down
     unconfirmed: set[str] = Factory(set)  # tasks not heard of since reconciliation began
     start_by: dict[str, float] = Factory(dict)  # for tasks that are in sight and not yet running
@@ -160,6 +161,12 @@ class State(Stored):
     def current(self, app_id: str) -> Release | None:
         """The app as users last set it."""
         return self.release(app_id, self.apps[app_id]) if app_id in self.apps else None
+
+    def deployment_of(self, app_id: str) -> Deployment | None:
+        return self.deployments[self.locks[app_id]] if app_id in self.locks else None
+
+    def known_deployments(self) -> list[Deployment]:
+        return [*self.deployments.values(), *self.past_deployments.values()]
 
     def app_of(self, task: Task) -> App:
         return self.release(task.owner, task.version).app

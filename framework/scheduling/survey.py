@@ -11,13 +11,14 @@ from framework.scheduling.state import State
 
 def record(state: State, capacities: tuple[Capacity, ...]) -> None:
     """A survey may predate our latest launches. If it errs, it is towards more free GPUs."""
+    is_first, state.is_surveyed = not state.is_surveyed, True
     before, state.capacities = state.capacities, {each.node.id: each for each in capacities}
     if state.settings.alone:  # no later survey will put these books right
         for task in state.tasks.values():
             note_launch(state, task)
     if state.lent and state.queue and before != state.capacities:
         state.market.round_is_due = True  # an eviction may be enough now
-    if before is None or _gpu_picture(before) != _gpu_picture(state.capacities):
+    if is_first or _gpu_picture(before) != _gpu_picture(state.capacities):
         state.market.look_again = True
         for owner in state.queue:
             state.review(owner)  # it may fall back to the CPU now, or no longer
@@ -34,7 +35,7 @@ def room_in(state: State, offer: Offer) -> Room:
         gpus += lot.resources.gpus
         if lot.reservation is None:
             cpus, mem = cpus + lot.resources.cpus, mem + lot.resources.mem
-    capacity = state.capacities.get(offer.node.id) if state.capacities else None
+    capacity = state.capacities.get(offer.node.id)
     if capacity and capacity.total.gpus:
         gpus = max(gpus, capacity.total.gpus - capacity.used.gpus)
     elif not gpus:
@@ -48,7 +49,7 @@ def room_on(capacity: Capacity) -> Room:
 
 
 def note_launch(state: State, task: Task) -> None:
-    if state.capacities and (capacity := state.capacities.get(task.node.id)):
+    if capacity := state.capacities.get(task.node.id):
         used = capacity.used + task.resources
         # A survey may have counted the task already. Without surveys, an excess is a task whose
         # end is yet to be heard of, and will be taken off then.
@@ -57,6 +58,6 @@ def note_launch(state: State, task: Task) -> None:
 
 
 def note_end(state: State, task: Task) -> None:
-    if state.capacities and (capacity := state.capacities.get(task.node.id)):
+    if capacity := state.capacities.get(task.node.id):
         used = capacity.used - task.resources.capped_at(capacity.used)
         state.capacities[task.node.id] = evolve(capacity, used=used)

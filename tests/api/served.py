@@ -8,7 +8,8 @@ from pathlib import Path
 import requests
 from click.testing import CliRunner
 
-from framework.api.server import listening
+from framework.api.access import Access
+from framework.api.server import Door, opened
 from framework.cli import main
 from framework.clusters.allocator import Allocator
 from framework.clusters.cluster import Excerpt
@@ -115,10 +116,12 @@ class Served(Framework):
         self._loop, self._stopping = asyncio.get_running_loop(), asyncio.Event()
         store = self._store()
         self.service = Service(store, self.cluster, Settings(self._role, alone=True))
-        async with listening(self.service, Context(), "127.0.0.1", 0, self._access) as url:
-            self.service.start()
-            started.set_result(url)
-            await self._stopping.wait()
+        door = Door()
+        async with opened(door, "127.0.0.1", 0, self._access or Access()) as url:
+            with door.leading_to(self.service, Context()):
+                self.service.start()
+                started.set_result(url)
+                await self._stopping.wait()
         await self.service.stop()
         store.close()
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from framework.model.constraint import Constraint, Operator
 from framework.model.node import Node
-from framework.scheduling.constraints import Spread, may_leave_region, scalar_text, surplus, unmet
+from framework.scheduling.constraints import Spread, may_leave_region, scalar_text, surplus
 
 
 def node(rack, zone=None):
@@ -58,12 +58,12 @@ def rule(text):
 )
 def test_operators(text, placed, rack, reason):
     expected = reason and f"constraint {text}: {reason}"
-    assert unmet([rule(text)], node(rack), map(node, placed)) == expected
+    assert Spread([rule(text)], map(node, placed)).unmet(node(rack)) == expected
 
 
 def test_all_must_hold_and_the_first_unmet_is_named():
     rules = [rule("rack LIKE .*"), rule("rack IS b"), rule("rack IS c")]
-    assert unmet(rules, node("a"), []).startswith("constraint rack IS b")
+    assert Spread(rules).unmet(node("a")).startswith("constraint rack IS b")
 
 
 def test_scalars_as_text():

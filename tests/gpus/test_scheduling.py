@@ -97,6 +97,14 @@ def test_required_binding_uses_only_the_real_gpus_of_a_node_that_counts_more():
     assert "counts 2 GPUs, and has 1" in one.reason and not one.never and two.never
 
 
+def test_a_task_that_is_starting_on_a_node_with_no_cards_holds_a_generic_gpu():
+    world = world_with(app(gpus=1))
+    report(world, world.alive()[0], Devices(Binding.GENERIC, cause="no driver"), Inventory(()))
+    world.deploy(app("/b", gpus=1))
+    world.settle(start=False)
+    assert world.alive("/b")[0].devices is None and states(world) == ["generic", "generic"]
+
+
 def test_required_binding_keeps_an_image_off_a_node_with_no_isolator_but_not_its_like():
     world = world_with(app("/image", gpus=1, **IN_IMAGE), app("/z", gpus=1), require_binding=True)
     assert [each.task.owner for each in world.launched] == ["/z"]

@@ -119,9 +119,9 @@ def _pool(
 
 
 def _waiting(state: State, demand: Demand) -> Json:
-    explanation = explain(state, demand.release.owner)
+    explanation = explain(state, demand.owner)
     return {
-        "id": demand.release.owner,
+        "id": demand.owner,
         "count": demand.count,
         "gpus": demand.ask.resources.gpus,
         "reason": explanation.reason if explanation else "",

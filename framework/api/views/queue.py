@@ -18,7 +18,7 @@ from framework.scheduling.state import State
 
 
 def queue_item(state: State, demand: Demand, embed: Set[str]) -> Json:
-    owner = demand.release.owner
+    owner = demand.owner
     delay = max(math.ceil((state.delayed_until(owner) or 0) - time.time()), 0)
     item = {
         "app": definition_json(state, demand.release, video="video" in embed),
