@@ -1,24 +1,19 @@
 """Reading what video work has written. It all blocks, so none of it is for the loop's thread.
 
 Whoever defines the work can put anything in its output. So only names of the layout are read,
-never through a link that leads outside, and a thumbnail must be a JPEG file.
+and a thumbnail must be a JPEG file.
 """
 
 import io
-import os
 import re
-import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
-from executor.video.spec import is_url
+from framework.api.output_files import opened
 from framework.api.replies import Json
 
-OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "az", "abfs"}
-LARGEST_FILE = 256 * 2**20
 NEW_AT_ONCE = 500  # files of recordings that one request reads; the next goes on
 MOST_POINTS, MOST_CUTS, MOST_SHOTS = 600, 600, 24
 STEM = re.compile(r"[A-Za-z0-9_-]{1,200}")
@@ -33,90 +28,6 @@ COLUMNS = [
     "decoder",
     "bytes",
 ]
-
-
-class UnreadableError(Exception):
-    """The message says why, in one line."""
-
-
-class Files(Protocol):
-    def listing(self, folder: str) -> dict[str, object]:
-        """Each name, with something that changes when the file does."""
-
-    def read(self, paths: Sequence[str]) -> list[bytes | None]:
-        """None for a file that is not there."""
-
-
-class _Folder:
-    def __init__(self, location: str) -> None:
-        self._root = Path(os.path.realpath(location))
-
-    def _inside(self, path: str) -> Path:
-        real = Path(os.path.realpath(self._root / path))
-        if not real.is_relative_to(self._root):
-            raise UnreadableError(f"{path} is a link that leads out of the output")
-        return real
-
-    def listing(self, folder: str) -> dict[str, object]:
-        found: dict[str, object] = {}
-        with os.scandir(self._inside(folder)) as entries:
-            for entry in entries:
-                with suppress(FileNotFoundError):
-                    found[entry.name] = entry.inode(), entry.stat(follow_symlinks=False).st_mtime_ns
-        return found
-
-    def read(self, paths: Sequence[str]) -> list[bytes | None]:
-        return [self._read(path) for path in paths]
-
-    def _read(self, path: str) -> bytes | None:
-        def opener(name: str, flags: int) -> int:
-            return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)  # a pipe would never open
-
-        with suppress(FileNotFoundError), open(self._inside(path), "rb", opener=opener) as file:
-            status = os.fstat(file.fileno())
-            if stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_FILE:
-                return file.read()
-        return None
-
-
-class _Bucket:
-    """With the scheduler's own credentials."""
-
-    def __init__(self, url: str) -> None:
-        import fsspec
-
-        self._files, self._root = fsspec.url_to_fs(url.rstrip("/"))
-
-    def listing(self, folder: str) -> dict[str, object]:
-        self._files.invalidate_cache()
-        listed = self._files.ls(f"{self._root}/{folder}", detail=True)
-        return {each["name"].rpartition("/")[2]: str(each) for each in listed}
-
-    def read(self, paths: Sequence[str]) -> list[bytes | None]:
-        found = self._files.cat_ranges(
-            [f"{self._root}/{path}" for path in paths], 0, LARGEST_FILE, on_error="return"
-        )
-        for each in found:
-            if isinstance(each, Exception) and not isinstance(each, FileNotFoundError):
-                raise each
-        return [each if isinstance(each, bytes) else None for each in found]
-
-
-@contextmanager
-def _opened(output: str) -> Iterator[Files]:
-    location = output.removeprefix("file://")
-    scheme = location.partition("://")[0]
-    if is_url(location) and (scheme not in OBJECT_STORES or "::" in location):
-        raise UnreadableError("it reads folders and object stores, and no other kind of URL")
-    try:
-        yield _Bucket(location) if is_url(location) else _Folder(location)
-    except UnreadableError:
-        raise
-    except FileNotFoundError:
-        raise UnreadableError("nothing is there yet, or only the agents have that path") from None
-    except Exception as error:  # each store and each damaged file has exceptions of its own
-        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        raise UnreadableError(" ".join(cause.split())[:300]) from error
 
 
 def _table(content: bytes, columns: Sequence[str]) -> Any:
@@ -146,7 +57,7 @@ def _plain(value: object) -> object:
 
 def recordings(output: str) -> tuple[list[Json], int]:
     """The rows of the recordings table, and how many more are still to be read."""
-    with _opened(output) as files:
+    with opened(output) as files:
         listed = [
             (stem, version)
             for name, version in files.listing("recordings").items()
@@ -166,7 +77,7 @@ def recording(output: str, stem: str) -> Json | None:
     """Its row, with as much of its motion as a plot can show."""
     if not STEM.fullmatch(stem):
         return None
-    with _opened(output) as files:
+    with opened(output) as files:
         [content] = files.read([f"recordings/{stem}.parquet"])
         if content is None:
             return None
@@ -215,6 +126,6 @@ def _plot(tables: Iterator[Any]) -> Json:
 def thumbnail(output: str, stem: str, frame: int) -> bytes | None:
     if not STEM.fullmatch(stem):
         return None
-    with _opened(output) as files:
+    with opened(output) as files:
         [content] = files.read([f"thumbnails/{stem}/{frame:09}.jpg"])
     return content if content and content.startswith(b"\xff\xd8\xff") else None

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from framework.api import outputs
+from framework.api import output_files, outputs
 from tests.support.oracle import read_frames
 from tests.ui.staging import video_app, video_job
 
@@ -95,7 +95,7 @@ def test_only_pictures_inside_the_output_are_served(api, copy, tmp_path):
 def test_an_object_store_is_read_and_no_other_url(api, output, tmp_path, monkeypatch):
     assert "no other kind of URL" in listing(api, f"{api.url}/out")["trouble"]
     url = f"memory://{tmp_path.name}"
-    monkeypatch.setattr(outputs, "OBJECT_STORES", {"memory"})
+    monkeypatch.setattr(output_files, "OBJECT_STORES", {"memory"})
     store = fsspec.filesystem("memory")
     store.put(f"{output}/", url, recursive=True)
     stem = stem_in(output)

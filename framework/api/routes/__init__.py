@@ -4,12 +4,15 @@ from framework.api.routes import (
     apps,
     dashboard,
     deployments,
+    events,
     groups,
     insight,
     jobs,
     metrics,
     nodes,
     pages,
+    pods,
+    recordings,
     system,
     tasks,
 )
@@ -18,6 +21,8 @@ from framework.api.routing import Routes
 # /v2/apps/{app_id} matches any path below it, so the routes of an app's tasks come first.
 _MODULES = (
     system,
+    pods,
+    events,
     tasks,
     apps,
     groups,
@@ -28,5 +33,6 @@ _MODULES = (
     metrics,
     pages,
     dashboard,
+    recordings,
 )
 ROUTES = Routes([route for module in _MODULES for route in module.route.table])

@@ -1,18 +1,12 @@
 """/v2/dashboard: data for the dashboard's own pages. Its shapes may change with them."""
 
-import asyncio
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
-from aiohttp import web
-
-from executor.wire.discretion import masked
 from framework import definitions
-from framework.api import outputs
 from framework.api.call import Call
-from framework.api.replies import Json, Refusal
+from framework.api.replies import Json
 from framework.api.routes.apps import stored
 from framework.api.routing import Routes
 from framework.api.views import dashboard as views
@@ -22,25 +16,11 @@ from framework.api.views.tasks import details, task_json
 from framework.definitions import Fault, Invalid
 from framework.scheduling.events import NotFoundError
 from framework.scheduling.review import in_force
-from framework.scheduling.state import State
 
 route = Routes()
 
-T = TypeVar("T")
-
-RECORDINGS_A_PAGE = 50
 WAITING_A_PAGE = 20  # each explanation looks at every node
 MOST_FINDINGS = 100
-PATIENCE = 20.0  # seconds for an output to answer
-
-# Its own threads, so that storage that hangs cannot take those that the service needs.
-_readers = ThreadPoolExecutor(2, "outputs")
-
-
-def _page(rows: Sequence[T], page: int, size: int) -> Sequence[T]:
-    """Pages count from 1. One beyond the end is the last."""
-    start = size * max(min(page - 1, (len(rows) - 1) // size), 0)
-    return rows[start : start + size]
 
 
 @route("GET", "/v2/dashboard/status")
@@ -85,7 +65,7 @@ async def list_waiting(call: Call, *, text: str = "", page: int = 1) -> Json:
     queue = call.state.queue
     owners = [owner for owner in queue if text.lower() in owner.lower()]
     owners.sort(key=lambda owner: (queue[owner].since, owner))
-    shown = _page(owners, page, WAITING_A_PAGE)
+    shown = views.one_page(owners, page, WAITING_A_PAGE)
     rows = (views.waiting_json(call.state, queue[owner]) for owner in shown if owner in queue)
     return {"total": len(owners), "pageSize": WAITING_A_PAGE, "waiting": rows}
 
@@ -125,62 +105,3 @@ async def list_crews(call: Call, *, of: str = "") -> Json:
         "work": (views.crew_json(state, r, time.time()) for r in releases if r and r.app.video),
         "resting": [views.resting_json(state, job) for job in resting],
     }
-
-
-def _output(state: State, id: str) -> str:
-    release, job = state.current(id), state.jobs.get(id)
-    video = release.app.video if release else job.run.video if job else None
-    if video is None:
-        raise NotFoundError(f"No video work is called '{id}'")
-    return video.output
-
-
-async def _read(call: Call, of: str, reader: Callable[..., T], *arguments: Any) -> T:
-    output = _output(call.state, of)
-    reading = asyncio.wrap_future(_readers.submit(reader, output, *arguments))
-    try:
-        return await asyncio.wait_for(reading, PATIENCE)
-    except (outputs.UnreadableError, TimeoutError) as error:
-        cause = str(error) or f"no answer came in {PATIENCE:g} s"
-        raise Refusal(502, masked(f"The scheduler cannot read {output} ({cause})")) from error
-
-
-@route("GET", "/v2/dashboard/recordings")
-async def list_recordings(
-    call: Call, *, of: str = "", text: str = "", failed: bool = False, page: int = 1
-) -> Json:
-    """For the dashboard: a page of the recordings in the output of an app or a job."""
-    try:
-        rows, unread = await _read(call, of, outputs.recordings)
-    except Refusal as refusal:  # usual enough: the scheduler need not share the agents' storage
-        return {"trouble": str(refusal)}
-    failures = [row for row in rows if row["status"] != "ok"]
-    # A search must not be a way to guess what a reply would hide.
-    chosen = [
-        row
-        for row in (failures if failed else rows)
-        if not text or text.lower() in masked(row["recording"]).lower()
-    ]
-    counts = {"all": len(rows), "failed": len(failures), "unread": unread, "total": len(chosen)}
-    return counts | {
-        "pageSize": RECORDINGS_A_PAGE,
-        "recordings": _page(chosen, page, RECORDINGS_A_PAGE),
-    }
-
-
-@route("GET", "/v2/dashboard/recordings/{key}")
-async def get_recording(call: Call, key: str, *, of: str = "") -> Json:
-    """For the dashboard: one recording, with its motion and its scene cuts."""
-    if found := await _read(call, of, outputs.recording, key):
-        return found
-    raise NotFoundError(f"The output of '{of}' has no such recording")
-
-
-@route("GET", "/v2/dashboard/recordings/{key}/thumbnail", media_type="image/jpeg", sensitive=True)
-async def get_thumbnail(call: Call, key: str, *, of: str = "", frame: int = 0) -> web.Response:
-    """For the dashboard: the thumbnail of one frame."""
-    content = await _read(call, of, outputs.thumbnail, key, frame)
-    if content is None:
-        raise NotFoundError(f"The output of '{of}' has no such thumbnail")
-    headers = {"Cache-Control": "private, max-age=3600"}  # the key changes with the content
-    return web.Response(body=content, content_type="image/jpeg", headers=headers)

@@ -1,15 +1,11 @@
-"""The framework itself, and its event stream."""
+"""Who the framework is, who leads, and who is asking."""
 
-import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 
 from aiohttp import web
 
 from framework.api import openapi
-from framework.api.bus import Reader
 from framework.api.call import Call
 from framework.api.replies import Json, Refusal
 from framework.api.routing import Routes
@@ -21,8 +17,6 @@ route = Routes()
 PACKAGE = "mesos-gpu-framework"
 MARATHON_VERSION = "1.10.0"  # clients choose their features by this
 METRONOME_VERSION = "0.6.0"
-HEARTBEAT = 10.0  # seconds; proxies close a stream that is silent for long
-NO_PODS = "Pods are not supported: define each container as an app"
 
 
 @cache
@@ -111,42 +105,3 @@ async def abdicate(call: Call) -> Json:
         raise Refusal(409, "This is the only instance, so it cannot abdicate")
     call.site.service.post(DeposedError("this instance was asked to give up the lead"))
     return {"message": "Leadership abdicated"}
-
-
-@route("GET", "/v2/pods")
-@route("GET", "/v2/pods/::status")
-async def list_pods(call: Call) -> list[Json]:
-    """Always empty: pods are not supported."""
-    return []
-
-
-@route("POST", "/v2/pods", status=422)
-@route("PUT", "/v2/pods/{id}", status=422)
-async def refuse_pod(call: Call, id: str = "") -> None:
-    """Refused: pods are not supported."""
-    raise Refusal(422, NO_PODS, details=[{"path": "/", "errors": [NO_PODS]}])
-
-
-@route("GET", "/v2/pods/{id}", status=404)
-@route("DELETE", "/v2/pods/{id}", status=404)
-async def find_no_pod(call: Call, id: str) -> None:
-    """Never found: pods are not supported."""
-    raise Refusal(404, NO_PODS)
-
-
-@route("GET", "/v2/events", media_type="text/event-stream")
-async def stream_events(call: Call, *, event_type: Sequence[str] = ()) -> web.StreamResponse:
-    """Follow events as they happen: all of Marathon's, or those of the given types."""
-    request, bus = call.request, call.site.bus
-    headers = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache"}
-    response = web.StreamResponse(headers=headers | {"X-Accel-Buffering": "no"})
-    if request.method == "HEAD" or request.transport is None:
-        return response
-    reader = Reader(frozenset(event_type), call.user.role, request.transport.abort)
-    with bus.attached(reader, request.remote), suppress(ConnectionError):
-        await response.prepare(request)
-        while not bus.is_closed:
-            await response.write(reader.take() or b":\n\n")
-            with suppress(TimeoutError):
-                await asyncio.wait_for(reader.has_news.wait(), HEARTBEAT)
-    return response

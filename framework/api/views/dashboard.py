@@ -1,6 +1,8 @@
 """What the dashboard's pages show, short enough to be asked for at every change."""
 
 from collections import Counter
+from collections.abc import Sequence
+from typing import TypeVar
 
 from attrs import asdict
 
@@ -17,7 +19,15 @@ from framework.model.work import History
 from framework.scheduling.queue import Demand
 from framework.scheduling.state import State
 
+T = TypeVar("T")
+
 MOST_CELLS = 64  # a node may declare any number of GPUs
+
+
+def one_page(rows: Sequence[T], page: int, size: int) -> Sequence[T]:
+    """Pages count from 1. One beyond the end is the last."""
+    start = size * max(min(page - 1, (len(rows) - 1) // size), 0)
+    return rows[start : start + size]
 
 
 def status_json(state: State) -> Json:

@@ -1,0 +1,33 @@
+"""The event stream."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from aiohttp import web
+
+from framework.api.bus import Reader
+from framework.api.call import Call
+from framework.api.routing import Routes
+
+route = Routes()
+
+HEARTBEAT = 10.0  # seconds; proxies close a stream that is silent for long
+
+
+@route("GET", "/v2/events", media_type="text/event-stream")
+async def stream_events(call: Call, *, event_type: Sequence[str] = ()) -> web.StreamResponse:
+    """Follow events as they happen: all of Marathon's, or those of the given types."""
+    request, bus = call.request, call.site.bus
+    headers = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache"}
+    response = web.StreamResponse(headers=headers | {"X-Accel-Buffering": "no"})
+    if request.method == "HEAD" or request.transport is None:
+        return response
+    reader = Reader(frozenset(event_type), call.user.role, request.transport.abort)
+    with bus.attached(reader, request.remote), suppress(ConnectionError):
+        await response.prepare(request)
+        while not bus.is_closed:
+            await response.write(reader.take() or b":\n\n")
+            with suppress(TimeoutError):
+                await asyncio.wait_for(reader.has_news.wait(), HEARTBEAT)
+    return response
