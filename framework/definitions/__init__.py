@@ -10,7 +10,6 @@ refused, it raises `Invalid` with every fault, each at its path. It works in thr
 
 from framework.definitions.apps import read_app, write_app
 from framework.definitions.context import Context
-from framework.definitions.embedded import beyond_embedded
 from framework.definitions.faults import Fault, Invalid, NotJson, Read, report
 from framework.definitions.files import (
     Definition,
@@ -19,15 +18,9 @@ from framework.definitions.files import (
     read_definition,
     write_definition,
 )
-from framework.definitions.groups import (
-    RollBack,
-    ScaleBy,
-    check_tree,
-    read_group,
-    update_group,
-    write_group,
-)
-from framework.definitions.jobs import check_job, read_job, read_schedule, write_job, write_schedule
+from framework.definitions.groups import RollBack, ScaleBy, read_group, update_group, write_group
+from framework.definitions.jobs import check_job, read_job, write_job
+from framework.definitions.schedules import read_schedule, write_schedule
 from framework.definitions.syntax import parse
 from framework.definitions.updates import replacing, rollback_version, update_app
 
@@ -40,9 +33,7 @@ __all__ = [
     "Read",
     "RollBack",
     "ScaleBy",
-    "beyond_embedded",
     "check_job",
-    "check_tree",
     "json_schema",
     "load",
     "parse",

@@ -36,6 +36,7 @@ from framework.definitions.shapes import (
     Text,
     integer,
 )
+from framework.definitions.video import Video, located
 from framework.model import ids
 from framework.model.app import (
     DEFAULT_RESOURCES,
@@ -110,7 +111,7 @@ APP = Record(
         "id": Key(common.PATH_ID, "id", "A path such as /shop/web.", required=True),
         "cmd": Key(common.WORD, "cmd", "Run by a shell."),
         "args": Key(Many(Text()), "args", "Run with no shell, in place of cmd.", sparse=True),
-        "video": Key(common.Video(), "video", "Video work, in place of cmd."),
+        "video": Key(Video(), "video", "Video work, in place of cmd."),
         "instances": Key(_INSTANCES, "instances", "For video work, the most workers."),
         **{name: evolve(key, attribute=None) for name, key in _RESOURCES.keys.items()},
         "resourceLimits": Key(_LIMITS, "limits", "How far a task may burst.", sparse=True),
@@ -177,7 +178,7 @@ def app_at(document: Any, place: Place, context: Context, group: str = ids.ROOT)
     for name in filter(document.get, _OBSOLETE_KEYS):
         (place / name).warn("is obsolete, and ignored")
     app = _assembled(found, place, group)
-    app = evolve(app, video=common.located(app.video, place / "video", context))
+    app = evolve(app, video=located(app.video, place / "video", context))
     if unreadable.isdisjoint(_NETWORK_KEYS):
         app = _connected(app, found, place, context)
     else:

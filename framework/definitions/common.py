@@ -1,15 +1,12 @@
 """The parts that apps, groups and jobs spell alike."""
 
 import json
-from collections.abc import Hashable, Iterable, Iterator
-from typing import Any
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
 
-from executor.video import spec as video
-from framework.definitions.context import Context
-from framework.definitions.faults import Place, printable
+from framework.definitions.faults import Place
 from framework.definitions.limits import LARGEST_APP
 from framework.definitions.shapes import (
-    BAD,
     INT32_MAX,
     Converted,
     Either,
@@ -22,7 +19,6 @@ from framework.definitions.shapes import (
     Shape,
     Table,
     Text,
-    or_null,
     wrapped,
 )
 from framework.model import ids
@@ -35,6 +31,12 @@ PATH_ID = Text(
     longest=LONGEST_ID,
     pattern=rf"/*(({DOTTED_NAME}|\.\.?)(/+|$))*",
     meaning="names of a-z, 0-9 and inner hyphens or dots, joined by /",
+)
+JOB_ID = Text(
+    shortest=1,
+    longest=160,  # a task's id holds this, the run's id and a UUID
+    pattern=DOTTED_NAME,
+    meaning="names of a-z, 0-9 and inner hyphens, joined by dots",
 )
 WORD = Text(shortest=1)
 URI = Text(shortest=1, longest=1024)
@@ -85,6 +87,15 @@ def resolved(dependencies: Iterable[str], group: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(ids.resolve(id, group) for id in dependencies))
 
 
+def cycle_in(needs: Mapping[str, Iterable[str]]) -> str | None:
+    """One circle of dependencies, in words."""
+    try:
+        TopologicalSorter({id: sorted(others) for id, others in needs.items()}).prepare()
+    except CycleError as error:
+        return " needs ".join(reversed(error.args[1]))
+    return None
+
+
 def split_env(env: Json) -> Json:
     return {
         "env": {name: value for name, value in env.items() if isinstance(value, str)},
@@ -94,44 +105,3 @@ def split_env(env: Json) -> Json:
 
 def joined_env(app: App) -> Json:
     return {**app.env, **{name: {"secret": secret} for name, secret in app.secret_env.items()}}
-
-
-def _below(place: Place, path: str) -> Place:
-    for step in path.split("/")[1:]:
-        place /= int(step) if step.isascii() and step.isdigit() and len(step) < 9 else step
-    return place
-
-
-class Video(Shape):
-    def read(self, value: Any, place: Place) -> Any:
-        spec, faults = video.read_spec(value)
-        for fault in faults:
-            there = _below(place, fault.path)
-            (there.warn if fault.warning else there.refuse)(printable(fault.message))
-        return spec or BAD
-
-    def write(self, value: Any) -> Any:
-        return video.write_spec(value)
-
-    def schema(self) -> Json:
-        return _with_nulls(video.json_schema())
-
-
-def _with_nulls(schema: Json) -> Json:
-    """Null stands for an absent key, as it does everywhere else."""
-    properties = {
-        name: _with_nulls(part) if name in schema["required"] else or_null(_with_nulls(part))
-        for name, part in schema.get("properties", {}).items()
-    }
-    return schema | ({"properties": properties} if properties else {})
-
-
-def located(spec: video.VideoSpec | None, place: Place, context: Context) -> video.VideoSpec | None:
-    """Video work whose paths no longer depend on anyone's current directory."""
-    if spec is None:
-        return None
-    if context.directory is not None:
-        return video.anchored(spec, context.directory)
-    for path in video.relative_paths(spec):
-        _below(place, path).refuse("must be an absolute path or a URL, as workers run elsewhere")
-    return spec

@@ -4,11 +4,12 @@ import re
 from typing import Any
 
 from framework.definitions.common import WORD, distinct
-from framework.definitions.faults import Place, printable, shown
+from framework.definitions.faults import Place, shown
 from framework.definitions.limits import MOST_CONSTRAINTS
 from framework.definitions.shapes import BAD, Choice, Converted, Json, Key, Many, Record, Text
 from framework.model import regex
 from framework.model.constraint import Constraint, Operator
+from framework.model.text import printable
 
 _COUNT = re.compile(r"\+?[0-9]{1,9}")
 

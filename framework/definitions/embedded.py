@@ -1,15 +1,9 @@
 """What the embedded back end cannot do. It runs plain processes, as the framework's own user."""
 
-from framework.definitions.faults import Fault, Place
+from framework.definitions.faults import Place
 from framework.model.app import App
 from framework.model.container import Containerizer
 from framework.model.network import NetworkMode
-
-
-def beyond_embedded(app: App) -> tuple[Fault, ...]:
-    place = Place()
-    report_beyond_embedded(app, place)
-    return tuple(place.faults)
 
 
 def report_beyond_embedded(app: App, place: Place, *, job: bool = False) -> None:

@@ -8,6 +8,7 @@ from attrs import Factory, frozen
 
 from executor.wire.discretion import masked
 from framework.definitions.limits import MOST_FINDINGS
+from framework.model.text import printable as printable
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -26,12 +27,6 @@ def shown(value: object) -> str:
     short = masked(value)[:60] if isinstance(value, str) else value
     text = printable(json.dumps(short, ensure_ascii=False))
     return text if len(text) <= 60 else text[:57] + "..."
-
-
-def printable(text: str) -> str:
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 @frozen

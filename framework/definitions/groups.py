@@ -1,6 +1,5 @@
 """Marathon's group JSON to a Group and back."""
 
-from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeVar
 
 from attrs import evolve, frozen
@@ -75,8 +74,7 @@ def update_group(
             [(name, value)] = place.outcome(_COMMANDS.read(given, place)).value.items()
             return Read(ScaleBy(value) if name == "scaleBy" else RollBack(value))
         changes = given | {"id": id}
-    read = _read(changes, context, ids.ROOT, {each.id: each for each in old.walk()} if old else {})
-    return Read(read.value, read.warnings)
+    return _read(changes, context, ids.ROOT, {each.id: each for each in old.walk()} if old else {})
 
 
 def _read(document: Any, context: Context, base: str, stored: dict[str, Group]) -> Read[Group]:
@@ -99,13 +97,6 @@ def check_count(members: int) -> None:
     """Raises Invalid if one document has too many apps and groups."""
     if members > MOST_MEMBERS:
         raise Invalid([Fault((), f"has over {MOST_MEMBERS:,} apps and groups: send it in parts")])
-
-
-def check_tree(root: Group) -> None:
-    """Raises Invalid if ids clash or dependencies form a cycle."""
-    place = Place()
-    _check_tree(root, place)
-    place.outcome(root)
 
 
 def _group_at(
@@ -168,11 +159,7 @@ def _check_tree(root: Group, place: Place) -> None:
     for app in root.all_apps:
         if app.id in occupied:
             place.refuse(f"{app.id} names both an app and a group that holds apps")
-    needs = root.prerequisites()
-    try:
-        TopologicalSorter({id: sorted(others) for id, others in needs.items()}).prepare()
-    except CycleError as error:
-        cycle = " needs ".join(reversed(error.args[1]))
+    if cycle := common.cycle_in(root.prerequisites()):
         place.refuse_as_marathon("Dependency graph has cyclic dependencies.", cycle)
 
 

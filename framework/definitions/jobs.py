@@ -1,10 +1,7 @@
-"""Metronome's job and schedule JSON to a Job and back."""
+"""Metronome's job JSON to a Job and back."""
 
 from collections.abc import Mapping
-from functools import cache
-from graphlib import CycleError, TopologicalSorter
 from typing import Any
-from zoneinfo import available_timezones
 
 from attrs import asdict, evolve
 
@@ -13,9 +10,10 @@ from framework.definitions.constraints import PLACEMENT
 from framework.definitions.containers import IMAGE_KEYS
 from framework.definitions.context import Context
 from framework.definitions.embedded import report_beyond_embedded
-from framework.definitions.faults import Invalid, Place, Read, printable, shown
+from framework.definitions.faults import Invalid, Place, Read
 from framework.definitions.networks import NETWORKS, checked_networks
 from framework.definitions.rules import check_fetch, secret_uses, uses_docker, warn_about_gpus
+from framework.definitions.schedules import SCHEDULE as SCHEDULE
 from framework.definitions.shapes import (
     INT32_MAX,
     Choice,
@@ -31,58 +29,17 @@ from framework.definitions.shapes import (
     integer,
     wrapped,
 )
+from framework.definitions.video import Video, located
 from framework.definitions.volumes import JobVolume
-from framework.model import cron
 from framework.model.app import App, Backoff
 from framework.model.container import Container, Containerizer, Image, SecretVolume
-from framework.model.job import Concurrency, Job, Restart, RestartPolicy, Schedule
+from framework.model.job import Job, Restart, RestartPolicy
 from framework.model.network import NetworkMode
 from framework.model.resources import Resources
+from framework.model.text import printable
 
 USUAL_MAX_LAUNCH_DELAY = 3600
 
-_ID = Text(
-    shortest=1,
-    longest=160,  # a task's id holds this, the run's id and a UUID
-    pattern=common.DOTTED_NAME,
-    meaning="names of a-z, 0-9 and inner hyphens, joined by dots",
-)
-_time_zones = cache(available_timezones)
-
-
-def _cron(expression: str, place: Place) -> str:
-    try:
-        cron.check(expression)
-    except cron.CronError as error:
-        wire = f"Can not read cron expression {shown(expression)}"
-        place.refuse_as_marathon(wire, printable(str(error)))
-    return expression
-
-
-def _time_zone(name: str, place: Place) -> str:
-    if name not in _time_zones():
-        wire = f"No time zone found with this id: {shown(name)}"
-        place.refuse_as_marathon(wire, "use an IANA name, such as Europe/Berlin")
-    return name
-
-
-SCHEDULE = Record(
-    {
-        "id": Key(_ID, "id", required=True),
-        "cron": Key(
-            Converted(Text(longest=400), _cron),
-            "cron",
-            "minute hour day month weekday [year]",
-            required=True,
-        ),
-        "timezone": Key(Converted(Text(), _time_zone), "timezone", "An IANA name."),
-        "startingDeadlineSeconds": Key(integer(1), "starting_deadline"),
-        "concurrencyPolicy": Key(Choice(Concurrency), "concurrency"),
-        "enabled": Key(Flag(), "enabled"),
-    },
-    Schedule,
-    ignored=("nextRunAt",),
-)
 _RESTART = Record(
     {
         "policy": Key(Choice(RestartPolicy), "policy", required=True),
@@ -116,7 +73,7 @@ _RUN = Record(
     {
         "cmd": Key(common.WORD, "cmd", "Run by a shell."),
         "args": Key(Many(Text()), "args", sparse=True),
-        "video": Key(common.Video(), "video", "Video work, in place of cmd."),
+        "video": Key(Video(), "video", "Video work, in place of cmd."),
         "cpus": Key(Number(0.01), required=True),
         "mem": Key(Number(32), about="MiB.", required=True),
         "disk": Key(Number(), about="MiB.", required=True),
@@ -146,10 +103,12 @@ _RUN = Record(
 )
 JOB = Record(
     {
-        "id": Key(_ID, about="A name such as prod.video.decode.", required=True),
+        "id": Key(common.JOB_ID, about="A name such as prod.video.decode.", required=True),
         "description": Key(Text()),
         "labels": Key(common.LABELS),
-        "dependencies": Key(Many(wrapped("id", _ID)), about="Jobs whose success starts this one."),
+        "dependencies": Key(
+            Many(wrapped("id", common.JOB_ID)), about="Jobs whose success starts this one."
+        ),
         "run": Key(Deferred(_RUN), required=True),
         "schedules": Key(Many(SCHEDULE), about="At most one."),
     },
@@ -186,11 +145,6 @@ def read_job(document: Any, context: Context) -> Read[Job]:
     return place.outcome(job)
 
 
-def read_schedule(document: Any) -> Read[Schedule]:
-    place = Place()
-    return place.outcome(SCHEDULE.read(document, place))
-
-
 def check_job(job: Job, stored: Mapping[str, Job]) -> None:
     """Raises Invalid unless `job` can join the stored jobs, or replace the one with its id."""
     place = Place()
@@ -199,10 +153,7 @@ def check_job(job: Job, stored: Mapping[str, Job]) -> None:
     if unknown := ", ".join(id for id in job.dependencies if id not in jobs):
         (place / "dependencies").refuse(f"Dependencies contain unknown jobs. unknown=[{unknown}]")
     place.outcome(job)
-    try:
-        TopologicalSorter({id: each.dependencies for id, each in jobs.items()}).prepare()
-    except CycleError as error:
-        cycle = " needs ".join(reversed(error.args[1]))
+    if cycle := common.cycle_in({id: each.dependencies for id, each in jobs.items()}):
         (place / "dependencies").refuse_as_marathon("Dependencies have a cycle.", cycle)
     place.outcome(job)
 
@@ -212,7 +163,7 @@ def _assembled(run: Json, id: str, labels: Json, place: Place, context: Context)
     containerizer = Containerizer.DOCKER if "docker" in run else Containerizer.MESOS
     return evolve(
         App(f"/{id}", **_RUN.attributes(run), **common.split_env(run.get("env", {}))),
-        video=common.located(run.get("video"), place / "video", context),
+        video=located(run.get("video"), place / "video", context),
         labels=labels,
         resources=Resources(*(run.get(name, 0) for name in ("cpus", "mem", "disk", "gpus"))),
         container=Container(containerizer, image, volumes) if image or volumes else None,
@@ -295,7 +246,3 @@ def write_job(job: Job, *, schedules: bool = False) -> Json:
             "schedules": job.schedules if schedules else None,
         }
     )
-
-
-def write_schedule(schedule: Schedule) -> Json:
-    return SCHEDULE.write(schedule)

@@ -6,8 +6,7 @@ from framework.definitions.context import Context
 from framework.definitions.faults import Place, shown
 from framework.model import ids
 from framework.model.app import App
-
-UNRESERVED = "*"
+from framework.model.offer import UNRESERVED
 
 
 def read_roles(app: App, place: Place, context: Context) -> App:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from framework.definitions.common import LONGEST_ID
 from framework.definitions.context import Context
 from framework.definitions.faults import Place, shown
-from framework.definitions.roles import UNRESERVED
 from framework.model import ids
 from framework.model.app import BEHAVIOR_LABEL, App, Behavior, Upgrade, whole_number
 from framework.model.checks import CheckType, IpProtocol, Protocol
@@ -17,6 +16,7 @@ from framework.model.container import (
     SecretVolume,
     Volume,
 )
+from framework.model.offer import UNRESERVED
 
 Rule = Callable[[App, Place], None]
 

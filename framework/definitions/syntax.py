@@ -10,8 +10,9 @@ from typing import Any
 
 from attrs import frozen
 
-from framework.definitions.faults import Fault, NotJson, printable, shown
+from framework.definitions.faults import Fault, NotJson, shown
 from framework.definitions.limits import DEEPEST, MOST_FINDINGS, MOST_TOKENS
+from framework.model.text import printable
 
 _STRING = r'"(?:[^"\\\r\n]|\\.)*+"'
 _COMMENT = r"//[^\r\n]*|\#[^\r\n]*|/\*[\s\S]*?(?:\*/|\Z)"

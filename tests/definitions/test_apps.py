@@ -1,8 +1,8 @@
 import pytest
 from attrs import evolve
 
-from framework.definitions import Context, beyond_embedded, write_app
-from framework.model.app import App, Backoff, Behavior, Fetch, Unreachable, Upgrade
+from framework.definitions import Context, write_app
+from framework.model.app import Backoff, Behavior, Fetch, Unreachable, Upgrade
 from framework.model.network import Network, NetworkMode, Port
 from framework.model.resources import Resources
 from tests.definitions.documents import (
@@ -179,11 +179,9 @@ def test_video_paths_are_anchored_or_refused():
     ],
 )
 def test_the_embedded_back_end_refuses_by_name(document, paths):
-    assert {fault.path for fault in beyond_embedded(read(document))} == paths
     assert set(faults(document, evolve(ANYWHERE, embedded=True))) == paths
 
 
 def test_the_embedded_back_end_runs_the_rest():
     plain = app(container=mesos(), executor="//cmd", uris=["u"], healthChecks=[{}], gpus=1)
-    assert not beyond_embedded(read(plain))
-    assert not beyond_embedded(App("/a", "true"))
+    assert read(plain, evolve(ANYWHERE, embedded=True)) == read(plain)

@@ -1,7 +1,6 @@
 import pytest
 
-from framework.definitions import Context, Invalid, RollBack, ScaleBy, check_tree, update_group
-from framework.model.app import App
+from framework.definitions import Context, Invalid, RollBack, ScaleBy, update_group
 from framework.model.group import Group
 from tests.definitions.documents import ANYWHERE, GROUP, app, faults, read, warnings
 
@@ -85,14 +84,7 @@ def test_an_update_keeps_what_it_does_not_mention():
     assert new == Group("/shop", (), (Group("/shop/batch", old.groups[1].apps),), (), True)
 
 
-def test_a_cycle_among_apps_that_were_submitted_apart():
-    first, second = App("/a", dependencies=("/g",)), App("/g/b", dependencies=("/a",))
-    check_tree(Group("/", (first,)))
-    with pytest.raises(Invalid, match="cyclic"):
-        check_tree(Group("/", (first, second)))
-
-
-@pytest.mark.parametrize("other", ["/a/b", "/a/b/c"])
-def test_an_app_cannot_lie_below_another(other):
-    with pytest.raises(Invalid, match="/a names both"):
-        check_tree(Group("/", (App("/a"), App("/a-b"), App(other))))
+def test_an_app_cannot_lie_at_any_depth_below_another():
+    deep = {"id": "a", "groups": [{"id": "b", "apps": [app(id="c")]}]}
+    root = {"id": "/", "apps": [app(id="a"), app(id="a-b")], "groups": [deep]}
+    assert faults(root) == {"/": "/a names both an app and a group that holds apps"}
