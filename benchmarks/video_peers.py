@@ -16,7 +16,7 @@ def pyav(clip, threads, output):
     converter = av.video.reformatter.VideoReformatter()
     with av.open(clip) as container:
         stream = container.streams.video[0]
-        stream.thread_type, stream.thread_count = "AUTO", threads
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", threads
         for frame in container.decode(stream):
             output.write(converter.reformat(frame, SIDE, SIDE, "rgb24").to_ndarray().tobytes())
 

@@ -54,7 +54,8 @@ def _make_clip(path: Path) -> None:
     texture = np.random.default_rng(0).integers(16, 236, (HEIGHT * 3 // 2, WIDTH), np.uint8)
     with av.open(str(path), "w") as container:
         stream = cast(av.VideoStream, container.add_stream(encoder, rate=25))
-        stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
+        context = stream.codec_context
+        context.width, context.height, context.pix_fmt = WIDTH, HEIGHT, "yuv420p"
         for number in range(FRAMES):
             frame = av.VideoFrame.from_ndarray(np.roll(texture, 2 * number, axis=1), "yuv420p")
             container.mux(stream.encode(frame))

@@ -22,6 +22,8 @@ _MADE_UP_STAMPS = 1 << 48  # clear of any real pts
 _JUMP_SECONDS = (0.1, 10)  # back and ahead: beyond these, FFmpeg too splices the time line
 _MAY_JUMP: Any = av.format.Flags.ts_discont.value
 _TS_PACKET_SIZES = (188, 192, 204)
+# Unless told, PyAV 18 refuses a file with a tag that is not UTF-8. Later ones have no such option.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
 
 
 class BadRecordingError(Exception):
@@ -55,7 +57,7 @@ class Recording:
         self._stream = self._first_video_stream()
         context = self._stream.codec_context
         self.codec: str = context.codec.canonical_name
-        self.time_base = Fraction(self._stream.time_base or Fraction(1, 90000))
+        self.time_base = _fraction(self._stream.time_base) or Fraction(1, 90000)
         tags = {**self._stream.metadata, **self._container.metadata}
         self.creation_time = tags.get("creation_time")
         self.source = Source(
@@ -110,7 +112,7 @@ class Recording:
 
     def _read(self) -> Iterator[Coded]:
         container, stream = self._container, self._stream
-        usual = round(1 / ((stream.guessed_rate or 25) * self.time_base)) or 1
+        usual = round(1 / ((_fraction(stream.guessed_rate) or 25) * self.time_base)) or 1
         may_jump = container.format.flags & _MAY_JUMP
         back, jump = (int(seconds / self.time_base) for seconds in _JUMP_SECONDS)
         count = position = shift = last = stamp = 0
@@ -177,7 +179,7 @@ class Recording:
                 return "it ends in the middle of a transport packet"
         elif name.startswith(("matroska", "flv", "avi")) and ends:
             streams = container.streams
-            reached = max(end * (streams[index].time_base or 0) for index, end in ends.items())
+            reached = max(end * _fraction(streams[index].time_base) for index, end in ends.items())
             promised = Fraction(container.duration or 0, av.time_base)
             if name == "avi":
                 promised = stream.frames * self.time_base
@@ -199,18 +201,24 @@ def _open(file: str | IO[bytes], options: dict[str, str]) -> InputContainer:
     if not isinstance(file, str):
         file.seek(0)
     try:
-        return av.open(
+        container: InputContainer = av.open(
             f"file:{file}" if isinstance(file, str) else file,
             "r",
             options=options,
             container_options={"protocol_whitelist": "file" if isinstance(file, str) else "-"},
-            metadata_errors="replace",
             buffer_size=1 << 18,
+            **_ANY_TAGS,
         )
     except av.FFmpegError as error:
         if isinstance(error, OSError):
             raise
         raise BadRecordingError(_why_unreadable(file)) from error
+    return container
+
+
+def _fraction(ratio: Any) -> Fraction:
+    """0 if it is unknown. PyAV 18 gives a Fraction or None, and later ones a type of their own."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(0)
 
 
 def _describes_itself(container: InputContainer) -> bool:

@@ -49,6 +49,7 @@ def with_longer_audio(path):
 
 _UNEVEN = NOISY + ",settb=1/1000,setpts='N*40+gt(N,20)*1300+mod(N,3)*7'"
 _KEEP_TIMES = ("-fps_mode", "passthrough", "-enc_time_base", "1:1000")
+_LATIN_1_TAGS = ("-metadata", "title=caf\udce9", "-metadata:s:v", "title=caf\udce9")
 
 KINDS = {
     "b_frames.mp4": made(b_frames=3),
@@ -86,6 +87,7 @@ KINDS = {
     "chroma_422.mov": made(pixel_format="yuv422p"),
     "chroma_444_odd.mp4": made(pixel_format="yuv444p", source=NOISY + ",scale=97:63"),
     "monochrome.mp4": made(pixel_format="gray"),
+    "latin_1_tags.mkv": made(options=_LATIN_1_TAGS),
     "two_streams.mp4": two_streams,
     "longer_audio.mkv": with_longer_audio,
     "hevc.mp4": made(codec="libx265", options=["-preset", "ultrafast"]),
