@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from executor.wire.recordio import Json
+from framework.clusters.labels import key_values, write_labels
 from framework.model.app import App
 from framework.model.container import (
     DRIVER_OPTION,
@@ -19,17 +21,11 @@ from framework.model.container import (
 )
 from framework.model.network import BRIDGE_NAME, Network, NetworkMode
 
-Json = dict[str, Any]
-
 _DOCKER_NETWORKS = {
     NetworkMode.HOST: "HOST",
     NetworkMode.BRIDGE: "BRIDGE",
     NetworkMode.CONTAINER: "USER",
 }
-
-
-def labels(pairs: Mapping[str, str]) -> Json | None:
-    return {"labels": _key_values(*pairs.items())} if pairs else None
 
 
 def secret_reference(source: str) -> Json:
@@ -77,12 +73,8 @@ def _set(message: Json) -> Json:
     return {name: value for name, value in message.items() if value is not None and value != []}
 
 
-def _key_values(*pairs: tuple[str, str]) -> list[Json]:
-    return [{"key": key, "value": value} for key, value in pairs]
-
-
 def _network_info(network: Network) -> Json:
-    return _set({"name": network.name or BRIDGE_NAME, "labels": labels(network.labels)})
+    return _set({"name": network.name or BRIDGE_NAME, "labels": write_labels(network.labels)})
 
 
 def _docker_info(image: Image, task_id: str, network: Network, mappings: list[Json]) -> Json:
@@ -93,7 +85,7 @@ def _docker_info(image: Image, task_id: str, network: Network, mappings: list[Js
             "image": image.name,
             "force_pull_image": image.force_pull,
             "privileged": image.privileged,
-            "parameters": _key_values(*parameters, ("label", f"MESOS_TASK_ID={task_id}")),
+            "parameters": key_values(*parameters, ("label", f"MESOS_TASK_ID={task_id}")),
             "network": _DOCKER_NETWORKS[network.mode],
             "port_mappings": mappings,
         }
@@ -141,7 +133,7 @@ def _docker_volume(volume: ExternalVolume) -> Json:
     }
     if volume.size_gib is not None:
         options["size"] = str(volume.size_gib)
-    passed = {"parameter": _key_values(*options.items())} if options else None
+    passed = {"parameter": key_values(*options.items())} if options else None
     driver = volume.options[DRIVER_OPTION]
     return _set({"driver": driver, "name": volume.name, "driver_options": passed})
 

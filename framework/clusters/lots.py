@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from attrs import evolve
 
 from executor.wire.recordio import Json
+from framework.clusters.labels import read_labels, write_labels
 from framework.model.offer import UNRESERVED, Disk, Lot
 from framework.model.resources import Ports, Resources
 
@@ -37,7 +38,7 @@ def read_lots(resources: Iterable[Json]) -> tuple[Lot, ...]:
 def _empty_lot(resource: Json, terms: str) -> Lot:
     # Offers spell a reservation one way, and the operator API another.
     reservation = resource.get("reservations", [resource.get("reservation", {})])[-1]
-    labels = {label["key"]: label.get("value") for label in _labels(reservation)}
+    labels = read_labels(reservation)
     disk = resource.get("disk", {})
     source = disk.get("source", {})
     kind = source.get("type", "").lower()
@@ -49,11 +50,6 @@ def _empty_lot(resource: Json, terms: str) -> Lot:
         volume=disk.get("volume", {}).get("container_path"),
         terms=terms,
     )
-
-
-def _labels(holder: Json) -> list[Json]:
-    labels: list[Json] = holder.get("labels", {}).get("labels", [])
-    return labels
 
 
 def write_lots(lots: Iterable[Lot]) -> list[Json]:
@@ -72,8 +68,7 @@ def write_lots(lots: Iterable[Lot]) -> list[Json]:
 
 def reserved(lot: Lot, role: str, reservation_id: str, principal: str | None) -> Lot:
     """The lot as it is once reserved for one instance, before any volume is created on it."""
-    labels = {"labels": [{"key": RESERVATION_LABEL, "value": reservation_id}]}
-    reservation = {"labels": labels, **_by(principal)}
+    reservation = {"labels": write_labels({RESERVATION_LABEL: reservation_id}), **_by(principal)}
     terms = {**json.loads(lot.terms), "role": role, "reservation": reservation}
     return evolve(lot, role=role, reservation=reservation_id, terms=json.dumps(terms))
 

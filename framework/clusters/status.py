@@ -6,6 +6,7 @@ from executor.gpus.facts import Finding
 from executor.wire import messages
 from executor.wire.discretion import masked
 from executor.wire.recordio import Json
+from framework.clusters.labels import read_labels
 from framework.model.task import TaskState
 from framework.scheduling.events import Status
 
@@ -15,6 +16,7 @@ def read_status(status: Json) -> Status:
     addresses = [each for network in networks for each in network.get("ip_addresses", [])]
     state = TaskState(status["state"])
     data = status.get("data") if state.ended else None
+    finding = read_labels(status).get(messages.FINDING_LABEL)
     return Status(
         task_id=status["task_id"]["value"],
         state=state,
@@ -25,12 +27,6 @@ def read_status(status: Json) -> Status:
         addresses=tuple(each["ip_address"] for each in addresses if "ip_address" in each),
         ending=messages.decode(b64decode(data), messages.Ending) if data else None,
         receipt=status.get("uuid") or None,
-        finding=_finding(status.get("labels", {}).get("labels", [])),
+        finding=messages.decode(finding.encode(), Finding) if finding else None,
         executor_died=status.get("reason") == "REASON_EXECUTOR_TERMINATED",
     )
-
-
-def _finding(labels: list[Json]) -> Finding | None:
-    values = {label["key"]: label.get("value", "") for label in labels}
-    text = values.get(messages.FINDING_LABEL)
-    return messages.decode(text.encode(), Finding) if text else None

@@ -3,17 +3,16 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
-from typing import Any
 
 from attrs import field, frozen
 
-from framework.clusters.containerinfo import container_info, labels, secret_reference
+from executor.wire.recordio import Json
+from framework.clusters.containerinfo import container_info, secret_reference
 from framework.clusters.environment import app_variables, port_variables
+from framework.clusters.labels import write_labels
 from framework.model.app import App
 from framework.model.checks import Check, CheckType, HealthCheck, Protocol
 from framework.model.network import NetworkMode
-
-Json = dict[str, Any]
 
 SHUTDOWN_MARGIN = 15  # seconds for an executor to report and exit, after its task's own grace
 NEVER = 2**31 - 1  # failures in a row; Mesos takes 0 to mean "at the first"
@@ -51,7 +50,7 @@ def task_info(app: App, launch: Launch) -> Json:
             resource: {"value": "Infinity" if limit is None else limit}
             for resource, limit in app.limits.items()
         },
-        "labels": labels(app.labels),
+        "labels": write_labels(app.labels),
         "discovery": {
             "name": name,
             "visibility": "FRAMEWORK",
@@ -161,10 +160,9 @@ def _discoverable_ports(
             scopes = [{"network-scope": "container", "network-name": name} for name in names]
         for protocol in port.protocol.split(","):
             for scope in scopes:
-                described = {"name": port.name, "labels": labels({**port.labels, **scope})}
-                yield {"number": host_port or inner_port, "protocol": protocol} | _present(
-                    described
-                )
+                labels = write_labels({**port.labels, **scope})
+                described = _present({"name": port.name, "labels": labels})
+                yield {"number": host_port or inner_port, "protocol": protocol, **described}
 
 
 def _timing(check: HealthCheck | Check) -> Json:
@@ -205,5 +203,5 @@ def _check(check: Check, inner: Sequence[int]) -> Json:
         return info | {"tcp": _target(check, inner)}
     if check.command:
         return info | {"command": {"command": _shell(check.command)}}
-    program = {"shell": False, "value": check.argv[0], "arguments": list(check.argv)}
-    return info | {"command": {"command": program}}
+    direct = {"shell": False, "value": check.argv[0], "arguments": list(check.argv)}
+    return info | {"command": {"command": direct}}

@@ -4,7 +4,9 @@ import json
 import ssl
 import subprocess
 import sys
+import threading
 import uuid
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from unittest.mock import Mock
 
 import pytest
@@ -12,8 +14,12 @@ import trustme
 from kazoo.security import make_digest_acl
 
 from executor.wire.transport import RefusedError, UnreachableError
+from framework.clusters.cluster import ClusterError
+from framework.clusters.mesos import sandbox
 from framework.clusters.mesos.driver import Driver
+from framework.clusters.mesos.isolation import Isolation
 from framework.clusters.mesos.master import Access, Master
+from framework.clusters.mesos.survey import Surveyor
 from tests.support.relay import Relay
 from tests.support.running import run, write
 from tests.support.waiting import free_port, until
@@ -97,6 +103,34 @@ def test_a_failure_event_without_a_status_is_harmless(drive):
     driver.process_event({"type": "FAILURE", "failure": failure})
     driver.process_event({"type": "RESCIND", "rescind": {"offer_id": {"value": "o"}}})
     driver.sched.offerRescinded.assert_called_once()
+
+
+@pytest.fixture
+def login_page():
+    """A proxy in front of Mesos that answers every call with a page, and with status 200."""
+
+    class Page(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n<html>Please log in</html>")
+
+    with HTTPServer(("127.0.0.1", 0), Page) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        master = Master(Access(f"127.0.0.1:{server.server_port}"))
+        master.find()
+        yield master
+        server.shutdown()
+
+
+def test_a_proxys_own_page_costs_one_survey_and_not_the_scheduler(login_page):
+    posted = []
+    Surveyor(login_page, posted.append, {"*"}, Isolation(login_page, None)).survey()
+    assert posted == []
+
+
+def test_a_proxys_own_page_is_not_taken_for_a_log(login_page):
+    with pytest.raises(ClusterError, match="the answer to READ_FILE is not Mesos's"):
+        sandbox.read(login_page.session(), login_page.url, ["stdout"], 0, 100)
 
 
 def test_pymesos_can_be_imported_in_any_thread_and_leaves_sigint_alone():

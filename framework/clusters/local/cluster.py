@@ -141,9 +141,8 @@ class LocalCluster:
             died = Status(task.id, TaskState.FAILED, message=f"Executor {describe_exit(code)}")
             with self._lock:
                 del self._running[task.id], self._latest[task.id]
-                self._offer(
-                    self._allocator.freed(task)
-                )  # first, or its end could cause an eviction
+                # The offer goes first, or the task's end could cause an eviction.
+                self._offer(self._allocator.freed(task))
                 self._post(last or died)
                 self._drop_old_sandboxes()
         except Exception as error:

@@ -17,6 +17,15 @@ def read_offer(offer: Json) -> Offer:
     return Offer(offer["id"]["value"], node, read_lots(offer.get("resources", [])), role)
 
 
+def id_of(agent: Json) -> str:
+    return str(agent["agent_info"]["id"]["value"])
+
+
+def address_of(agent: Json) -> str:
+    """IP:PORT"""
+    return str(agent["pid"].partition("@")[2])
+
+
 def read_capacity(agent: Json, roles: Collection[str], windows: Iterable[Json] = ()) -> Capacity:
     """An agent of GET_AGENTS. What is reserved for other roles is as good as absent."""
 
@@ -24,9 +33,8 @@ def read_capacity(agent: Json, roles: Collection[str], windows: Iterable[Json] =
         lots = read_lots(agent.get(key, []))
         return total(lot for lot in lots if lot.role == UNRESERVED or lot.role in roles)
 
-    info = agent["agent_info"]
     return Capacity(
-        node=_node(info["id"]["value"], info),
+        node=_node(id_of(agent), agent["agent_info"]),
         total=ours("total_resources"),
         used=ours("allocated_resources"),
         offers=agent.get("active", True) and not agent.get("deactivated"),
@@ -37,7 +45,7 @@ def read_capacity(agent: Json, roles: Collection[str], windows: Iterable[Json] =
 def _downtimes(agent: Json, windows: Iterable[Json]) -> Iterator[tuple[float, float]]:
     if "drain_info" in agent:
         yield 0.0, math.inf
-    ip = agent["pid"].partition("@")[2].rpartition(":")[0]
+    ip = address_of(agent).rpartition(":")[0]
     machine = {"hostname": agent["agent_info"]["hostname"].lower(), "ip": ip}
     for window in windows:
         named = ({key: text.lower() for key, text in id.items()} for id in window["machine_ids"])

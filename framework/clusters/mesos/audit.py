@@ -42,7 +42,7 @@ def audit(master: Master, here: Inventory) -> Iterator[Check]:
 
 def _ask(master: Master, call: str) -> Json:
     with master.session() as session:
-        return dict(master.call(session, "/api/v1", {"type": call}).json())
+        return master.ask(session, call)
 
 
 def _node(agent: Json) -> Node:

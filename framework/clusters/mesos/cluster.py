@@ -20,7 +20,7 @@ from framework.clusters.cluster import ClusterError, Excerpt, Post
 from framework.clusters.launching import OurExecutor
 from framework.clusters.mesos import agents, sandbox
 from framework.clusters.mesos.driver import FAILOVER_TIMEOUT, Driver
-from framework.clusters.mesos.isolation import Isolation, agent_url
+from framework.clusters.mesos.isolation import Isolation
 from framework.clusters.mesos.master import Access, Master
 from framework.clusters.mesos.operations import operations
 from framework.clusters.mesos.survey import WHILE_WAITING, Surveyor
@@ -95,7 +95,7 @@ class MesosCluster:
         address = self._surveyor.addresses.get(agent_id)
         if address is None:
             raise ClusterError(f"the agent {agent_id} is not registered with the master")
-        url = agent_url(self._master, agent_id, address)
+        url = self._master.agent_url(agent_id, address)
         executors = f"/frameworks/{self._driver.framework_id}/executors"
         paths = [f"{executors}/{id}/runs/latest/{name}" for id in (task_id, executor_id(task_id))]
         with self._master.session() as session:

@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import urlsplit
 
 from executor.wire.recordio import Json
 from executor.wire.transport import RefusedError, UnreachableError, post
-from framework.clusters.mesos.master import Master
+from framework.clusters.mesos.agents import address_of, id_of
+from framework.clusters.mesos.master import Master, answer_in
 
 log = logging.getLogger(__name__)
 
@@ -16,28 +16,23 @@ TIMEOUT = 3.0  # offers wait for this
 AT_ONCE = 32
 
 
-def agent_url(master: Master, agent_id: str, address: str) -> str:
-    """A master under a path is behind DC/OS's Admin Router, and then so are the agents."""
-    url = urlsplit(master.url)
-    return f"{url.scheme}://" + (f"{url.netloc}/agent/{agent_id}" if url.path else address)
-
-
-def flags_in(reply: Json) -> dict[str, str]:
-    return {each["name"]: each.get("value", "") for each in reply["get_flags"].get("flags", [])}
+def flags_in(answer: Json) -> dict[str, str]:
+    return {each["name"]: each.get("value", "") for each in answer["get_flags"].get("flags", [])}
 
 
 def ask_agents(master: Master, agents: Iterable[Json]) -> list[bool | str]:
     """For each agent of GET_AGENTS: whether it has the isolator, or why that is not known."""
 
     def ask(agent: Json) -> bool | str:
-        url = agent_url(master, agent["agent_info"]["id"]["value"], agent["pid"].partition("@")[2])
+        url = master.agent_url(id_of(agent), address_of(agent))
         try:
             with master.session() as session:
                 reply = post(session, f"{url}/api/v1", {"type": "GET_FLAGS"}, timeout=TIMEOUT)
-                return ISOLATOR in flags_in(reply.json()).get("isolation", "").split(",")
+            flags = flags_in(answer_in(reply, "GET_FLAGS"))
+            return ISOLATOR in flags.get("isolation", "").split(",")
         except (UnreachableError, RefusedError) as error:
             return str(error)
-        except (ValueError, KeyError, TypeError):
+        except (KeyError, TypeError):
             return "its answer is not a list of flags"
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
@@ -76,4 +71,4 @@ def _has_gpus(agent: Json) -> bool:
 
 def _life(agent: Json) -> str:
     since = agent.get("reregistered_time") or agent.get("registered_time")
-    return f"{agent['agent_info']['id']['value']} {since}"
+    return f"{id_of(agent)} {since}"

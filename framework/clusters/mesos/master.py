@@ -85,6 +85,23 @@ class Master:
             self.url = urljoin(self.url, response.headers["Location"]).removesuffix(path)
         raise UnreachableError("the masters keep redirecting to each other")
 
+    def ask(self, session: requests.Session, call: str) -> Json:
+        """The leader's answer to a call of the operator API."""
+        return answer_in(self.call(session, "/api/v1", {"type": call}), call)
+
+    def agent_url(self, agent_id: str, address: str) -> str:
+        """A master under a path is behind DC/OS's Admin Router, and then so are the agents."""
+        url = urlsplit(self.url)
+        return f"{url.scheme}://" + (f"{url.netloc}/agent/{agent_id}" if url.path else address)
+
+
+def answer_in(response: requests.Response, call: str) -> Json:
+    """A proxy may send a page of its own, with a status that says all is well."""
+    try:
+        return dict(response.json())
+    except (ValueError, TypeError):
+        raise UnreachableError(f"the answer to {call} is not Mesos's") from None
+
 
 def _auth_of(access: Access, verify: str | bool) -> requests.auth.AuthBase | None:
     if access.service_account:

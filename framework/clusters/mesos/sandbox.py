@@ -8,6 +8,7 @@ import requests
 
 from executor.wire.transport import RefusedError, UnreachableError, post
 from framework.clusters.cluster import ClusterError, Excerpt
+from framework.clusters.mesos.master import answer_in
 
 
 def read(
@@ -20,7 +21,7 @@ def read(
             "type": "READ_FILE",
             "read_file": {"path": path, "offset": offset, "length": length},
         }
-        reply = post(session, f"{agent_url}/api/v1", call).json()["read_file"]
+        reply = answer_in(post(session, f"{agent_url}/api/v1", call), "READ_FILE")["read_file"]
         return Excerpt(b64decode(reply["data"]), offset, int(reply["size"]))
 
     for path in paths:

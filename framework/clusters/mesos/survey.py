@@ -10,7 +10,7 @@ from attrs import evolve
 from executor.wire.recordio import Json
 from executor.wire.transport import RefusedError, UnreachableError
 from framework.clusters.cluster import Post
-from framework.clusters.mesos.agents import read_capacity
+from framework.clusters.mesos.agents import address_of, id_of, read_capacity
 from framework.clusters.mesos.isolation import Isolation
 from framework.clusters.mesos.master import Master
 from framework.scheduling.events import Surveyed
@@ -66,12 +66,10 @@ class Surveyor:
             self._finished, self._took = time.monotonic(), time.thread_time() - began
 
     def _survey(self) -> None:
-        reply = self._master.call(self._session, "/api/v1", {"type": "GET_AGENTS"}).json()
-        agents = reply.get("get_agents", {}).get("agents", [])
+        answer = self._master.ask(self._session, "GET_AGENTS")
+        agents = answer.get("get_agents", {}).get("agents", [])
         self._refused = False
-        self.addresses = {
-            a["agent_info"]["id"]["value"]: a["pid"].partition("@")[2] for a in agents
-        }
+        self.addresses = {id_of(agent): address_of(agent) for agent in agents}
         windows = self._maintenance_windows()
         capacities = (
             evolve(read_capacity(agent, self.roles, windows), isolated=isolated)
@@ -81,10 +79,8 @@ class Surveyor:
 
     def _maintenance_windows(self) -> list[Json]:
         try:
-            reply = self._master.call(
-                self._session, "/api/v1", {"type": "GET_MAINTENANCE_SCHEDULE"}
-            )
+            answer = self._master.ask(self._session, "GET_MAINTENANCE_SCHEDULE")
         except RefusedError:  # it has an ACL of its own
             return []
-        schedule = reply.json().get("get_maintenance_schedule", {}).get("schedule", {})
+        schedule = answer.get("get_maintenance_schedule", {}).get("schedule", {})
         return list(schedule.get("windows", []))
