@@ -1,4 +1,4 @@
-"""The `video` key of apps and jobs. The executor owns its format, so this only adapts its reader."""
+"""The `video` key of apps and jobs. The executor owns its format, and this adapts its reader."""
 
 from typing import Any
 
