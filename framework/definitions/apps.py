@@ -12,6 +12,7 @@ from framework.definitions.containers import CONTAINER, read_container
 from framework.definitions.context import Context
 from framework.definitions.embedded import report_beyond_embedded
 from framework.definitions.faults import Place, Read
+from framework.definitions.ineffective import warn_about_app
 from framework.definitions.limits import MOST_INSTANCES
 from framework.definitions.networks import (
     IP_ADDRESS,
@@ -22,7 +23,7 @@ from framework.definitions.networks import (
     read_ports,
 )
 from framework.definitions.roles import read_roles
-from framework.definitions.rules import check_app, is_single_instance, is_unshared
+from framework.definitions.rules import check_app, usual_upgrade
 from framework.definitions.shapes import (
     Choice,
     Converted,
@@ -51,7 +52,6 @@ from framework.model.container import Container
 from framework.model.network import NetworkMode
 from framework.model.resources import Resources
 
-_ARCHIVES = (".tar", ".tar.bz2", ".tar.xz", ".gz", ".tgz", ".tbz2", ".txz", ".zip")
 _REPLY_KEYS = (
     *("version", "versionInfo", "deployments", "tasks", "lastTaskFailure"),
     *("tasksStaged", "tasksRunning", "tasksHealthy", "tasksUnhealthy"),
@@ -186,6 +186,8 @@ def app_at(document: Any, place: Place, context: Context, group: str = ids.ROOT)
     if unreadable.isdisjoint({"id", "role"}):
         app = read_roles(app, place, context)
     check_app(app, place, context, unreadable)
+    if not unreadable:  # else a default stands in for what was meant
+        warn_about_app(app, place, context)
     if context.embedded:
         report_beyond_embedded(app, place)
     return None if "id" in unreadable else app
@@ -211,14 +213,8 @@ def _assembled(found: Json, place: Place, group: str) -> App:
     return evolve(
         app,
         unreachable=None if unreachable == "disabled" else unreachable,
-        upgrade=found.get("upgradeStrategy", _usual_upgrade(app)),
+        upgrade=found.get("upgradeStrategy", usual_upgrade(app)),
     )
-
-
-def _usual_upgrade(app: App) -> Upgrade:
-    if is_single_instance(app) or any(map(is_unshared, app.volumes)):
-        return Upgrade(0.0, 0.0)
-    return Upgrade(0.5, 0.0) if app.persistent_volumes else Upgrade()
 
 
 def _fetch(found: Json, place: Place) -> tuple[Fetch, ...]:
@@ -226,8 +222,7 @@ def _fetch(found: Json, place: Place) -> tuple[Fetch, ...]:
     uris = found.get("uris", ())
     if uris and fetch:
         (place / "uris").refuse("may not be set in conjunction with fetch")
-    paths = (uri.partition("#")[0].partition("?")[0] for uri in uris)
-    return fetch or tuple(map(Fetch, uris, (path.endswith(_ARCHIVES) for path in paths)))
+    return fetch or tuple(Fetch(uri, common.is_archive(uri)) for uri in uris)
 
 
 def _connected(app: App, found: Json, place: Place, context: Context) -> App:

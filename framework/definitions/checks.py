@@ -63,7 +63,32 @@ def _health_check(check: HealthCheck, place: Place) -> HealthCheck:
         (place / "command").refuse('is required for protocol COMMAND: {"value": "..."}')
     if check.protocol is not Protocol.COMMAND and check.command:
         (place / "command").refuse(f'needs protocol "COMMAND", not "{check.protocol}"')
+    _warn_of_unused(check, place)
     return evolve(check, port_index=0) if check.port or check.command else check
+
+
+def _warn_of_unused(check: HealthCheck, place: Place) -> None:
+    """Defaults pass, since replies hold them for every protocol."""
+    protocol, is_command = check.protocol, check.protocol is Protocol.COMMAND
+    unused = {
+        "path": "HTTP" not in protocol and check.path not in (None, "/"),
+        "port": is_command and check.port,
+        "portIndex": is_command and check.port_index,
+        "ignoreHttp1xx": check.ignore_http_1xx and protocol not in (Protocol.HTTP, Protocol.HTTPS),
+    }
+    for name in filter(unused.get, unused):
+        (place / name).warn(f"has no effect with protocol {protocol}")
+    if protocol.by_scheduler and check.delay not in (0, HealthCheck().delay):
+        (place / "delaySeconds").warn(
+            f"has no effect with protocol {protocol}: use gracePeriodSeconds, or MESOS_{protocol}"
+        )
+    if not is_command:
+        _warn_of_two_ports(check, place)
+
+
+def _warn_of_two_ports(check: HealthCheck | Check, place: Place) -> None:
+    if check.port and check.port_index:
+        (place / "portIndex").warn("has no effect beside port")
 
 
 def _health_check_json(check: HealthCheck) -> Any:
@@ -123,6 +148,7 @@ def _check(found: Json, place: Place) -> Any:
     check = Check(kinds[0], **details.attributes(found[name]), **_CHECK.attributes(found))
     if check.type is CheckType.COMMAND and bool(check.command) == bool(check.argv):
         (place / "exec" / "command").refuse("must have either shell or argv")
+    _warn_of_two_ports(check, place / name)
     return evolve(check, port_index=0) if check.port else check
 
 

@@ -60,6 +60,7 @@ FETCH = Many(
         Fetch,
     )
 )
+_ARCHIVES = (".tar", ".tar.bz2", ".tar.xz", ".gz", ".tgz", ".tbz2", ".txz", ".zip")
 
 
 def check_size(document: Json, place: Place) -> None:
@@ -67,6 +68,10 @@ def check_size(document: Json, place: Place) -> None:
     rest = {key: value for key, value in document.items() if key not in ("video", "tasks")}
     if len(json.dumps(rest, separators=(",", ":"))) > LARGEST_APP:
         place.refuse(f"is over {LARGEST_APP >> 20} MiB: put large data in a file, and fetch it")
+
+
+def is_archive(uri: str) -> bool:
+    return uri.partition("#")[0].partition("?")[0].endswith(_ARCHIVES)
 
 
 def distinct(shape: Shape) -> Shape:

@@ -111,6 +111,8 @@ def _group_at(
         (place / "scaleBy").refuse("must be the only key, in an update of a stored group")
     id = ids.resolve(found.get("id", "."), base)
     check_name(id, place / "id")
+    if found.get("id") and id == ids.ROOT and found.get("dependencies"):
+        (place / "dependencies").warn("has no effect on the root group, which holds every app")
     old = stored.get(id, Group(id))
     enforce_role = found.get("enforceRole", old.enforce_role)
     if enforce_role is not None:

@@ -11,8 +11,9 @@ from framework.definitions.containers import IMAGE_KEYS
 from framework.definitions.context import Context
 from framework.definitions.embedded import report_beyond_embedded
 from framework.definitions.faults import Invalid, Place, Read
+from framework.definitions.ineffective import warn_about_job
 from framework.definitions.networks import NETWORKS, checked_networks
-from framework.definitions.rules import check_fetch, secret_uses, uses_docker, warn_about_gpus
+from framework.definitions.rules import check_fetch, secret_uses, uses_docker
 from framework.definitions.schedules import SCHEDULE as SCHEDULE
 from framework.definitions.shapes import (
     INT32_MAX,
@@ -130,7 +131,6 @@ def read_job(document: Any, context: Context) -> Read[Job]:
     id = found.get("id", "")
     app = _assembled(run, id, found.get("labels", {}), place / "run", context)
     _check_run(app, run, unreadable, place / "run")
-    warn_about_gpus(app, place / "run", place / "labels")
     if context.embedded:
         report_beyond_embedded(app, place / "run", job=True)
     job = Job(
@@ -142,6 +142,8 @@ def read_job(document: Any, context: Context) -> Read[Job]:
         run.get("restart", Restart()),
     )
     _check_starts(job, place)
+    if not unreadable:  # else a default stands in for what was meant
+        warn_about_job(job, place, context)
     return place.outcome(job)
 
 

@@ -81,7 +81,11 @@ def read_networks(found: Json, place: Place, context: Context) -> tuple[Network,
     usual = NetworkMode.BRIDGE if name == BRIDGE_NAME else NetworkMode.CONTAINER
     mode = DOCKER_NETWORKS.get(docker_network, usual)
     if mode is NetworkMode.HOST:
+        if name or labels:
+            (place / "ipAddress").warn("is ignored on the host's network")
         return (Network(),)
+    if mode is NetworkMode.BRIDGE and name not in (None, BRIDGE_NAME):
+        (place / "ipAddress" / "networkName").warn('is ignored on the bridge: use network "USER"')
     network = Network(mode, name if mode is NetworkMode.CONTAINER else None, labels)
     return (_named(network, place / "ipAddress" / "networkName", context),)
 

@@ -6,7 +6,7 @@ from framework.definitions.common import LONGEST_ID
 from framework.definitions.context import Context
 from framework.definitions.faults import Place, shown
 from framework.model import ids
-from framework.model.app import BEHAVIOR_LABEL, App, Behavior, Upgrade, whole_number
+from framework.model.app import App, Upgrade
 from framework.model.checks import CheckType, IpProtocol, Protocol
 from framework.model.container import (
     Containerizer,
@@ -45,7 +45,7 @@ def _reads(*keys: str) -> Callable[[Rule], Rule]:
     return register
 
 
-def is_single_instance(app: App) -> bool:
+def _is_single_instance(app: App) -> bool:
     return app.labels.get(SINGLE_INSTANCE_LABEL) == "true"
 
 
@@ -91,12 +91,6 @@ def _something_to_run(app: App, place: Place) -> None:
             place.warn("with no cmd, args or image, its tasks have nothing to run")
 
 
-@_reads("executor", "video")
-def _executor_resources(app: App, place: Place) -> None:
-    if app.executor_resources and not (app.has_custom_executor or app.video):
-        (place / "executorResources").warn("has no effect without a custom executor")
-
-
 @_reads()
 def _gpus(app: App, place: Place) -> None:
     if app.resources.gpus and uses_docker(app):
@@ -104,24 +98,6 @@ def _gpus(app: App, place: Place) -> None:
             "GPU resources only work with the Mesos containerizer",
             'gpus needs container.type "MESOS", which runs Docker images too',
         )
-    warn_about_gpus(app, place, place / "labels")
-
-
-def warn_about_gpus(app: App, place: Place, labels: Place) -> None:
-    if BEHAVIOR_LABEL in app.labels and app.gpu_behavior is None:
-        (labels / BEHAVIOR_LABEL).warn(
-            f"{shown(app.labels[BEHAVIOR_LABEL])} is ignored: use {' or '.join(Behavior)}"
-        )
-    for name in ("PRIORITY", "GPU_MEMORY_MIB"):
-        if name in app.labels and whole_number(app.labels[name]) is None:
-            (labels / name).warn(f"{shown(app.labels[name])} is ignored: use a whole number")
-    if app.labels.get("PREEMPTIBLE", "false").lower() not in ("true", "false"):
-        (labels / "PREEMPTIBLE").warn(f"{shown(app.labels['PREEMPTIBLE'])} is ignored: use true")
-    for name in ("GPU_MODEL", "GPU_MEMORY_MIB"):
-        if name in app.labels and not app.resources.gpus:
-            (labels / name).warn("is ignored, as gpus is 0")
-    if app.video and app.resources.gpus > 1:
-        (place / "gpus").warn("a video worker uses one GPU, and would hold the others idle")
 
 
 @_reads("cpus", "mem")
@@ -225,7 +201,7 @@ def _unreachable(app: App, place: Place) -> None:
 
 @_reads()
 def _single_instance(app: App, place: Place) -> None:
-    if is_single_instance(app):
+    if _is_single_instance(app):
         if app.instances > 1:
             (place / "instances").refuse_as_marathon(
                 "Single instance app may only have one instance", f"see {SINGLE_INSTANCE_LABEL}"
@@ -248,7 +224,7 @@ def _resident(app: App, place: Place) -> None:
         (place / "acceptedResourceRoles").refuse('must be absent or ["*"] with persistent volumes')
 
 
-def is_unshared(volume: Volume) -> bool:
+def _is_unshared(volume: Volume) -> bool:
     """Whether it is an external volume that two tasks cannot use at once."""
     if isinstance(volume, CsiVolume):
         single_writer = "SINGLE_WRITER" in volume.access_mode and volume.mode is Mode.RW
@@ -256,9 +232,15 @@ def is_unshared(volume: Volume) -> bool:
     return isinstance(volume, ExternalVolume) and not volume.shared
 
 
+def usual_upgrade(app: App) -> Upgrade:
+    if _is_single_instance(app) or any(map(_is_unshared, app.volumes)):
+        return Upgrade(0.0, 0.0)
+    return Upgrade(0.5, 0.0) if app.persistent_volumes else Upgrade()
+
+
 @_reads("upgradeStrategy")
 def _external_volumes(app: App, place: Place) -> None:
-    if any(map(is_unshared, app.volumes)):
+    if any(map(_is_unshared, app.volumes)):
         if app.instances > 1:
             (place / "instances").refuse("must be at most 1 with an unshared external volume")
         if app.upgrade.maximum_over:

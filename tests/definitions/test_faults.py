@@ -1,6 +1,6 @@
 import pytest
 
-from framework.definitions import parse
+from framework.definitions import Context, parse, write_app
 from tests.definitions.documents import (
     CSI,
     DISK,
@@ -23,6 +23,11 @@ TWO_NETWORKS = [{"name": "a"}, {"name": "b"}]
 SINGLE = {"MARATHON_SINGLE_INSTANCE_APP": "true"}
 SURGE = {"minimumHealthCapacity": 1, "maximumOverCapacity": 1}
 COMMAND = {"protocol": "COMMAND", "command": {"value": "true"}}
+HALF = {"minimumHealthCapacity": 0.5, "maximumOverCapacity": 0}
+SECRET = {"s": {"source": "/s"}}
+LAB = {"networkName": "lab"}
+LENT = {"PREEMPTIBLE": "true"}
+CARDS, BEHAVIOR = "CUDA_VISIBLE_DEVICES", "GPU_SCHEDULING_BEHAVIOR"
 
 
 def with_gpus(spelling):
@@ -239,12 +244,80 @@ def test_every_fault_is_reported_together():
         ({"networks": BRIDGE, "ports": [80]}, "/ports", "portMappings"),
         ({"ipAddress": {"groups": ["g"]}}, "/ipAddress/groups", "ignored"),
         ({"healthChecks": [COMMAND] * 2}, "/healthChecks/1", "not run"),
+        ({"healthChecks": [{"delaySeconds": 60}]}, "/healthChecks/0/delaySeconds", "MESOS_HTTP"),
+        ({"healthChecks": [{"protocol": "TCP", "path": "/up"}]}, "/healthChecks/0/path", "TCP"),
+        ({"healthChecks": [COMMAND | {"port": 80}]}, "/healthChecks/0/port", "COMMAND"),
+        ({"healthChecks": [COMMAND | {"portIndex": 1}]}, "/healthChecks/0/portIndex", "COMMAND"),
+        ({"healthChecks": [{"port": 80, "portIndex": 1}]}, "/healthChecks/0/portIndex", "beside"),
+        ({"check": {"tcp": {"port": 80, "portIndex": 1}}}, "/check/tcp/portIndex", "beside"),
+        (
+            {"healthChecks": [{"protocol": "MESOS_HTTP", "ignoreHttp1xx": True}]},
+            "/healthChecks/0/ignoreHttp1xx",
+            "MESOS_HTTP",
+        ),
+        ({"cmd": None, "video": VIDEO, "executorResources": {}}, "/executorResources", "effect"),
+        ({"cmd": None, "video": VIDEO, "upgradeStrategy": HALF}, "/upgradeStrategy", "end first"),
+        ({"fetch": [{"uri": "a.zip?v=1", "executable": True}]}, "/fetch/0/extract", "unpacked"),
+        ({"secrets": SECRET}, "/secrets/s", "refers to it"),
+        ({"env": {CARDS: "0"}}, f"/env/{CARDS}", "gpus is 0"),
+        ({"env": {CARDS: "0"}, "gpus": 1}, f"/env/{CARDS}", "replaced"),
+        ({"labels": {BEHAVIOR: "headroom"}, "gpus": 1}, f"/labels/{BEHAVIOR}", "need no GPU"),
+        ({"labels": {BEHAVIOR: "restricted", **LENT}}, f"/labels/{BEHAVIOR}", "any node"),
+        (RESIDENT_APP | {"labels": LENT}, "/labels/PREEMPTIBLE", "never evicted"),
+        ({"container": DOCKER, "tty": True}, "/tty", "no terminal"),
+        ({"container": DOCKER, "user": "nobody"}, "/user", "parameter"),
+        (
+            {"container": DOCKER, "env": {"A": {"secret": "s"}}, "secrets": SECRET},
+            "/env/A",
+            "no secrets",
+        ),
+        (
+            {"container": DOCKER, "networks": [BRIDGE[0] | {"labels": {"a": "b"}}]},
+            "/networks",
+            "no labels",
+        ),
+        ({"container": docker(network="HOST"), "ipAddress": LAB}, "/ipAddress", "ignored"),
+        (
+            {"container": docker(network="BRIDGE"), "ipAddress": LAB},
+            "/ipAddress/networkName",
+            "USER",
+        ),
     ],
 )
 def test_nothing_is_dropped_in_silence(keys, path, words):
     [(found, message)] = warnings(app(**keys)).items()
     assert found == path
     assert words in message
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"healthChecks": [{"protocol": "HTTP"}, {"protocol": "TCP", "path": "/"}, COMMAND]},
+        {"healthChecks": [{"delaySeconds": 0}, {"protocol": "MESOS_TCP", "delaySeconds": 60}]},
+        {"fetch": [{"uri": "tool", "executable": True, "cache": True}]},
+        {"env": {CARDS: ""}, "labels": {BEHAVIOR: "headroom"}},
+        {
+            "cmd": None,
+            "video": VIDEO | {"cpuFallback": True},
+            "gpus": 1,
+            "labels": {BEHAVIOR: "headroom"},
+        },
+        {"user": "nobody", "container": docker(parameters=[{"key": "user", "value": "nobody"}])},
+    ],
+)
+def test_what_takes_effect_earns_no_warning_and_nor_do_the_defaults_in_its_reply(keys):
+    assert not warnings(app(**keys))
+    assert not warnings(write_app(read(app(**keys)), video=True))
+
+
+def test_only_mesos_has_a_cache():
+    cached = app(fetch=[{"uri": "u", "cache": True}])
+    assert list(warnings(cached, Context(embedded=True))) == ["/fetch/0/cache"]
+
+
+def test_a_key_that_cannot_be_read_causes_no_warning_about_another():
+    assert not refusal(app(gpus="1", labels={"GPU_MODEL": "L4"})).warnings
 
 
 def test_a_refusal_keeps_the_warning_that_explains_it():

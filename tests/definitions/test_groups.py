@@ -69,6 +69,10 @@ def test_a_reply_can_be_submitted_again():
     assert list(warnings(GROUP | {"version": "v1", "pods": []})) == ["/version"]
 
 
+def test_the_root_can_wait_for_nothing():
+    assert list(warnings({"id": "/", "apps": [], "dependencies": ["/a"]})) == ["/dependencies"]
+
+
 def test_update_forms():
     assert updated({"scaleBy": 1.5}) == ScaleBy(1.5)
     assert updated({"id": "/shop", "version": "v1", "apps": None}) == RollBack("v1")

@@ -119,6 +119,21 @@ def test_a_constraint_with_no_value_is_dropped_aloud():
     assert list(warnings(document)) == ["/run/placement/constraints/0"]
 
 
+def test_what_has_no_effect_is_named_by_a_jobs_own_keys():
+    document = job(
+        restart={"policy": "NEVER", "activeDeadlineSeconds": 60},
+        artifacts=[{"uri": "a.tgz", "executable": True}],
+        docker=DOCKER,
+        user="nobody",
+    )
+    assert set(warnings(document | {"labels": {"PRIORITY": "high"}})) == {
+        "/run/restart/activeDeadlineSeconds",
+        "/run/artifacts/0/extract",
+        "/run/user",
+        "/labels/PRIORITY",
+    }
+
+
 def test_the_embedded_back_end_names_a_jobs_own_keys():
     embedded = evolve(ANYWHERE, embedded=True)
     assert set(faults(DOCKER_JOB, embedded)) == {"/run/docker"}
