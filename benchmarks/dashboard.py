@@ -1,0 +1,164 @@
+"""The dashboard on a large cluster, beside a client that only fetches the API's listing.
+
+    python benchmarks/dashboard.py [--nodes 1000] [--apps 2000] [--repeats 5] [--seconds 30]
+
+The scheduler, its API and Chromium are real. The cluster only pretends to run tasks.
+
+first    From opening a tab with an empty cache to its rows. The peer fetches the listing.
+ready    The same, in a tab that shows another page.
+change   From sending a change to its showing. The peer fetches the listing right after sending.
+cost     The scheduler's CPU time for an open page, while nothing changes and while a task ends
+         every second. The peer fetches the listing every 5 seconds.
+"""
+
+import argparse
+import itertools
+import statistics
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from attrs import frozen
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from framework.model.task import TaskState
+from tests.api.served import Served
+from tests.ui.browser import Visit, chromium
+from tests.ui.staging import crowd, tasks_of
+
+DELAYS = ("first", "ready", "change")
+POLL = 5  # seconds
+QUIET = 2  # seconds after which a page takes a change for a first one
+BUSY_APP = "/team-2/app-2"
+
+WHEN_IT_SHOWS = """
+const read = () => document.querySelector("%s")?.textContent;
+let last;
+new MutationObserver(() => {
+  if (read() === last) return;
+  last = read();
+  requestAnimationFrame(() => setTimeout(() => (window.paintedAt = Date.now())));
+}).observe(document, { subtree: true, childList: true, characterData: true });
+"""
+FETCH = "async (url) => { await (await fetch(url)).json(); return Date.now(); }"
+
+
+@frozen
+class Page:
+    place: str
+    listing: str  # the peer's
+    figure: str  # selects a text that the change alters
+    change: dict  # the fields of a new app
+
+
+PAGES = [
+    Page("cluster", "v2/nodes", ".tile .value", {"gpus": 1}),
+    Page("apps", "v2/apps", ".pager span", {}),
+    Page("waiting", "v2/queue?embed=explanation", ".pager span", {"gpus": 9}),
+]
+_numbers = itertools.count()
+
+
+@contextmanager
+def new_tab(browser, api, page):
+    visit = Visit(browser, api.url, color_scheme="light")  # an option gives it an empty cache
+    visit.page.add_init_script(WHEN_IT_SHOWS % page.figure)
+    yield visit.page
+    visit.close()
+
+
+def now():
+    return int(time.time() * 1000)
+
+
+def until_painted(tab, action):
+    """Milliseconds from the action's start."""
+    began = now()
+    action()
+    painted = tab.wait_for_function(
+        "t => window.paintedAt >= t && paintedAt", arg=began, polling=100
+    )
+    tab.wait_for_timeout(QUIET * 1000)
+    return painted.json_value() - began
+
+
+def until_fetched(tab, page, action):
+    began = now()
+    action()
+    return tab.evaluate(FETCH, page.listing) - began
+
+
+def delays(browser, api, page):
+    """Ours and the peer's, for each of DELAYS."""
+
+    def change():
+        api.add(f"/new-{next(_numbers)}", **page.change)
+
+    with new_tab(browser, api, page) as tab:
+        ours = [until_painted(tab, lambda: tab.goto(f"{api.url}/#/{page.place}"))]
+        tab.evaluate("location.hash = '#/jobs'")
+        tab.get_by_text("No jobs yet").wait_for()
+        tab.wait_for_timeout(QUIET * 1000)
+        ours.append(until_painted(tab, lambda: tab.evaluate(f"location.hash = '#/{page.place}'")))
+        ours.append(until_painted(tab, change))
+    with new_tab(browser, api, page) as tab:
+        actions = (lambda: tab.goto(f"{api.url}/ping"), lambda: None, change)
+        return ours, [until_fetched(tab, page, action) for action in actions]
+
+
+def medians(runs):
+    return map(statistics.median, zip(*runs, strict=True))
+
+
+def load(api, seconds, *, busy, each_poll=lambda: None):
+    """Percent of a core that the scheduler's thread takes."""
+    began, used = time.monotonic(), api.on_loop(time.thread_time)
+    for second in range(seconds):
+        if busy:
+            api.report(tasks_of(api, BUSY_APP)[0].id, TaskState.KILLED)
+        if second % POLL == 0:
+            each_poll()
+        time.sleep(max(began + second + 1 - time.monotonic(), 0))
+    return 100 * (api.on_loop(time.thread_time) - used) / (time.monotonic() - began)
+
+
+def costs(browser, api, page, seconds, alone):
+    """Quiet, busy, and the peer's, each beyond what the scheduler takes `alone`."""
+    with new_tab(browser, api, page) as tab:
+        until_painted(tab, lambda: tab.goto(f"{api.url}/#/{page.place}"))
+        quiet, busy = (load(api, seconds, busy=each) - alone[each] for each in (False, True))
+    polled = load(api, POLL, busy=False, each_poll=lambda: api.get(f"/{page.listing}"))
+    return quiet, busy, polled - alone[False]
+
+
+def show(name, page, ours, peers, unit):
+    figures = f"{ours:7.1f} {unit}, peer {peers:7.1f} {unit}, ratio {ours / peers:.2f}"
+    print(f"{page.place:8} {name:12} {figures}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--nodes", type=int, default=1000)
+    parser.add_argument("--apps", type=int, default=2000, help="at least 300")
+    parser.add_argument("--repeats", type=int, default=5, help="of which the median is given")
+    parser.add_argument("--seconds", type=int, default=30, help="for each cost")
+    options = parser.parse_args()
+    api = crowd(Served, options.nodes, options.apps)
+    api.await_running(BUSY_APP)
+    with chromium() as browser:
+        alone = {busy: load(api, options.seconds, busy=busy) for busy in (False, True)}
+        print(f"with no page: {alone[False]:.2f}% of a core when quiet, {alone[True]:.2f}% busy")
+        for page in PAGES:
+            runs = [delays(browser, api, page) for _ in range(options.repeats)]
+            for name, *both in zip(DELAYS, *map(medians, zip(*runs, strict=True)), strict=True):
+                show(name, page, *both, "ms")
+            quiet, busy, peers = costs(browser, api, page, options.seconds, alone)
+            show("cost, quiet", page, quiet, peers, "% ")
+            show("cost, busy", page, busy, peers, "% ")
+    api.close()
+
+
+if __name__ == "__main__":
+    main()
