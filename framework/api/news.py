@@ -98,13 +98,14 @@ def _look(state: State) -> Look:
         if devices.is_idle(state, task, card)
     )
     crews = filter(None, (in_force(state, owner) for owner in state.crews))
+    deploying = state.locks.keys() - state.settled
     return [
         ("status", status_json(state)),
-        ("nodes", dict(state.capacities or {})),
+        ("nodes", dict(state.capacities)),
         ("nodes", dict(state.findings)),
         ("nodes", Counter(idle)),
         ("tasks", dict(state.usage)),
-        ("apps", {id: sum(task.serving for task in state.tasks.of(id)) for id in state.locks}),
+        ("apps", {id: sum(task.serving for task in state.tasks.of(id)) for id in deploying}),
         ("waiting", {d.owner: (d.count, d.asking, len(d.latest)) for d in state.queue.values()}),
         ("work", {each.owner: crew_json(state, each, state.now) for each in crews}),
     ]

@@ -61,9 +61,9 @@ def say(api, message):
     api.on_loop(lambda: None)  # by then it has been handled
 
 
-def report_progress(api, task, **progress):
+def report_progress(api, task, warnings=(), **progress):
     progress = Progress(**{"recordings": 4, "total": 4000, **progress})
-    say(api, Report(task.id, progress, ()))
+    say(api, Report(task.id, progress, (), warnings))
 
 
 def video_app(id, output, **fields):

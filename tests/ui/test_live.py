@@ -63,14 +63,14 @@ def test_a_video_job_is_followed_from_its_definition_to_its_end(api, tab, tmp_pa
     expect(page.locator("tbody .row-link")).to_have_text(["nightly"])
 
 
-def test_video_work_shows_its_progress(api, tab, tmp_path):
+def test_video_work_shows_its_progress_and_warnings(api, tab, tmp_path):
     worker = worker_of(api, tmp_path)
     page = tab.open("video")
     shows(page, "0%")
-    report_progress(api, worker, done_here=1000)
-    shows(page, "25%")
+    report_progress(api, worker, done_here=1000, warnings=("<u>it fell back to the CPU",))
+    shows(page, "25%", "<u>it fell back to the CPU")
     press(page, "/frames")
-    shows(page, "Recordings")
+    shows(page, "1 warning", "<u>it fell back to the CPU")
     report_progress(api, worker, done_here=3000)
     shows(page, "75%")
 

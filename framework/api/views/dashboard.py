@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TypeVar
 
-from attrs import asdict
-
 from framework.api.replies import Json
 from framework.api.views.apps import counts
 from framework.api.views.common import instant
@@ -14,8 +12,11 @@ from framework.api.views.insight import work_json
 from framework.api.views.queue import explanation
 from framework.model.deployment import Release
 from framework.model.job import Job
+from framework.model.resources import Resources
 from framework.model.task import Task
 from framework.model.work import History
+from framework.scheduling import traits
+from framework.scheduling.census import NodeCensus
 from framework.scheduling.queue import Demand
 from framework.scheduling.state import State
 
@@ -35,7 +36,7 @@ def status_json(state: State) -> Json:
         "master": state.connection and state.connection.master,
         "behavior": state.settings.app_behavior,
         "counts": {
-            "cluster": len(state.capacities or ()),
+            "cluster": len(state.capacities),
             "apps": len(state.apps),
             "jobs": len(state.jobs),
             "waiting": len(state.queue),
@@ -44,12 +45,21 @@ def status_json(state: State) -> Json:
     }
 
 
-def node_summary(node: Json) -> Json:
-    """Of a node as /v2/nodes has it."""
+def _amounts(resources: Resources) -> Json:
+    return {"cpus": resources.cpus, "mem": resources.mem, "gpus": resources.gpus}
+
+
+def node_summary(counted: NodeCensus) -> Json:
+    capacity, node, gpus = counted.capacity, counted.capacity.node, counted.gpus
     return {
-        **{key: node[key] for key in ("id", "hostname", "pool", "gpuModel", "total", "used")},
-        "states": Counter(gpu["state"] for gpu in node["gpus"]),
-        "cells": [[g["state"], g["owner"], g["allocated"]] for g in node["gpus"][:MOST_CELLS]],
+        "id": node.id,
+        "hostname": node.hostname,
+        "pool": node.attributes.get(traits.POOL),
+        "gpuModel": node.attributes.get(traits.GPU_MODEL),
+        "total": _amounts(capacity.total),
+        "used": _amounts(capacity.used),
+        "states": Counter(gpu.state for gpu in gpus),
+        "cells": [[g.state, g.task and g.task.owner, g.allocated] for g in gpus[:MOST_CELLS]],
     }
 
 
@@ -59,7 +69,7 @@ def app_summary(state: State, release: Release) -> Json:
         "id": app.id,
         "status": _status(state, release, tasks),
         "instances": app.instances,
-        **{name: getattr(app.resources, name) for name in ("cpus", "mem", "gpus")},
+        **_amounts(app.resources),
         **tasks,
         "video": app.video is not None,
     }
@@ -69,7 +79,7 @@ def standing_json(state: State, release: Release) -> Json:
     """One app's status, why it waits, and its own part in its deployment."""
     id = release.owner
     standing = app_summary(state, release) | {"why": explanation(state, id), "deployment": None}
-    if deployment := state.deployments.get(state.locks.get(id, "")):
+    if deployment := state.deployment_of(id):
         verb = current_step(deployment).get(id)
         standing["deployment"] = {
             "id": deployment.id,
@@ -99,12 +109,12 @@ def _status(state: State, release: Release, tasks: dict[str, int]) -> str:
 
 
 def waiting_json(state: State, demand: Demand) -> Json:
-    owner = demand.release.owner
+    owner = demand.owner
     return {
         "id": owner,
         "count": demand.count,
         "since": instant(demand.since),
-        "resources": asdict(demand.ask.resources),
+        "resources": _amounts(demand.ask.resources),
         "delayed": state.delayed_until(owner) is not None,
         "refused": Counter(each.refusals[0].reason for each in demand.latest.values()),
         **(explanation(state, owner) or {}),
