@@ -12,7 +12,9 @@ import av
 from attrs import define
 from av.container import InputContainer
 
+from executor.video.audit import Audit, fraction, may_jump
 from executor.video.engine import Source
+from executor.video.ffmpeg_log import Listener
 from executor.video.h264 import Inspector
 from executor.video.rendering import View
 
@@ -20,8 +22,7 @@ _NO_PROBE = {"skip_frame": "all", "probesize": "32"}
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as pictures
 _MADE_UP_STAMPS = 1 << 48  # clear of any real pts
 _JUMP_SECONDS = (0.1, 10)  # back and ahead: beyond these, FFmpeg too splices the time line
-_MAY_JUMP: Any = av.format.Flags.ts_discont.value
-_TS_PACKET_SIZES = (188, 192, 204)
+_RAW: Any = av.format.Flags.no_timestamps.value
 # Unless told, PyAV 18 refuses a file with a tag that is not UTF-8. Later ones have no such option.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
 
@@ -50,14 +51,18 @@ class Recording:
         """`quick` trusts an MP4 header over decoding its first pictures, as FFmpeg would to learn
         their format and order. For a clip of a second or two, that is a tenth of the work.
         """
-        self._container = _open(file, _NO_PROBE if quick else {})
-        if quick and not _describes_itself(self._container):
-            self._container.close()
-            self._container = _open(file, {})
+        self._log = Listener()
+        with self._log:  # probing reads the first packets
+            self._container = _open(file, _NO_PROBE if quick else {})
+            if quick and not _describes_itself(self._container):
+                self._container.close()
+                self._container = _open(file, {})
+        if self._container.format.name.startswith("mov"):
+            self._log.errors.clear()  # of its header's tags and chapters; the index has the rest
         self._stream = self._first_video_stream()
         context = self._stream.codec_context
         self.codec: str = context.codec.canonical_name
-        self.time_base = _fraction(self._stream.time_base) or Fraction(1, 90000)
+        self.time_base = fraction(self._stream.time_base) or Fraction(1, 90000)
         tags = {**self._stream.metadata, **self._container.metadata}
         self.creation_time = tags.get("creation_time")
         self.source = Source(
@@ -84,7 +89,7 @@ class Recording:
         return streams[0]
 
     def packets(self) -> Iterator[Coded]:
-        """In decoding order, once only. `damage` is complete when they run out."""
+        """In decoding order, once only. `damage` is known when they run out."""
         return self._packets
 
     def view(self) -> View:
@@ -111,82 +116,55 @@ class Recording:
         return View(flip_rows=d < 0, flip_columns=a < 0, sample_aspect=aspect)
 
     def _read(self) -> Iterator[Coded]:
-        container, stream = self._container, self._stream
-        usual = round(1 / ((_fraction(stream.guessed_rate) or 25) * self.time_base)) or 1
-        may_jump = container.format.flags & _MAY_JUMP
+        audit = Audit(self._container, self._stream)
+        usual = round(1 / ((fraction(self._stream.guessed_rate) or 25) * self.time_base)) or 1
+        splices = may_jump(self._container)
         back, jump = (int(seconds / self.time_base) for seconds in _JUMP_SECONDS)
-        count = position = shift = last = stamp = 0
+        shift = last = stamp = 0
         expected: int | None = None
-        torn: int | None = None
         has_pts = False
-        ends: dict[int, int] = {}
+        for packet in self._audited(audit):
+            pts, dts, duration = packet.pts, packet.dts, packet.duration or usual
+            has_pts = has_pts or pts is not None
+            if not has_pts and self.codec == "h264":
+                pts = dts
+            if splices and dts is not None:
+                if expected is not None and not -back - last <= dts + shift - expected <= jump:
+                    shift = expected - dts
+                expected, last = dts + shift + duration, duration
+            if pts is not None:
+                stamp = pts = pts + shift
+            else:  # next to the real ones if there is room, as NVDEC sorts them
+                stamp = stamp + 1 if has_pts and duration > 100 else _MADE_UP_STAMPS + audit.count
+            packet.pts = stamp
+            yield Coded(
+                packet, stamp, pts, duration, packet.is_keyframe, packet.is_discard, audit.position
+            )
+
+    def _audited(self, audit: Audit) -> "Iterator[av.Packet[Any]]":
+        """The video stream's packets as they are stored."""
+        name, index = self._container.format.name, self._stream.index
+        packets = self._container.demux()
         try:
-            for packet in container.demux():
-                if not packet.size:
-                    continue
-                pts, dts, index = packet.pts, packet.dts, packet.stream_index
-                if (start := dts if pts is None else pts) is not None:
-                    ends[index] = max(ends.get(index, start), start + (packet.duration or 0))
-                if index != stream.index:
-                    continue
-                # Where two transport streams are joined, the packet before the joint looks cut.
-                if torn is not None and count - torn > 3:
-                    self.damage = self.damage or f"damaged: packet {torn} is incomplete"
-                if packet.is_keyframe and may_jump:
-                    torn = None
-                if packet.is_corrupt and torn is None:
-                    torn = count
-                duration = packet.duration or usual
-                has_pts = has_pts or pts is not None
-                if not has_pts and self.codec == "h264":
-                    pts = dts
-                if may_jump and dts is not None:
-                    if expected is not None and not -back - last <= dts + shift - expected <= jump:
-                        shift = expected - dts
-                    expected, last = dts + shift + duration, duration
-                if pts is not None:
-                    stamp = pts = pts + shift
-                else:  # next to the real ones if there is room, as NVDEC sorts them
-                    stamp = stamp + 1 if has_pts and duration > 100 else _MADE_UP_STAMPS + count
-                packet.pts = stamp
-                position = max(position, packet.pos or 0)
-                count += 1
-                yield Coded(
-                    packet, stamp, pts, duration, packet.is_keyframe, packet.is_discard, position
-                )
+            while True:
+                with self._log:  # not across a yield, as the next thread to read may be another
+                    packet = next(packets, None)
+                if packet is None:
+                    break
+                if packet.size:
+                    audit.note(packet)
+                    if packet.stream_index == index:
+                        yield packet
         except av.FFmpegError as error:
             if isinstance(error, OSError):
                 raise
-            self.damage = f"unreadable after {count} packets ({error.strerror})"
-        if torn is not None:
-            self.damage = self.damage or f"truncated or damaged: packet {torn} is incomplete"
-        name = container.format.name
-        if count == 1 and (name == "image2" or name.endswith("_pipe")):
+            audit.damage = f"unreadable after {audit.count} packets ({error.strerror})"
+        if audit.count == 1 and (name == "image2" or name.endswith("_pipe")):
             raise BadRecordingError("not a video: it is a still image")
-        if missing := self._missing_end(count, position, ends):
-            self.damage = f"truncated: {missing}"
-
-    def _missing_end(self, count: int, position: int, ends: dict[int, int]) -> str | None:
-        """Demuxers take an early end for the real one, so compare it with the header's promise."""
-        container, stream = self._container, self._stream
-        name, size = container.format.name, container.size or 0
-        if name.startswith("mov") and len(entries := stream.index_entries):
-            last = entries[len(entries) - 1]
-            if 0 < size < last.pos + last.size:
-                return f"it has {size} bytes, and its index needs {last.pos + last.size}"
-        elif name == "mpegts":
-            if all(size % each and (size - position) % each for each in _TS_PACKET_SIZES):
-                return "it ends in the middle of a transport packet"
-        elif name.startswith(("matroska", "flv", "avi")) and ends:
-            streams = container.streams
-            reached = max(end * _fraction(streams[index].time_base) for index, end in ends.items())
-            promised = Fraction(container.duration or 0, av.time_base)
-            if name == "avi":
-                promised = stream.frames * self.time_base
-            step = (reached - Fraction(container.start_time or 0, av.time_base)) / max(count, 1)
-            if promised - reached > max(Fraction(1, 4), 2 * step):
-                return f"it ends at {float(reached):.2f} s of {float(promised):.2f} s"
-        return None
+        audit.conclude()
+        # A raw stream has no container. What speaks under its name is a decoder that probed it.
+        logged = None if self._container.format.flags & _RAW else self._log.errors.get(name)
+        self.damage = audit.damage or (logged and f"damaged: the demuxer says: {logged}")
 
     def close(self) -> None:
         """PyAV's objects refer to each other, so they would wait for the garbage collector."""
@@ -214,11 +192,6 @@ def _open(file: str | IO[bytes], options: dict[str, str]) -> InputContainer:
             raise
         raise BadRecordingError(_why_unreadable(file)) from error
     return container
-
-
-def _fraction(ratio: Any) -> Fraction:
-    """0 if it is unknown. PyAV 18 gives a Fraction or None, and later ones a type of their own."""
-    return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(0)
 
 
 def _describes_itself(container: InputContainer) -> bool:

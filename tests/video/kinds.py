@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from tests.support.clips import NOISY, clip, joined, remux, with_display_matrix
+from tests.support.clips import NOISY, clip, ffmpeg, joined, remux, with_display_matrix
 
 
 def made(**settings):
@@ -35,6 +35,10 @@ def cut_in_the_middle(path, **settings):
 def headers_once(path):
     first, *rest = re.split(rb"(?=\0\0\0\x01\x67)", beside(path, ".h264").read_bytes())[1:]
     path.write_bytes(first + b"".join(part[part.index(b"\0\0\1\x65") :] for part in rest))
+
+
+def piped(path):
+    path.write_bytes(ffmpeg("-i", beside(path, ".avi", b_frames=0), "-c", "copy", "-f", "avi", "-"))
 
 
 def two_streams(path):
@@ -79,6 +83,7 @@ KINDS = {
     "flash.flv": made(),
     "no_pts.avi": made(b_frames=0),
     "no_pts_b_frames.avi": made(),
+    "piped.avi": piped,
     "cropped.mp4": made(x264="crop-rect=6,4,10,2"),
     "rotated.mp4": lambda path: with_display_matrix(made()(path), 0, 1, -1, 0),
     "interlaced.ts": made(x264="interlaced=1"),

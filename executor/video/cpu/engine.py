@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any, cast
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from executor.video.cpu.native import BAND, LANES, kernel
 from executor.video.engine import SUMS, Layout, Picture, RefusedStreamError, Results, Source
+from executor.video.ffmpeg_log import Listener
 from executor.video.rendering import Rendering, Taps
 
 _MOST_LANES = 8  # beyond this the GIL is the limit, so further cores go to frame threads
@@ -29,6 +31,8 @@ _CHROMA_SHIFTS = {
     "444": (0, 0),
 }
 _FULL_RANGE = 2
+# These mark each picture that they conceal errors in, and log errors about sound streams too.
+_MARK_THEIR_DAMAGE = {"h264", "mpeg4", "mpeg1video", "mpeg2video"}
 
 
 @frozen
@@ -49,12 +53,17 @@ class CpuEngine:
 
     def __init__(self) -> None:
         self._decoder: av.VideoCodecContext | None = None
+        self._log = Listener()
+        self._heeded: str | None = None  # the decoder, if errors in its log mean damage
+        self._started: bool | None = None  # None until a packet has come
         self._converter = VideoReformatter()
         self._before: tuple[Layout, Any] | None = None
         self._painters: dict[Rendering, _Painter] = {}
         self._batch: _Batch | None = None
 
     def open(self, source: Source, threads: int) -> None:
+        self._log, self._started = Listener(), None
+        self._heeded = None if source.codec in _MARK_THEIR_DAMAGE else source.codec
         try:
             decoder = cast(av.VideoCodecContext, av.CodecContext.create(source.codec, "r"))
             decoder.extradata = source.extradata or None
@@ -69,18 +78,27 @@ class CpuEngine:
             decoder.reorder_depth = source.reorder_depth
             decoder.thread_type, decoder.thread_count = "AUTO", threads
             decoder.options = {"flags": "+unaligned"}  # or a left crop is skipped
-            decoder.open()
+            with self._log.adopting_threads() if self._heeded else nullcontext():
+                decoder.open()
         except (av.FFmpegError, ValueError) as error:
             raise RefusedStreamError(f"the {source.codec} decoder cannot start: {error}") from error
         self._decoder, self._before, self.damage = decoder, None, None
 
     def decode(self, packet: "av.Packet[Any] | None") -> Iterable[Picture]:
         assert self._decoder is not None
+        if self._started is None:
+            self._started = packet is None or packet.is_keyframe
         try:
-            frames = self._decoder.decode(packet)
+            with self._log:
+                frames = self._decoder.decode(packet)
         except av.FFmpegError as error:
             self.damage = self.damage or f"a packet cannot be decoded ({error.strerror})"
             return ()
+        if not self._started:  # a recording may begin between keyframes, where nothing decodes
+            self._log.errors.clear()
+            self._started = bool(frames)
+        elif self._heeded in self._log.errors:
+            self.damage = self.damage or f"the decoder says: {self._log.errors[self._heeded]}"
         return [self._picture(frame) for frame in frames]
 
     def _picture(self, frame: av.VideoFrame) -> Picture:
