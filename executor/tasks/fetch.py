@@ -1,11 +1,13 @@
 """Brings a command's `uris` into its sandbox, where there is no Mesos fetcher to do it."""
 
 import gzip
+import lzma
 import shutil
 import tarfile
 import zipfile
+import zlib
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from http.client import HTTPException
 from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -16,7 +18,9 @@ from executor.wire.recordio import Json
 
 TAR_SUFFIXES = (".tar", ".tar.gz", ".tar.bz2", ".tar.xz", ".tgz", ".tbz2", ".txz")
 TIMEOUT = 60
-FAULTS = (OSError, ValueError, EOFError, HTTPException, tarfile.TarError, zipfile.BadZipFile)
+BAD_ARCHIVE = (EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+# zipfile raises RuntimeError for a password, or a compression that it does not know.
+FAULTS = (OSError, ValueError, HTTPException, RuntimeError, *BAD_ARCHIVE)
 
 
 class FetchError(Exception):
@@ -41,6 +45,8 @@ def _fetch(uri: Json, sandbox: Path) -> None:
     if source.scheme:
         with urlopen(_request(source), timeout=TIMEOUT) as remote, target.open("wb") as local:
             shutil.copyfileobj(remote, local)
+            if missing := getattr(remote, "length", None):  # urllib takes a hang-up for the end
+                raise OSError(f"the download ended {missing} bytes early")
     else:
         shutil.copy(path, target)
     if uri.get("executable"):
@@ -63,7 +69,8 @@ def _request(source: SplitResult) -> Request:
 def _extract(archive: Path, sandbox: Path) -> None:
     if archive.name.endswith(TAR_SUFFIXES):
         with tarfile.open(archive) as tar:
-            tar.extractall(sandbox, filter="tar")
+            tar.extraction_filter = getattr(tarfile, "tar_filter", None)
+            tar.extractall(sandbox, _kept_inside(tar, sandbox))
     elif archive.suffix == ".zip":
         with zipfile.ZipFile(archive) as zipped:
             for member in zipped.infolist():
@@ -73,3 +80,12 @@ def _extract(archive: Path, sandbox: Path) -> None:
     elif archive.suffix == ".gz":
         with gzip.open(archive) as packed, archive.with_suffix("").open("wb") as plain:
             shutil.copyfileobj(packed, plain)
+
+
+def _kept_inside(tar: tarfile.TarFile, sandbox: Path) -> Iterator[tarfile.TarInfo]:
+    """Debian 12's Python, 3.11.2, has no `tar_filter` to see to this."""
+    for member in tar:
+        member.name = member.name.lstrip("/")
+        if not (sandbox / member.name).resolve().is_relative_to(sandbox.resolve()):
+            raise ValueError(f"its member {member.name} would land outside the sandbox")
+        yield member
