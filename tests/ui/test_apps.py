@@ -65,7 +65,7 @@ def test_deployments_are_overridden_rolled_back_and_stopped(api, open_page):
     api.deployed("/web")
     api.put("/v2/apps/web", {"cmd": "stall"})
     page = open_page("apps/web")
-    shows(page, "Deploying, step 1 of 1", "0 of 1 serving, 1 of an older version")
+    shows(page, "Deploying, step 1 of 1", "0 of 1 serving on the new version, and 1 left of")
     press(page, "Roll back")
     confirm(page, "Roll back")
     until(lambda: api.app("/web")["cmd"] == "sleep 600")

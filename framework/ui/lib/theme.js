@@ -4,7 +4,7 @@ const KEY = "framework.theme";
 const root = document.documentElement;
 const system = matchMedia("(prefers-color-scheme: dark)");
 
-export const isDark = () => (root.dataset.theme ? root.dataset.theme === "dark" : system.matches);
+const isDark = () => (root.dataset.theme ? root.dataset.theme === "dark" : system.matches);
 
 export function switchTheme() {
   const toDark = !isDark();

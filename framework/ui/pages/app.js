@@ -78,7 +78,7 @@ function deploymentNotice(deployment, why) {
   const { own } = deployment;
   const text = own && [
     `${doing(own.action)} this app: ${own.serving} of ${own.instances} serving`,
-    own.outdated > 0 && `, ${own.outdated} of an older version`,
+    own.outdated > 0 && ` on the new version, and ${own.outdated} left of an older one`,
   ];
   const title = `Deploying, step ${deployment.currentStep} of ${deployment.totalSteps}`;
   return notice(

@@ -6,8 +6,8 @@ import { capital, count, number, sum } from "../lib/format.js";
 import { ANYTHING } from "../lib/live.js";
 import { link, variant } from "../lib/route.js";
 import { session } from "../lib/screen.js";
-import { bar, loadTiles, loads, tile } from "../parts/figures.js";
-import { GPU_STATES, cell, modelName } from "../parts/gpus.js";
+import { loadTiles, loads } from "../parts/figures.js";
+import { GPU_STATES, cell, gpuTile, modelName } from "../parts/gpus.js";
 import { empty, heading } from "../parts/layout.js";
 import { matches, menu, noMatch, onePage, pager, search, toolbar } from "../parts/lists.js";
 
@@ -38,10 +38,14 @@ export async function load() {
 const poolOf = (node) => node.pool ?? NO_POOL;
 const poolName = (pool) => (pool === NO_POOL ? "No pool" : pool);
 const inState = (nodes, state) => sum(nodes, (node) => node.states[state] ?? 0);
-const together = (nodes, side) =>
-  Object.fromEntries(
-    ["cpus", "mem", "gpus"].map((key) => [key, sum(nodes, (node) => node[side][key])]),
-  );
+
+function together(nodes) {
+  const amounts = (side) =>
+    Object.fromEntries(
+      ["cpus", "mem", "gpus"].map((key) => [key, sum(nodes, (node) => node[side][key])]),
+    );
+  return { used: amounts("used"), total: amounts("total") };
+}
 
 export function view(nodes, { query }) {
   const pools = Map.groupBy(nodes, poolOf);
@@ -57,6 +61,7 @@ export function view(nodes, { query }) {
       (!query.gpu || node.states[query.gpu]) &&
       matches(query, node.hostname, node.pool, modelName(node.gpuModel)),
   );
+  const { used, total } = together(nodes);
   const poolChoices = [
     ["", "All pools"],
     ...[...pools.keys()].map((pool) => [pool, poolName(pool)]),
@@ -65,8 +70,8 @@ export function view(nodes, { query }) {
     heading("Cluster", { about }),
     h(
       ".tiles.with-gpus",
-      gpuTile(nodes, query),
-      loadTiles(together(nodes, "used"), together(nodes, "total")),
+      gpuTile(used.gpus, total.gpus, (state) => inState(nodes, state), legend(nodes, query)),
+      loadTiles(used, total),
     ),
     toolbar(
       search("Search nodes"),
@@ -79,8 +84,7 @@ export function view(nodes, { query }) {
   ];
 }
 
-function gpuTile(nodes, query) {
-  const [used, total] = ["used", "total"].map((side) => together(nodes, side).gpus);
+function legend(nodes, query) {
   const states = Object.keys(GPU_STATES).map((state) => [state, inState(nodes, state)]);
   const key = ([state, amount]) =>
     h(
@@ -96,29 +100,23 @@ function gpuTile(nodes, query) {
       " ",
       h("b", number(amount)),
     );
-  return tile(
-    "GPUs",
-    number(used),
-    `of ${number(total)} allocated`,
-    bar(`${used} of ${total} GPUs are allocated`, states, total),
-    h(
-      "nav.legend",
-      { "aria-label": "Filter by the state of GPUs" },
-      states.filter(([state, amount]) => amount || state !== "unwell").map(key),
-    ),
+  return h(
+    "nav.legend",
+    { "aria-label": "Filter by the state of GPUs" },
+    states.filter(([state, amount]) => amount || state !== "unwell").map(key),
   );
 }
 
 function poolHeading(pool, pools) {
   const nodes = pools.get(pool);
-  const [used, total] = ["used", "total"].map((side) => together(nodes, side).gpus);
+  const { used, total } = together(nodes);
   return h(
     "h2.section",
     pools.size === 1 && pool === NO_POOL ? "Nodes" : poolName(pool),
     h(
       "small",
       count(nodes.length, "node"),
-      total > 0 && ` · ${number(used)} of ${count(total, "GPU")} allocated`,
+      total.gpus > 0 && ` · ${number(used.gpus)} of ${count(total.gpus, "GPU")} allocated`,
     ),
   );
 }

@@ -35,7 +35,7 @@ export function view(deployments, { query }) {
           numeric: true,
           cell: (each) => h(".actions", deploymentButtons(each, "small")),
         },
-      ].filter(Boolean),
+      ],
       deployments,
       query,
     ),

@@ -108,7 +108,7 @@ function runsView({ definition: job, tasks }, query) {
         { title: "Began", sort: (run) => run.createdAt, cell: (run) => when(run.createdAt) },
         { title: "Took", numeric: true, sort: took, cell: (run) => duration(took(run)) },
         mayChange() && { title: "Actions", numeric: true, cell: actions },
-      ].filter(Boolean),
+      ],
       runs,
       query,
     ),

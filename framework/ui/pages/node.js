@@ -2,10 +2,10 @@
 
 import { get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { NONE, capital, mebibytes, number } from "../lib/format.js";
+import { NONE, capital, mebibytes } from "../lib/format.js";
 import { ownerLink } from "../lib/route.js";
-import { loadTiles, tile } from "../parts/figures.js";
-import { GPU_STATES, cell, modelName, usageText } from "../parts/gpus.js";
+import { loadTiles } from "../parts/figures.js";
+import { GPU_STATES, cell, gpuTile, modelName, usageText } from "../parts/gpus.js";
 import { above, facts, heading, panel } from "../parts/layout.js";
 import { table } from "../parts/lists.js";
 import { taskTable } from "../parts/tasks.js";
@@ -30,12 +30,13 @@ export function view({ node, tasks }, { query }) {
     }),
     h(
       ".tiles",
-      tile(
-        "GPUs",
-        number(node.used.gpus),
-        `of ${number(node.total.gpus)} allocated`,
-        h("p", card.filter(Boolean).join(" · ")),
-      ),
+      node.total.gpus > 0 &&
+        gpuTile(
+          node.used.gpus,
+          node.total.gpus,
+          (state) => node.gpus.filter((gpu) => gpu.state === state).length,
+          h("p", card.filter(Boolean).join(" · ")),
+        ),
       loadTiles(node.used, node.total),
     ),
     gpus.length > 0 && [

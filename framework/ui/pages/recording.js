@@ -5,10 +5,12 @@ import { h } from "../lib/dom.js";
 import { NONE, baseName, bytes, count, number, timecode } from "../lib/format.js";
 import { ownerLink } from "../lib/route.js";
 import { mayChange, redraw } from "../lib/screen.js";
-import { badge, tile } from "../parts/figures.js";
+import { tile } from "../parts/figures.js";
 import { above, empty, heading, notice } from "../parts/layout.js";
 import { plot } from "../parts/plot.js";
-import { decoders } from "../parts/work.js";
+import { decoderTags, lengthOf, recordingBadge } from "../parts/recordings.js";
+
+const TALLEST = 4 / 3; // of pictures' frames, so that an upright recording does not fill the page
 
 // A finished recording stays as it is, and reading it is costly.
 let kept = null;
@@ -30,18 +32,13 @@ export function view(data) {
   return [
     heading(baseName(recording.recording), {
       trail: [above("video"), [of, ownerLink(of, { tab: "video" })]],
-      status: badge(recording.status ?? "failed"),
+      status: recordingBadge(recording),
       about: recording.recording,
     }),
     recording.cause && notice("bad", "This recording failed", recording.cause),
     h(
       ".tiles",
-      tile(
-        "Length",
-        recording.duration ? timecode(recording.duration) : NONE,
-        "",
-        h("p", bytes(recording.bytes)),
-      ),
+      tile("Length", lengthOf(recording), "", h("p", bytes(recording.bytes))),
       tile(
         "Frames",
         number(recording.rows),
@@ -54,12 +51,7 @@ export function view(data) {
         "",
         h("p", points.length > 0 && count(recording.cutCount + 1, "shot")),
       ),
-      tile(
-        "Codec",
-        recording.codec ?? NONE,
-        "",
-        h("p", decoders(recording.decoder?.split("+") ?? [])),
-      ),
+      tile("Codec", recording.codec ?? NONE, "", h("p", decoderTags(recording))),
     ),
     points.length ? motion(data) : empty("It has no frames"),
   ];
@@ -72,6 +64,7 @@ function motion(data) {
     h("img", {
       src: address(path`v2/dashboard/recordings/${recording.key}/thumbnail`, { of, frame }),
       alt: `Frame ${frame}`,
+      style: { "aspect-ratio": Math.max(recording.size[0] / recording.size[1], TALLEST) },
     });
   function moveTo(mark) {
     data.cursor = mark;

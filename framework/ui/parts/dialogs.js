@@ -44,7 +44,7 @@ export function ask({ title, body, verb, danger }) {
   });
 }
 
-export function toast(text) {
+function toast(text) {
   const element = document.getElementById("toasts").appendChild(document.createElement("p"));
   element.textContent = text;
   setTimeout(() => element.remove(), TOAST_TIME);

@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { bytes, count, duration, number } from "../lib/format.js";
+import { bar, tile } from "./figures.js";
 
 export const GPU_STATES = {
   used: "Held by a task",
@@ -15,6 +16,13 @@ export const GPU_STATES = {
 export const cell = (state, title, isHeld) =>
   h("span.cell", { class: state, title, "data-held": isHeld });
 export const modelName = (model) => model?.replaceAll("_", " ");
+
+/** `countOf(state)` tells how many GPUs are in that state. */
+export function gpuTile(used, total, countOf, below) {
+  const parts = Object.keys(GPU_STATES).map((state) => [state, countOf(state)]);
+  const states = bar(`${used} of ${total} GPUs are allocated`, parts, total);
+  return tile("GPUs", number(used), `of ${number(total)} allocated`, states, below);
+}
 
 export function usageText(usage) {
   const { gpuPercent, decoderPercent, memoryBytes, idleSeconds } = usage ?? {};

@@ -66,7 +66,8 @@ export function menu(label, name, choices, current) {
 }
 
 /** A column has a `title` and a `cell(row)`. It may be `numeric`, and have a `sort(row)`. */
-export function table(columns, rows, key = (row) => row.id) {
+export function table(candidates, rows, key = (row) => row.id) {
+  const columns = candidates.filter(Boolean);
   const kind = (column) =>
     [column.numeric && "numeric", column.wide && "wide"].filter(Boolean).join(" ");
   return h(
@@ -107,7 +108,7 @@ function header({ title, sort, numeric }, kind) {
 
 /** A table of any length, sorted and paged as the query says. */
 export function pagedTable(columns, rows, query, key) {
-  const by = columns.find((column) => column.title === query.sort)?.sort;
+  const by = columns.find((column) => column && column.title === query.sort)?.sort;
   const sign = query.order === "descending" ? -1 : 1;
   const sorted = by ? rows.toSorted((a, b) => sign * ((by(a) > by(b)) - (by(a) < by(b)))) : rows;
   if (!rows.length) return noMatch();

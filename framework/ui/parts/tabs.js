@@ -1,18 +1,30 @@
 // The tabs of an app or a job. Each has a `view`, and may `load` more while it is the one shown.
 
+import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { capital, number } from "../lib/format.js";
 import { ANYTHING } from "../lib/live.js";
 import { link } from "../lib/route.js";
 import { mayChange } from "../lib/screen.js";
 import { loadLog, logView } from "./logs.js";
+import { loadRecordings, recordingsView } from "./recordings.js";
 import { isLive, taskTable } from "./tasks.js";
-import { loadVideo, videoView } from "./work.js";
+import { workView } from "./work.js";
 
 export const video = {
   applies: ({ definition }) => (definition.run ?? definition).video,
-  load: ({ definition }, query) => loadVideo(definition.id, query),
-  view: ({ loaded }, query) => videoView(loaded, query),
+  async load({ definition: { id } }, query) {
+    const [{ work }, recordings] = await Promise.all([
+      get("v2/dashboard/work", { of: id }),
+      loadRecordings(id, query),
+    ]);
+    return { work, recordings };
+  },
+  view: ({ definition, loaded: { work, recordings } }, query) => [
+    work.map(workView),
+    h("h2.section", "Recordings"),
+    recordingsView(definition.id, work[0], recordings, query),
+  ],
 };
 
 export const tasks = {

@@ -64,12 +64,13 @@ export function taskTable(tasks, query, { onNode } = {}) {
       tasks.some((task) => task.resources.gpus) && { title: "Devices", wide: true, cell: devices },
       { title: "Ports", cell: (task) => task.ports.join(", ") || NONE },
       { title: "Started", sort: (task) => task.stagedAt, cell: (task) => when(task.startedAt) },
-      mayChange() && {
-        title: "Actions",
-        numeric: true,
-        cell: (task) => isLive(task) && button("Kill", () => kill(task), "small"),
-      },
-    ].filter(Boolean),
+      mayChange() &&
+        tasks.some(isLive) && {
+          title: "Actions",
+          numeric: true,
+          cell: (task) => isLive(task) && button("Kill", () => kill(task), "small"),
+        },
+    ],
     tasks,
     query,
   );

@@ -1,6 +1,5 @@
-// Video work: its progress, its workers and its recordings.
+// Video work: its progress and its workers.
 
-import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import {
   NONE,
@@ -12,12 +11,11 @@ import {
   percent,
   secondsBetween,
   sum,
-  timecode,
 } from "../lib/format.js";
 import { link } from "../lib/route.js";
 import { badge, bar, tile } from "./figures.js";
-import { empty, notice } from "./layout.js";
-import { chips, noMatch, pageOf, pager, rowLink, search, table, toolbar } from "./lists.js";
+import { notice } from "./layout.js";
+import { rowLink, table } from "./lists.js";
 import { shortId } from "./tasks.js";
 
 const MOST_WORKERS = 100;
@@ -46,28 +44,7 @@ export function progressOf({ status, summary, progress: { doneBytes, totalBytes 
   };
 }
 
-export async function loadVideo(of, query) {
-  const [{ work }, recordings] = await Promise.all([
-    get("v2/dashboard/work", { of }),
-    get("v2/dashboard/recordings", {
-      of,
-      text: query.text,
-      failed: query.status === "failed",
-      page: pageOf(query),
-    }),
-  ]);
-  return { of, work, recordings };
-}
-
-export function videoView({ of, work, recordings }, query) {
-  return [
-    work.map(workView),
-    h("h2.section", "Recordings"),
-    recordingsView(of, work[0], recordings, query),
-  ];
-}
-
-function workView(work) {
+export function workView(work) {
   const { text, bar: progressBar } = progressOf(work);
   const { warnings = [] } = work;
   const { doneBytes, totalBytes, recordings } = work.progress;
@@ -77,6 +54,7 @@ function workView(work) {
   return h(
     "div",
     { key: work.id },
+    !work.id.startsWith("/") && h("h2.section", "Run", h("code", work.id.split("/")[1])),
     work.error && notice("bad", "The work failed", work.error),
     warnings.length > 0 && notice("warn", count(warnings.length, "warning"), warnings.join("\n")),
     h(
@@ -125,69 +103,4 @@ function crewTable(crew, hasCaughtUp) {
     ],
     crew,
   );
-}
-
-const nameColumn = (cell) => ({
-  title: "Recording",
-  wide: true,
-  cell: (row) => [
-    cell(row),
-    h("small", { class: row.cause && "cause" }, row.cause ?? row.recording),
-  ],
-});
-
-function recordingsView(of, work, listed, query) {
-  if (listed.trouble) {
-    const failures = work?.summary?.failures ?? [];
-    return [
-      empty(
-        "The recordings cannot be shown here",
-        `${listed.trouble}. The work itself does not need it to.`,
-      ),
-      failures.length > 0 &&
-        table(
-          [nameColumn((row) => row.recording), { title: "Status", cell: () => badge("failed") }],
-          failures,
-          (row) => row.recording,
-        ),
-    ];
-  }
-  if (!listed.all)
-    return empty(
-      "No recording is finished yet",
-      "Each one shows here when its last frame is written.",
-    );
-  return [
-    toolbar(
-      search("Search recordings"),
-      chips(
-        "status",
-        [
-          ["", listed.all],
-          ["failed", listed.failed],
-        ],
-        query.status,
-      ),
-      listed.unread > 0 && h("span.end", `Reading ${number(listed.unread)} more…`),
-    ),
-    listed.total
-      ? table(
-          [
-            nameColumn((row) => rowLink(link("video", row.key, { of }), baseName(row.recording))),
-            { title: "Status", cell: (row) => badge(row.status ?? "failed") },
-            { title: "Decoder", cell: (row) => decoders(row.decoder?.split("+") ?? []) },
-            {
-              title: "Length",
-              numeric: true,
-              cell: (row) => (row.duration ? timecode(row.duration) : NONE),
-            },
-            { title: "Frames", numeric: true, cell: (row) => number(row.rows) },
-            { title: "Size", numeric: true, cell: (row) => bytes(row.bytes) },
-          ],
-          listed.recordings,
-          (row) => row.key,
-        )
-      : noMatch(),
-    pager(listed.total, query, listed.pageSize),
-  ];
 }
