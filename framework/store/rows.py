@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
-from cattrs import BaseValidationError
+from cattrs import BaseValidationError, transform_error
 from cattrs.preconf.json import make_converter
 
 from framework.scheduling import core
@@ -42,7 +42,8 @@ def load(rows: Iterable[Row], into: Stored) -> None:
         try:
             tables[name][key] = _converter.loads(text, tables[name].row_type)
         except (BaseValidationError, KeyError, TypeError, ValueError) as error:
-            raise StoreError(f"the stored state is damaged at {name} {key!r}: {error}") from error
+            cause = transform_error(error)[0] if isinstance(error, BaseValidationError) else error
+            raise StoreError(f"the stored state is damaged at {name} {key!r}: {cause}") from error
     for table in tables.values():
         table.take_changes()
 

@@ -60,7 +60,10 @@ def test_a_token_file_may_be_renewed_and_may_be_missing_meanwhile(router, tmp_pa
     token.write_text("expired\n")
     with pytest.raises(RefusedError, match="401"):
         call()
-    token.write_text(router.issue())
+    token.write_text(f"“{router.issue()}”", "utf-8")
+    with pytest.raises(UnreachableError, match="must hold one token"):
+        call()
+    token.write_text(f"{router.issue()}\r\n", "utf-8-sig")
     assert call()["get_health"]
 
 
@@ -68,8 +71,9 @@ def test_a_token_file_may_be_renewed_and_may_be_missing_meanwhile(router, tmp_pa
     ("text", "cause"),
     [
         ("-----BEGIN s3cret", "must be JSON"),
+        ('{"uid": "a",\n"private_key": s3cret}', "line 2 column 16"),
         ('["s3cret"]', "must be JSON"),
-        ('{"uid": "a", "private_key": "s3cret"}', "must be JSON with uid, login_endpoint"),
+        ('{"uid": "a", "private_key": "s3cret"}', "no text under login_endpoint"),
         ('{"uid": "a", "login_endpoint": "", "private_key": "s3cret"}', "not an RSA key"),
     ],
 )

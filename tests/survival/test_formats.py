@@ -45,6 +45,12 @@ def test_every_field_of_every_row_is_still_understood(number):
     assert not changed and len({name for name, _ in now}) >= 14
 
 
+def test_a_damaged_row_is_named_with_its_field(number):
+    damaged = (FOLDER / f"{number}.json").read_bytes().replace(b'"cpus": ', b'"cpus": [], "x": ', 1)
+    with pytest.raises(rows.StoreError, match=r"damaged at \w+ '.*expected float @ \$\..*cpus"):
+        backup.parse(damaged, "the export", 0)
+
+
 def test_the_sqlite_file_is_served(number, serve, tmp_path):
     path = as_file(number, tmp_path / "state.db")
     assert sqlite.peek(path) == exported(number)

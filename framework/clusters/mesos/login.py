@@ -30,15 +30,17 @@ class ServiceAccount:
         """The JSON that `dcos security secrets create-sa-secret` stores."""
         import jwt
 
+        wanted = f"{path} must be JSON with uid, login_endpoint and private_key"
         try:
-            secret = json.loads(path.read_bytes())
-            account = cls(
-                *(secret[key].strip() for key in ("uid", "login_endpoint", "private_key"))
-            )
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise ClusterError(
-                f"{path} must be JSON with uid, login_endpoint and private_key"
-            ) from None
+            secret = dict(json.loads(path.read_bytes()))
+        except json.JSONDecodeError as error:
+            raise ClusterError(f"{wanted}: {error}") from None
+        except (ValueError, TypeError, RecursionError):
+            raise ClusterError(wanted) from None
+        keys = ("uid", "login_endpoint", "private_key")
+        if missing := [key for key in keys if not isinstance(secret.get(key), str)]:
+            raise ClusterError(f"{wanted}: it has no text under {missing[0]}")
+        account = cls(*(secret[key].strip() for key in keys))
         try:
             account.proof()
         except (jwt.PyJWTError, ValueError, TypeError, AttributeError):
@@ -120,10 +122,10 @@ class TokenFile(requests.auth.AuthBase):
 
     def __call__(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         try:
-            words = self.path.read_text("ascii").split()
-        except (OSError, ValueError) as error:
+            words = self.path.read_text("utf-8-sig", errors="replace").split()
+        except OSError as error:
             raise UnreachableError(f"cannot read {self.path}: {root_cause(error)}") from None
-        if len(words) != 1:
-            raise UnreachableError(f"{self.path} must hold one token")
+        if len(words) != 1 or not words[0].isascii():
+            raise UnreachableError(f"{self.path} must hold one token, as UTF-8 text")
         request.headers["Authorization"] = f"token={words[0]}"
         return request
