@@ -51,9 +51,13 @@ class Row:
         return TraceError(f"{self.where}: {column} must be {wanted}, not {self.text(column)!r}")
 
 
-def read_rows(path: Path, required: Sequence[str]) -> Iterator[Row]:
+def read_rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> Iterator[Row]:
     lines = io.StringIO(_text(path), newline=None).readlines()
+    if not any(map(str.strip, lines)):
+        raise TraceError(f"{path}: is empty")
     skipped, separator, header = _find_header(path, lines, required)
+    if twice := [name for name in (*required, *optional) if header.count(name) > 1]:
+        raise TraceError(f"{path}, line {skipped}: the column {twice[0]} is there twice")
     reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
     found = False
     try:
@@ -95,8 +99,6 @@ def _find_header(
                 for cell in line.split(separator)
             ]
             missing = min(missing, [name for name in required if name not in names], key=len)
-            if twice := [name for name in required if not missing and names.count(name) > 1]:
-                raise TraceError(f"{path}, line {number}: the column {twice[0]} is there twice")
             if not missing:
                 return number, separator, names
     raise TraceError(f"{path}: has no column {', '.join(missing)}; it needs {','.join(required)}")

@@ -1,5 +1,7 @@
 """Nodes and tasks from CSV files, in the columns of Alibaba's 2023 GPU trace."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from attrs import frozen
@@ -12,6 +14,7 @@ from framework.simulation.table import TraceError as TraceError
 
 NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu")
 TASK_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu")
+TIMES = ("creation_time", "scheduled_time", "deletion_time")
 
 
 @frozen
@@ -27,7 +30,7 @@ class Arrival:
 def read_nodes(path: Path) -> list[Capacity]:
     """Their ids follow the file's order, which then settles ties."""
     nodes: dict[str, Capacity] = {}
-    for number, row in enumerate(read_rows(path, NODE_COLUMNS)):
+    for number, row in enumerate(_rows(path, NODE_COLUMNS, ("model",))):
         if (name := row.name("sn")) in nodes:
             raise TraceError(f"{row.where}: the node {name!r} is listed twice")
         attributes = {traits.GPU_MODEL: row.text("model")} if row.text("model") else {}
@@ -36,11 +39,21 @@ def read_nodes(path: Path) -> list[Capacity]:
 
 
 def read_tasks(path: Path) -> list[Arrival]:
-    return [_arrival(row) for row in read_rows(path, TASK_COLUMNS)]
+    return [_arrival(row) for row in _rows(path, TASK_COLUMNS, (*TIMES, "gpu_spec", "qos"))]
+
+
+def _rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> list[Row]:
+    """A spreadsheet's row of totals would pass for one very large node or task."""
+    *above, last = rows = list(read_rows(path, required, optional))
+    name, *amounts = required
+    is_total = above and re.fullmatch(r"(grand )?(totals?|sum):?", last.text(name), re.IGNORECASE)
+    if is_total and all(last.whole(a) == sum(row.whole(a) for row in above) for a in amounts):
+        raise TraceError(f"{last.where}: is the total of the rows above it; remove it")
+    return rows
 
 
 def _arrival(row: Row) -> Arrival:
-    created, started, deleted = map(row.time, ("creation_time", "scheduled_time", "deletion_time"))
+    created, started, deleted = map(row.time, TIMES)
     if created is None and ("creation_time" in row.cells or deleted is not None):
         raise TraceError(f"{row.where}: creation_time is missing")
     duration = None if deleted is None else deleted - (started or created or 0)

@@ -110,6 +110,10 @@ def test_the_mean_runs_to_the_last_departure_even_of_a_cpu_task(simulate):
     assert simulate(tasks)["restricted"]["gpusAllocatedPercent"] == 75
 
 
+def test_a_task_may_be_called_sum(simulate):
+    assert simulate(BURST.replace("g2", "sum")) == simulate(BURST)
+
+
 def test_a_qos_that_no_task_has_is_refused(simulate):
     assert "has the qos 'be'" in simulate(TIMED, "--preemptible-qos", "be", status=2)
 
@@ -144,6 +148,9 @@ def test_a_spreadsheets_file_reads_the_same(simulate, encoding):
         (TASKS + "a,1,1,1\nb,4.000,1,1\n", "line 3: cpu_milli must be a whole number"),
         (TASKS + "a,4,000,1,1\n", "line 2: has 5 cells"),
         (TASKS, "has no rows"),
+        ("\n", "is empty"),
+        (TASKS + "a,1,2,0\nb,3,4,1\nTotal,4,6,1\n", "line 4: is the total of the rows above"),
+        (TIMED.replace("scheduled", "deletion"), "line 1: the column deletion_time is there twice"),
         ("name,cpu_milli,num_gpu\n", "has no column memory_mib"),
         (TIMED + "x,1,1,1,LS,9,5,\n", "line 4: deletion_time is before"),
     ],
