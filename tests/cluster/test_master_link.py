@@ -150,9 +150,11 @@ def test_tls_needs_the_right_bundle_and_the_token_goes_along(mesos, tmp_path):
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     (tmp_path / "token").write_text("t0ken\n")
     with Relay(mesos.master.port, tls) as relay:
+        untrusted = Master(Access(f"https://{relay.address}"))
+        untrusted.find()
+        with pytest.raises(UnreachableError, match="certificate verify failed"):
+            untrusted.ask(untrusted.session(), "GET_HEALTH")
         command = ["run", write(tmp_path / "job", JOB), "--master", f"https://{relay.address}"]
-        untrusted = run(*command)
-        assert untrusted.returncode == 1 and "certificate verify failed" in untrusted.stderr
         trusted = run(
             *command, "--ca-bundle", tmp_path / "ca.pem", "--dcos-token-file", tmp_path / "token"
         )
@@ -190,10 +192,8 @@ def test_the_leader_is_found_through_zookeeper_with_a_login(mesos, zookeeper, se
         client.create(f"{path}/log_replicas", acl=acl)
         announce(9, old_leader.port)
         announce(10, mesos.master.port)
-        denied = run(
-            "run", write(tmp_path / "job", JOB), "--master", f"zk://{zookeeper.address}{path}"
-        )
-        assert "ZooKeeper denies access" in denied.stderr
+        with pytest.raises(UnreachableError, match="ZooKeeper denies access"):
+            Master(Access(f"zk://{zookeeper.address}{path}")).find()
         framework = serve("--master", f"zk://mesos:pass@{zookeeper.address}{path}")
         assert f"connected to {old_leader.address}" in framework.log.read_text()
         client.delete(f"{path}/json.info_0000000009")
