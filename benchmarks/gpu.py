@@ -15,12 +15,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from executor.gpus.discovery import find_cards
+from executor.gpus.discovery import take_inventory
 
 BUDGET_MICROSECONDS = 150
 # Cards to imitate: their engines, and NVIDIA's figure for one engine's 1080p frames a second.
@@ -44,27 +43,6 @@ def make_recording(folder):
     return whole
 
 
-def decode_bare(paths):
-    """NVIDIA's own demuxer and decoder, one to an engine, and nothing done with the frames."""
-    import PyNvVideoCodec as nvc
-    from cuda.bindings import driver
-
-    engines = nvc.GetDecoderCaps()["num_decoder_engines"]
-    _, context = driver.cuDevicePrimaryCtxRetain(0)
-
-    def lane(share):
-        driver.cuCtxSetCurrent(context)
-        _, stream = driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
-        decoder = nvc.CreateDecoder(
-            cudacontext=int(context), cudastream=int(stream), usedevicememory=True
-        )
-        return sum(len(decoder.Decode(each)) for path in share for each in nvc.CreateDemuxer(path))
-
-    with ThreadPoolExecutor(engines) as pool:
-        frames = sum(pool.map(lane, [paths[index::engines] for index in range(engines)]))
-    print(json.dumps({"frames": frames, "engines": engines}))
-
-
 class Bench:
     def __init__(self, folder, environment, rounds):
         self.folder, self.environment, self.rounds = folder, environment, rounds
@@ -79,7 +57,7 @@ class Bench:
     def run(self, options, count):
         """Wall seconds, CPU seconds and the summary. With `options` None, of bare decoding."""
         output = self.folder / "out"
-        command = [__file__, "--bare"]
+        command = [Path(__file__).resolve().with_name("video_peers.py"), "nvdec", "1", output]
         if options is not None:
             command = ["-m", "framework", "frames", "--json", "--device", "gpu", "--output", output]
         before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
@@ -150,15 +128,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--stand-in", action="store_true", help="even where there is a card")
-    parser.add_argument("--bare", nargs="+", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    if arguments.bare:
-        decode_bare(arguments.bare)
-        return
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         make_recording(folder)
-        cards = find_cards(os.environ)
+        cards = take_inventory(os.environ).well
         if cards and not arguments.stand_in:
             rows = {"table": [], "table, 224x224 tensors written": TENSORS}
             speed(Bench(folder, os.environ, arguments.rounds), cards[0].model, rows)

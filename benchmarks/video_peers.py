@@ -1,9 +1,10 @@
 """The Python peers of benchmarks/video.py, each written the fastest way that we know.
 
 Usage: video_peers.py PEER THREADS OUTPUT CLIP...
-All but `nvdec` write 224x224 RGB frames to OUTPUT. `nvdec` only decodes.
+All but `nvdec` write 224x224 RGB frames to OUTPUT. `nvdec` only decodes, and prints its counts.
 """
 
+import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -37,19 +38,25 @@ def decord(clip, threads, output):
         output.write(reader.next().asnumpy())
 
 
-def nvdec(clips):
-    """Bare NVDEC: one reused decoder for each engine, and nothing done with the frames."""
+def nvdec(paths):
+    """NVIDIA's own demuxer and decoder, one to an engine, and nothing done with the frames."""
     import PyNvVideoCodec as nvc
-
-    def decode(share):
-        decoder = nvc.CreateDecoder(codec=nvc.cudaVideoCodec.H264, usedevicememory=True)
-        for clip in share:
-            for packet in nvc.CreateDemuxer(clip):
-                decoder.Decode(packet)
+    from cuda.bindings import driver
 
     engines = nvc.GetDecoderCaps()["num_decoder_engines"]
+    _, context = driver.cuDevicePrimaryCtxRetain(0)
+
+    def lane(share):
+        driver.cuCtxSetCurrent(context)
+        _, stream = driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
+        decoder = nvc.CreateDecoder(
+            cudacontext=int(context), cudastream=int(stream), usedevicememory=True
+        )
+        return sum(len(decoder.Decode(each)) for path in share for each in nvc.CreateDemuxer(path))
+
     with ThreadPoolExecutor(engines) as pool:
-        list(pool.map(decode, [clips[index::engines] for index in range(engines)]))
+        frames = sum(pool.map(lane, [paths[index::engines] for index in range(engines)]))
+    print(json.dumps({"frames": frames, "engines": engines}))
 
 
 def main(peer, threads, path, *clips):

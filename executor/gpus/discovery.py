@@ -47,11 +47,6 @@ def cause_of(error: Any) -> str:
     return _CAUSES.get(error.value) or f"NVML fails: {error}"
 
 
-def find_cards(environment: Mapping[str, str]) -> tuple[Card, ...]:
-    """The working cards that `environment` leaves visible, in its order. Empty with no driver."""
-    return take_inventory(environment).well
-
-
 def take_inventory(environment: Mapping[str, str]) -> Inventory:
     try:
         with nvml():

@@ -17,16 +17,16 @@ from executor.video.spec import VideoSpec, write_spec
 from executor.video.storage import Entry
 
 FORMAT = 1
-FRAMES, RECORDINGS, TENSORS, THUMBNAILS, SHEETS = (
-    "frames",
-    "recordings",
-    "tensors",
-    "thumbnails",
-    "sheets",
-)
-RECEIPTS, TILES, MARKERS, STAGING = (
-    f"_work/{name}" for name in ("receipts", "tiles", "markers", "staging")
-)
+FRAMES = "frames"
+RECORDINGS = "recordings"
+TENSORS = "tensors"
+THUMBNAILS = "thumbnails"
+SHEETS = "sheets"
+WORK = "_work"
+RECEIPTS = f"{WORK}/receipts"
+TILES = f"{WORK}/tiles"
+MARKERS = f"{WORK}/markers"
+STAGING = f"{WORK}/staging"
 # In the order of removal: a receipt must never outlive what it vouches for.
 RECORDING_FOLDERS = (RECEIPTS, RECORDINGS, FRAMES, TENSORS, THUMBNAILS, SHEETS, TILES)
 

@@ -13,7 +13,7 @@ from attrs import define
 from av.container import InputContainer
 
 from executor.video.audit import Audit, fraction, may_jump
-from executor.video.engine import Source
+from executor.video.engine import FULL_RANGE, Source
 from executor.video.ffmpeg_log import Listener
 from executor.video.h264 import Inspector
 from executor.video.rendering import View
@@ -72,7 +72,7 @@ class Recording:
             height=context.height,
             pixel_format=context.pix_fmt or "",
             matrix=context.colorspace,
-            full_range=context.color_range == 2,
+            full_range=context.color_range == FULL_RANGE,
             reorder_depth=context.reorder_depth,
             codec_tag=_codec_tag(context),
             bits_per_coded_sample=context.bits_per_coded_sample,

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 # `open` or its layout differed in size or depth. LAPLACIAN leaves out the border.
 LUMA, LUMA_SQUARED, DIFFERENCE_ABSOLUTE, DIFFERENCE_SQUARED, LAPLACIAN, LAPLACIAN_SQUARED = range(6)
 SUMS = 6
+FULL_RANGE = 2  # as FFmpeg's `color_range` says it
 
 
 class RefusedStreamError(Exception):
@@ -63,6 +64,15 @@ class Layout:
     chroma_shift: tuple[int, int] = (1, 1)  # log2 of the subsampling across and down
     matrix: int = 2  # H.273 matrix coefficients: 1 is BT.709, 2 untagged, 5 and 6 BT.601
     full_range: bool = False
+
+    @property
+    def sample_bytes(self) -> int:
+        return 1 if self.depth == 8 else 2
+
+    @property
+    def luma_format(self) -> tuple[int, int, int]:
+        """Pictures that agree in this can be compared sample by sample."""
+        return self.width, self.height, self.depth
 
 
 @define

@@ -6,7 +6,7 @@ from contextlib import suppress
 from attrs import define
 
 from executor.video.engine import Source
-from executor.video.headers import BadHeaderError, Bits, h264_sequence
+from executor.video.headers import BadHeaderError, Bits, h264_record, h264_sequence
 
 _IDR, _SPS, _PPS = 5, 7, 8
 _SLICES = (1, 2, _IDR)
@@ -32,11 +32,12 @@ class Inspector:
     def __init__(self, source: Source) -> None:
         self._source, extradata = source, source.extradata
         self._last_sequence = (b"", 0)
-        self.length_size = (extradata[4] & 3) + 1 if extradata[:1] == b"\1" and extradata[6:] else 0
+        is_record = extradata[:1] == b"\1" and extradata[6:]
+        self.length_size, units = h264_record(extradata) if is_record else (0, _units(extradata, 0))
         self.may_hold_fields = False  # then a packet is not always a frame
         self._parameters: dict[tuple[int, int], bytes] = {}
         with suppress(IndexError, BadHeaderError):
-            for unit in _record_units(extradata) if self.length_size else _units(extradata, 0):
+            for unit in units:
                 self._read_parameters(bytes(unit))
 
     def inspect(self, data: memoryview) -> Coding | None:
@@ -108,12 +109,3 @@ def _units(data: bytes | memoryview, length_size: int) -> Iterator[bytes | memor
             return
         at = whole.find(_START, start)
         yield whole[start : at if at >= 0 else None].rstrip(b"\0")
-
-
-def _record_units(record: bytes) -> Iterator[bytes]:
-    """The sequence parameter sets of an avcC record."""
-    at = 6
-    for _ in range(record[5] & 31):
-        start = at + 2
-        at = start + int.from_bytes(record[at:start])
-        yield record[start:at]

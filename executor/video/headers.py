@@ -4,6 +4,8 @@ PyNvVideoCodec hides a change of size and ignores a crop's offset, so neither ca
 The names of skipped fields are those of the standards' syntax tables.
 """
 
+from collections.abc import Generator, Iterator
+
 from attrs import frozen
 
 from executor.video.engine import Layout, Source
@@ -12,6 +14,10 @@ CHROMA_SHIFTS = {"4:0:0": (0, 0), "4:2:0": (1, 1), "4:2:2": (1, 0), "4:4:4": (0,
 _CHROMA_FORMATS = dict(enumerate(CHROMA_SHIFTS))
 _H264_HIGH_PROFILES = {44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 244}
 _EXTENDED_SAMPLE_ASPECT = 255
+
+# A container's avcC or hvcC record: how many bytes give each unit's length, and the parameter sets.
+# Reading one that is cut short raises IndexError, after the sets that it has.
+Record = tuple[int, Iterator[bytes]]
 
 
 class BadHeaderError(Exception):
@@ -56,6 +62,32 @@ class Bits:
     def skip_numbers(self, count: int) -> None:
         for _ in range(count):
             self.number()
+
+
+def h264_record(record: bytes) -> Record:
+    def units() -> Iterator[bytes]:
+        at = yield from _listed_units(record, 6, record[5] & 0x1F)
+        yield from _listed_units(record, at + 1, record[at])
+
+    return (record[4] & 3) + 1, units()
+
+
+def hevc_record(record: bytes) -> Record:
+    def units() -> Iterator[bytes]:
+        at = 23
+        for _ in range(record[22]):
+            at = yield from _listed_units(record, at + 3, record[at + 1] << 8 | record[at + 2])
+
+    return (record[21] & 3) + 1, units()
+
+
+def _listed_units(record: bytes, at: int, count: int) -> Generator[bytes, None, int]:
+    """Returns where they end."""
+    for _ in range(count):
+        start, at = at + 2, at + 2 + (record[at] << 8 | record[at + 1])
+        if unit := record[start:at]:
+            yield unit
+    return at
 
 
 def h264_sequence(unit: bytes, source: Source) -> tuple[int, Sequence]:

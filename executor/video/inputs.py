@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from executor.video.catalog import FRAMES, RECORDINGS, SHEETS, TENSORS, THUMBNAILS, WORK
 from executor.video.storage import Entry, Storage, cause, normal, storage_for
 from executor.video.work import WorkError
 
@@ -15,7 +16,7 @@ VIDEO_SUFFIXES = frozenset(
     """.split()  # noqa: SIM905
 )
 _ESCAPE = r"\[([*?\[])\]"  # as `glob.escape` writes them
-_OUTPUT_FOLDERS = ("frames", "recordings", "tensors", "thumbnails", "sheets", "_work")
+_OUTPUT_FOLDERS = (FRAMES, RECORDINGS, TENSORS, THUMBNAILS, SHEETS, WORK)
 
 
 def expand(

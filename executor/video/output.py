@@ -14,7 +14,7 @@ from executor.video.spec import VideoSpec
 from executor.video.storage import cause, normal, storage_for
 from executor.video.work import WorkError
 
-_FORMAT_FILE = "_work/format.json"
+_FORMAT_FILE = f"{catalog.WORK}/format.json"
 _WRITE_BEHIND = 8 << 20
 
 

@@ -52,7 +52,7 @@ class Part:
             self._write_row_group()
         frames, layout = batch.frames, batch.layout
         self._sums.append(batch.sums.copy())
-        self._sizes.append(np.full((len(frames), 3), (layout.width, layout.height, layout.depth)))
+        self._sizes.append(np.full((len(frames), 3), layout.luma_format))
         if frames[0].warm_up:
             return
         self._frames.extend(frames)

@@ -6,11 +6,12 @@ from typing import Any
 import av
 
 from executor.video.engine import Engine, Layout, Picture, Results
+from executor.video.ledger import Ledger
 from executor.video.part import Batch, Part
 from executor.video.plugin import Plugin
 from executor.video.rendering import Rendering, View, plan_rendering
 from executor.video.spec import Tensors, VideoSpec
-from executor.video.timeline import Clock, Feed, Frame, Ledger
+from executor.video.timeline import Clock, Feed, Frame
 
 _TILE_SIDE = 240
 _LONGEST_JPEG_SIDE = 16384

@@ -14,6 +14,7 @@ pixel at (row, column) of the resized picture, still in its stored orientation:
 """
 
 from functools import lru_cache
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,10 @@ class Rendering:
     @property
     def dtype(self) -> np.dtype[Any]:
         return self.levels.dtype
+
+    @property
+    def image_bytes(self) -> int:
+        return prod(self.shape) * self.dtype.itemsize
 
 
 @lru_cache(maxsize=32)

@@ -3,7 +3,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from executor.gpus.discovery import find_cards
+from executor.gpus.discovery import take_inventory
 from tests.gpu.child import Child
 from tests.support import driver
 from tests.support.needs import unavailable
@@ -33,7 +33,7 @@ def stand_in_environment(gpu_extra, libraries, kernel_cache):
 
 @pytest.fixture(scope="session")
 def real_environment(kernel_cache):
-    if not find_cards(os.environ):
+    if not take_inventory(os.environ).well:
         pytest.skip("this machine has no NVIDIA card")
     return os.environ | kernel_cache
 

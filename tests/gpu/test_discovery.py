@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from executor.gpus.discovery import find_cards
+from executor.gpus.discovery import take_inventory
 from executor.gpus.facts import Card
 from tests.gpu.child import Child
 from tests.support import driver
@@ -21,7 +21,7 @@ def node(tmp_path_factory):
 
 def cards_of(boards, visible=None, error=0):
     os.environ.update(STAND_IN_CARDS=boards, STAND_IN_NVML_ERROR=str(error))
-    return find_cards({} if visible is None else {"CUDA_VISIBLE_DEVICES": visible})
+    return take_inventory({} if visible is None else {"CUDA_VISIBLE_DEVICES": visible}).well
 
 
 def cards_without_a_library():
@@ -31,7 +31,7 @@ def cards_without_a_library():
         raise OSError(name)
 
     pynvml.CDLL = missing
-    return find_cards({})
+    return take_inventory({}).well
 
 
 def test_cards_are_described(node):

@@ -77,7 +77,7 @@ def test_rendering_is_within_a_level_of_floats(name, size, target):
 def test_a_warm_start_needs_no_numba():
     native.kernel("measure", 1)
     code = (
-        "import sys; from executor.video.cpu import engine; engine.kernel('measure', 1);"
+        "import sys; from executor.video.cpu import batches; batches.kernel('measure', 1);"
         "print('numba' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -7,7 +7,6 @@ for a batch's one copy back, and by then it has usually decoded the next.
 import threading
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -32,16 +31,12 @@ _using_numba = threading.Lock()
 def batch_size(layout: Layout, renderings: Sequence[Rendering]) -> int:
     packing = Packing(layout, bool(renderings))
     each = packing.pitch * packing.dtype.itemsize + _narrowed_bytes(packing, renderings)
-    each += 2 * sum(_image_bytes(rendering) for rendering in renderings)
+    each += 2 * sum(rendering.image_bytes for rendering in renderings)
     return max(1, min(_MOST_PICTURES, _MOST_BYTES // each))
 
 
 def _narrowed_bytes(packing: Packing, renderings: Sequence[Rendering]) -> int:
     return 2 * max((packing.narrowed_size(rendering) for rendering in renderings), default=0)
-
-
-def _image_bytes(rendering: Rendering) -> int:
-    return prod(rendering.shape) * rendering.dtype.itemsize
 
 
 def _place(renderings: Sequence[Rendering], count: int) -> tuple[list[int], int, int]:
@@ -53,7 +48,7 @@ def _place(renderings: Sequence[Rendering], count: int) -> tuple[list[int], int,
     end = to_host = count * _SUMS_BYTES
     for index, rendering in sorted(enumerate(renderings), key=lambda pair: not pair[1].to_host):
         starts[index] = -(-end // _ALIGNMENT) * _ALIGNMENT
-        end = starts[index] + count * _image_bytes(rendering)
+        end = starts[index] + count * rendering.image_bytes
         if rendering.to_host:
             to_host = end
     return starts, to_host, end
@@ -124,7 +119,7 @@ class Batches:
         return partial(outputs.collect, self._renderings, count)
 
     def _begin(self, layout: Layout, renderings: Sequence[Rendering]) -> None:
-        if self._previous and _luma_format(self._previous) != _luma_format(layout):
+        if self._previous and self._previous.luma_format != layout.luma_format:
             self._previous = None
         packing = self._packing = Packing(layout, bool(renderings))
         self._renderings = renderings
@@ -155,7 +150,3 @@ class Batches:
         memory.copy_on_device(self._pictures.address, last, self._luma_bytes, handle)
         memory.copy_to_host(outputs.host.ctypes.data, results.address, to_host, handle)
         outputs.arrived.record(self._stream)
-
-
-def _luma_format(layout: Layout) -> tuple[int, int, int]:
-    return layout.width, layout.height, layout.depth

@@ -10,13 +10,16 @@ from typing import Any, ClassVar
 
 import av
 
-from executor.video.engine import Layout, RefusedStreamError, Source
+from executor.video.engine import FULL_RANGE, Layout, RefusedStreamError, Source
 from executor.video.headers import (
     CHROMA_SHIFTS,
     BadHeaderError,
     Bits,
+    Record,
     Sequence,
+    h264_record,
     h264_sequence,
+    hevc_record,
     hevc_sequence,
 )
 
@@ -72,7 +75,8 @@ class _NalUnits(Bitstream):
     def _configure(self, extradata: bytes) -> None:
         if extradata[:1] == b"\1":
             try:
-                self._length_bytes, units = self._read_record(extradata)
+                self._length_bytes, listed = self._read_record(extradata)
+                units = [memoryview(unit) for unit in listed]
             except IndexError:
                 raise RefusedStreamError("the container's codec record is cut short") from None
         else:
@@ -150,8 +154,7 @@ class _NalUnits(Bitstream):
     def _pps_of_slice(self, kind: int, unit: bytes) -> int: ...
 
     @abstractmethod
-    def _read_record(self, record: bytes) -> tuple[int, list[memoryview]]:
-        """How many bytes give each unit's length, and the parameter sets."""
+    def _read_record(self, record: bytes) -> Record: ...
 
 
 class _H264(_NalUnits):
@@ -174,11 +177,8 @@ class _H264(_NalUnits):
         bits.skip_numbers(2)  # first_mb_in_slice, slice_type
         return bits.number()
 
-    def _read_record(self, record: bytes) -> tuple[int, list[memoryview]]:
-        units: list[memoryview] = []
-        at = _read_units(record, 6, record[5] & 0x1F, units)
-        _read_units(record, at + 1, record[at], units)
-        return (record[4] & 3) + 1, units
+    def _read_record(self, record: bytes) -> Record:
+        return h264_record(record)
 
 
 class _Hevc(_NalUnits):
@@ -205,20 +205,8 @@ class _Hevc(_NalUnits):
         bits.take(2 if kind in self._RANDOM_ACCESS else 1)
         return bits.number()
 
-    def _read_record(self, record: bytes) -> tuple[int, list[memoryview]]:
-        units: list[memoryview] = []
-        at = 23
-        for _ in range(record[22]):
-            at = _read_units(record, at + 3, record[at + 1] << 8 | record[at + 2], units)
-        return (record[21] & 3) + 1, units
-
-
-def _read_units(record: bytes, at: int, count: int, units: list[memoryview]) -> int:
-    for _ in range(count):
-        start, at = at + 2, at + 2 + (record[at] << 8 | record[at + 1])
-        if unit := memoryview(record)[start:at]:
-            units.append(unit)
-    return at
+    def _read_record(self, record: bytes) -> Record:
+        return hevc_record(record)
 
 
 class _Probed(Bitstream):
@@ -248,7 +236,7 @@ class _Probed(Bitstream):
                 self.sequence = found
 
     def _describe(self, frame: av.VideoFrame, header: bytes) -> Sequence:
-        pixels, size = frame.format, (frame.width, frame.height)
+        pixels, size, tagged = frame.format, (frame.width, frame.height), frame.color_range
         chroma = next(
             (name for name in CHROMA_SHIFTS if name.replace(":", "") in pixels.name), None
         )
@@ -259,7 +247,7 @@ class _Probed(Bitstream):
             depth=pixels.components[0].bits,
             chroma_shift=CHROMA_SHIFTS[chroma],
             matrix=self.source.matrix if frame.colorspace == 2 else frame.colorspace,
-            full_range=frame.color_range == 2 if frame.color_range else self.source.full_range,
+            full_range=tagged == FULL_RANGE if tagged else self.source.full_range,
         )
         demands = tuple(header) if self._codec == "av1" else ()  # film grain takes more surfaces
         return Sequence(self._codec, layout, chroma, size, demands=demands)

@@ -26,7 +26,7 @@ class Packing:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(np.uint8 if self.layout.depth == 8 else np.uint16)
+        return np.dtype(f"u{self.layout.sample_bytes}")
 
     @property
     def luma(self) -> int:

@@ -73,9 +73,8 @@ def _objection(sequence: Sequence) -> str | None:
         return "{} is too large for this GPU's decoder ({}x{})".format(size, *caps.largest)
     if sequence.crop_offset != (0, 0):
         return "the picture is cropped at the left or top, which PyNvVideoCodec gets wrong"
-    if layout.width % (1 << layout.chroma_shift[0]) or layout.height % (
-        1 << layout.chroma_shift[1]
-    ):
+    across, down = layout.chroma_shift
+    if layout.width % (1 << across) or layout.height % (1 << down):
         return f"{size} is an odd size, which NVDEC rounds"
     if layout.matrix == 0 and sequence.chroma == "4:4:4":
         return "the picture is stored as RGB"
@@ -88,8 +87,7 @@ class Decoder:
     def __init__(self, sequence: Sequence, context: int, stream: int) -> None:
         layout = self._layout = sequence.layout
         self.sequence = sequence
-        sample_bytes = 1 if layout.depth == 8 else 2
-        luma_bytes = layout.width * layout.height * sample_bytes
+        luma_bytes = layout.width * layout.height * layout.sample_bytes
         self._frame_bytes = luma_bytes + (2 * luma_bytes >> sum(layout.chroma_shift))
         self._packet = nvc.PacketData()
         with blamed_on_stream("NVDEC cannot start"):
