@@ -1,41 +1,22 @@
 import os
-from importlib.util import find_spec
 
 import pytest
 
 from executor.gpus.discovery import take_inventory
+from tests.gpu import equipment
 from tests.gpu.child import Child
-from tests.support import driver
-from tests.support.needs import unavailable
 
 
 @pytest.fixture(scope="session")
-def gpu_extra():
-    if not (find_spec("PyNvVideoCodec") and find_spec("numba_cuda")):
-        unavailable("the gpu extra is not installed")
+def stand_in_environment(tmp_path_factory):
+    return equipment.whole_driver(tmp_path_factory)
 
 
 @pytest.fixture(scope="session")
-def kernel_cache(tmp_path_factory):
-    """A fresh one, as Numba does not notice a change to a function that a kernel calls."""
-    return {"NUMBA_CACHE_DIR": str(tmp_path_factory.mktemp("kernels"))}
-
-
-@pytest.fixture(scope="session")
-def libraries(tmp_path_factory):
-    return driver.build(tmp_path_factory.mktemp("driver"))
-
-
-@pytest.fixture(scope="session")
-def stand_in_environment(gpu_extra, libraries, kernel_cache):
-    return lambda **settings: driver.environment(libraries, **settings) | kernel_cache
-
-
-@pytest.fixture(scope="session")
-def real_environment(kernel_cache):
+def real_environment(tmp_path_factory):
     if not take_inventory(os.environ).well:
         pytest.skip("this machine has no NVIDIA card")
-    return os.environ | kernel_cache
+    return os.environ | equipment.kernel_cache(tmp_path_factory)
 
 
 @pytest.fixture(scope="session")

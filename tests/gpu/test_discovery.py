@@ -7,6 +7,7 @@ import pytest
 from executor.gpus.discovery import take_inventory
 from executor.gpus.facts import Card
 from tests.gpu.child import Child
+from tests.gpu.equipment import nvml_alone
 from tests.support import driver
 
 ZEROS = "00000-0000-0000-0000-000000000000"
@@ -14,7 +15,7 @@ ZEROS = "00000-0000-0000-0000-000000000000"
 
 @pytest.fixture(scope="module")
 def node(tmp_path_factory):
-    folder = driver.build(tmp_path_factory.mktemp("nvml"), [driver.NVML])
+    folder = nvml_alone(tmp_path_factory)
     with Child(driver.environment(folder)) as child:
         yield child
 

@@ -14,13 +14,15 @@ from executor.video.engine import SUMS, Layout, Picture
 from executor.video.rendering import View
 from executor.video.spec import Tensors
 from tests.gpu.child import Child
+from tests.gpu.equipment import require_gpu_extra
 from tests.gpu.reference import CASES, Case
 
 each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
 
 @pytest.fixture(scope="module")
-def simulator(gpu_extra):
+def simulator():
+    require_gpu_extra()
     with Child(os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}) as child:
         yield child
 

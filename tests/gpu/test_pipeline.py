@@ -10,7 +10,7 @@ from tests.support import clips
 from tests.support.needs import ROOT
 from tests.support.oracle import assert_matches_ffmpeg, read_frames
 from tests.video.harness import FRAMES_COMMAND, by_name, recordings, work
-from tests.video.kinds import KINDS
+from tests.video.kinds import KINDS, folder_of_kinds
 
 # No card decodes these, or only the newest do.
 MAY_BE_REFUSED = {
@@ -35,10 +35,7 @@ def files(folder):
 
 @pytest.fixture(scope="module")
 def kinds(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("kinds")
-    for name, make in KINDS.items():
-        make(folder / name)
-    return folder
+    return folder_of_kinds(tmp_path_factory)
 
 
 def test_every_kind_of_recording_gives_the_cpus_table(on_gpu, kinds, tmp_path):
@@ -75,7 +72,7 @@ def test_a_split_recording_gives_the_cpus_tensors_and_thumbnails(on_gpu, kinds, 
 
 def test_the_command_agrees_with_ffmpeg_and_runs_the_example_plugin(gpu_environment, tmp_path):
     path = clips.clip(tmp_path / "clip.mp4", size=(854, 480), frames=40)
-    options = ["--plugin", "plugin_redness:redness", "--json"]
+    options = ["--tensors", "320x180", "--plugin", "plugin_redness:redness", "--json"]
 
     def run(device):
         command = [*FRAMES_COMMAND, path, *options, "--device", device, "--output"]

@@ -14,7 +14,6 @@ from executor.gpus.host import CUDA, DECODE, ENCODE, LIBRARIES, Host, examine
 from executor.gpus.trials import _judge_gpu
 from tests.gpu.child import Child
 from tests.gpus.rig import uuid
-from tests.support import driver
 from tests.support.running import run
 
 T4 = Card("GPU-a", "Tesla T4", 15 * 2**30)
@@ -40,7 +39,7 @@ def checks_of(environment):
 
 
 def test_it_really_decodes_on_each_card_and_notices_one_that_computes_wrongly(whole_driver):
-    node = driver.environment(whole_driver, cards="glg", engines=3)
+    node = whole_driver(cards="glg", engines=3)
     node["CUDA_VISIBLE_DEVICES"] = "2,1"
     is_ok, checks = checks_of(node)
     assert uuid(2) in checks["card 0"]["detail"]

@@ -4,6 +4,7 @@ import re
 from functools import partial
 
 from tests.support.clips import NOISY, clip, ffmpeg, joined, remux, with_display_matrix
+from tests.video.once import filled_once
 
 
 def made(**settings):
@@ -102,3 +103,11 @@ KINDS = {
     "mjpeg.avi": made(codec="mjpeg", pixel_format="yuvj422p", b_frames=0),
     "packed.avi": made(codec="rawvideo", pixel_format="yuyv422", b_frames=0),
 }
+
+
+def folder_of_kinds(tmp_path_factory):
+    def fill(folder):
+        for name, make in KINDS.items():
+            make(folder / name)
+
+    return filled_once(tmp_path_factory, "kinds", fill)

@@ -14,7 +14,8 @@ from tests.support.clips import NOISY, clip, ffmpeg, remux
 from tests.support.needs import each_sample, samples
 from tests.support.oracle import assert_matches_ffmpeg, laplacian, planes, read_frames
 from tests.video.harness import by_name, only, recordings, spec_of, work
-from tests.video.kinds import KINDS
+from tests.video.kinds import KINDS, folder_of_kinds
+from tests.video.once import filled_once
 
 OWN_FIGURES = ("frame", "time", "keyframe", "width", "luma_mean", "luma_std", "sharpness")
 SAMPLINGS = {
@@ -29,23 +30,19 @@ each_kind = pytest.mark.parametrize("name", KINDS)
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("kinds")
-    for name, make in KINDS.items():
-        make(folder / name)
-    return folder
+    return folder_of_kinds(tmp_path_factory)
 
 
 @pytest.fixture(scope="module")
 def output(folder, tmp_path_factory):
     """output(sampling, split) is the output folder for all the kinds."""
-    made = {}
 
     def get(sampling="all", split=False):
-        if (sampling, split) not in made:
-            path = made[sampling, split] = tmp_path_factory.mktemp("output")
+        def fill(path):
             pieces = {"piece": 6000, "cpus": 2} if split else {}
             assert work(folder, path, **SAMPLINGS[sampling], **pieces).summary.failures == ()
-        return made[sampling, split]
+
+        return filled_once(tmp_path_factory, f"kinds-{sampling}-{split}", fill)
 
     return get
 
@@ -187,12 +184,12 @@ def test_scene_cuts_are_found_at_every_seam_and_nowhere_else(tmp_path):
 
 @pytest.fixture(scope="module")
 def sample_tables(tmp_path_factory):
-    tables = {}
-    for name, settings in (("all", {"piece": 150_000}), ("fps", {"fps": 2})):
-        path = tmp_path_factory.mktemp("samples")
-        assert work(samples("video"), path, cpus=2, **settings).summary.failures == ()
-        tables[name] = by_name(path)
-    return tables
+    def fill(folder):
+        for name, settings in (("all", {"piece": 150_000}), ("fps", {"fps": 2})):
+            assert work(samples("video"), folder / name, cpus=2, **settings).summary.failures == ()
+
+    folder = filled_once(tmp_path_factory, "samples", fill)
+    return {name: by_name(folder / name) for name in ("all", "fps")}
 
 
 @each_sample("video")

@@ -1,14 +1,11 @@
-import subprocess
-
 import numpy as np
 import pytest
 
 from executor.video.work import WorkError
-from tests.support import driver
 from tests.support.clips import clip, with_display_matrix
 from tests.support.needs import ROOT
 from tests.support.oracle import read_frames
-from tests.video.harness import FRAMES_COMMAND, by_name, only, recordings, work
+from tests.video.harness import by_name, only, recordings, work
 from tests.video.plugins import MARKED_WIDTH
 
 PLUGINS = "tests.video.plugins"
@@ -79,15 +76,3 @@ def test_a_mistyped_plugin_costs_no_earlier_output(recording, tmp_path):
     with pytest.raises(WorkError):
         work(recording, tmp_path, plugin="absent:function")
     assert len(read_frames(tmp_path)) == 70
-
-
-def test_the_example_gives_the_same_on_the_stand_in_card(tmp_path):
-    path = clip(tmp_path / "a.mp4", frames=3)
-    environment = driver.environment(driver.build(tmp_path), cards="g")
-    for device in ("cpu", "gpu"):
-        options = f"--device {device} --tensors 24x16 --plugin plugin_redness:redness".split()
-        command = [*FRAMES_COMMAND, path, "--output", tmp_path / device, *options]
-        subprocess.run(command, cwd=ROOT / "examples", env=environment, check=True)
-    on_cpu, on_gpu = (read_frames(tmp_path / device) for device in ("cpu", "gpu"))
-    assert only(on_gpu, "decoder", "red_share") == [("nvdec", row["red_share"]) for row in on_cpu]
-    assert on_cpu[0]["red_share"] > 0
