@@ -9,7 +9,7 @@ from aiohttp import web
 
 from executor.wire.discretion import masked
 from framework.api.credentials import User
-from framework.definitions.faults import printable
+from framework.model.text import printable
 from framework.scheduling.events import Deploy, KillTasks, Request, SetJob
 
 log = logging.getLogger("framework.audit")

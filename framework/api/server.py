@@ -19,7 +19,7 @@ from framework.api.routes import ROUTES
 from framework.api.routing import Route
 from framework.api.standby import Standby
 from framework.definitions import Context, Fault, Invalid
-from framework.definitions.faults import printable
+from framework.model.text import printable
 from framework.scheduling.events import ConflictError, NotFoundError, RejectedError
 from framework.service.service import Service, UnavailableError
 from framework.store.election import Election

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from framework.cli.options import A_FILE, option, together
+from framework.model.text import decoded
 
 if TYPE_CHECKING:
     import ssl
@@ -64,7 +65,7 @@ def _credentials(file: Path) -> "Credentials":
     from framework.api.credentials import Credentials
 
     try:
-        credentials = Credentials.parse(file.read_text("utf-8-sig", errors="replace"))
+        credentials = Credentials.parse(decoded(file.read_bytes(), "replace"))
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise click.BadParameter(f"{file}: {cause}", param_hint="--credentials") from None

@@ -14,6 +14,7 @@ from attrs import field, frozen
 
 from framework.cli.client.output import Failure
 from framework.cli.options import A_FILE, option, together
+from framework.model.text import decoded
 
 if TYPE_CHECKING:
     from executor.gpus.declaration import Gpus
@@ -67,8 +68,15 @@ def access_to_master(options: dict[str, Any]) -> "Access":
     backend = Backend.of({**options, "state": None, "name": DEFAULT_NAME, "role": "*"})
     try:
         return backend.access(options["master"])
-    except (ClusterError, OSError, UnicodeError) as error:
+    except (ClusterError, OSError) as error:
         raise Failure(str(error)) from None
+
+
+def _secret_in(file: Path) -> str:
+    secret = decoded(file.read_bytes(), "replace").strip()
+    if not secret or "\ufffd" in secret or not secret.isprintable():
+        raise click.BadParameter(f"{file} must hold one line of text", param_hint="--secret-file")
+    return secret
 
 
 @frozen
@@ -178,7 +186,7 @@ class Backend:
         from framework.clusters.mesos.login import ServiceAccount
         from framework.clusters.mesos.master import Access
 
-        secret = self.secret_file.read_text().strip() if self.secret_file else None
+        secret = _secret_in(self.secret_file) if self.secret_file else None
         account = ServiceAccount.read(self.service_account) if self.service_account else None
         principal = self.principal or (account.uid if account else None)
         return Access(master, principal, secret, self.dcos_token_file, self.ca_bundle, account)

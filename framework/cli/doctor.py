@@ -12,8 +12,9 @@ from attrs import asdict
 
 from executor.gpus.verdicts import Check, Verdict
 from framework.cli.backend import access_options, access_to_master, pool_name
-from framework.cli.client.output import printable, show_json
+from framework.cli.client.output import show_json
 from framework.cli.options import option
+from framework.model.text import printable
 
 COLOURS = {Verdict.OK: "green", Verdict.WARNING: "yellow", Verdict.FAILED: "red"}
 

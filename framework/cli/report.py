@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from executor.video.work import Progress, Summary
 from executor.wire.discretion import masked
-from framework.cli.client.output import counted, printable
+from framework.cli.client.output import counted
+from framework.model.text import printable
 
 if TYPE_CHECKING:
     from rich import progress as rich

@@ -124,7 +124,7 @@ def _live_nodes(options: dict[str, Any]) -> list["Capacity"]:
     master = Master(access_to_master(options))
     try:
         master.find()
-        reply = master.call(master.session(), "/api/v1", {"type": "GET_AGENTS"}).json()
+        reply = master.ask(master.session(), "GET_AGENTS")
     except (UnreachableError, RefusedError, ClusterError) as error:
         raise Failure(f"cannot list the agents of {master.access}: {error}") from None
     agents = (read_capacity(each, [UNRESERVED]) for each in reply["get_agents"].get("agents", []))

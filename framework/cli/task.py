@@ -15,8 +15,9 @@ from framework.cli.client.options import (
     task_ids,
     url_option,
 )
-from framework.cli.client.output import Failure, age, printable, say, show_json, show_listing
+from framework.cli.client.output import Failure, age, say, show_json, show_listing
 from framework.cli.options import option
+from framework.model.text import printable
 
 
 @click.group()

@@ -8,7 +8,7 @@ from attrs import Factory, frozen
 
 from executor.wire.discretion import masked
 from framework.definitions.limits import MOST_FINDINGS
-from framework.model.text import printable as printable
+from framework.model.text import printable
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)

@@ -14,7 +14,7 @@ from framework.definitions.faults import Invalid, Place, Read
 from framework.definitions.ineffective import warn_about_job
 from framework.definitions.networks import NETWORKS, checked_networks
 from framework.definitions.rules import check_fetch, secret_uses, uses_docker
-from framework.definitions.schedules import SCHEDULE as SCHEDULE
+from framework.definitions.schedules import SCHEDULE
 from framework.definitions.shapes import (
     INT32_MAX,
     Choice,

@@ -1,4 +1,12 @@
-"""Users' text on its way to a terminal or a log. It imports nothing, so any command may use it."""
+"""Users' text, from their files and to their terminals. Light enough for any command."""
+
+import codecs
+
+
+def decoded(data: bytes, errors: str = "strict") -> str:
+    """UTF-8, or the UTF-16 that some editors and shells save. A BOM is left out."""
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_wide else "utf-8-sig", errors)
 
 
 def printable(text: str) -> str:

@@ -1,6 +1,5 @@
 """Rows of a CSV file, as scripts and spreadsheets save it."""
 
-import codecs
 import csv
 import io
 import re
@@ -8,6 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from attrs import frozen
+
+from framework.model.text import decoded
 
 SEPARATORS = ",;\t|"
 LINES_BEFORE_HEADER = 20  # at most: a title, or a spreadsheet's note on its separator
@@ -79,9 +80,8 @@ def _text(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise TraceError(f"{path}: {error.strerror}") from None
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return data.decode("utf-16" if is_wide else "utf-8-sig")
+        return decoded(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise TraceError(f"{path}, line {line}: is not UTF-8; save it as such") from None

@@ -7,6 +7,7 @@ import pytest
 import trustme
 
 from framework.cli.access import take_access
+from framework.cli.backend import access_to_master
 from tests.access.people import ACCESS, ADMIN, READER, credentials_file
 from tests.api.served import app, command
 from tests.clients.dcos import Dcos
@@ -79,6 +80,30 @@ def test_clients_take_a_token_from_a_file_or_the_environment(start_api, tmp_path
         command("app", "list", url=api.url.replace("//", "//me:hunter2@"), status=2).stderr,
     ]
     assert all("token" in each and "hunter2" not in each for each in refusals)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_of_secrets_may_be_saved_by_any_editor(encoding, start_api, tmp_path):
+    token, users = tmp_path / "token", credentials_file(tmp_path)
+    token.write_text(f"{ADMIN[1]}\r\n", encoding)
+    users.write_text(users.read_text(), encoding)
+    api = start_api(access=decided("localhost", credentials=users))
+    api.command("app", "list", "--token-file", token)
+    assert access_with(token).secret == ADMIN[1]
+
+
+def access_with(secret_file):
+    unset = dict.fromkeys(["dcos_token_file", "ca_bundle"])
+    return access_to_master(
+        {"master": "127.0.0.1:1", "principal": "us", "secret_file": secret_file, **unset}
+    )
+
+
+@pytest.mark.parametrize("content", [b"", b"\xff\xd8", b"two\nlines"])
+def test_a_secret_file_without_a_secret_is_a_usage_error(content, tmp_path):
+    (tmp_path / "secret").write_bytes(content)
+    with pytest.raises(click.UsageError, match="must hold one line of text"):
+        access_with(tmp_path / "secret")
 
 
 def test_dcos_gets_in_with_its_token(start_api, tmp_path):

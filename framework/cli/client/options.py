@@ -12,6 +12,7 @@ from click.core import ParameterSource
 
 from framework.cli.client.http import DEFAULT_URL, Client
 from framework.cli.options import Command, option, together
+from framework.model.text import decoded
 
 SETTINGS = "framework.client"
 
@@ -63,14 +64,15 @@ def _client(ctx: click.Context, timeout: float = 60) -> Client:
 
 def _token(file: str | None) -> str:
     try:
-        token = Path(file).read_text("latin-1") if file else os.environ.get("FRAMEWORK_TOKEN", "")
+        data = Path(file).read_bytes() if file else os.environb.get(b"FRAMEWORK_TOKEN", b"")
     except OSError as error:
         raise click.BadParameter(f"{file}: {error.strerror}", param_hint="--token-file") from None
-    if not re.fullmatch("[!-~]*", token.strip()):
+    token = decoded(data, "replace").strip()
+    if not re.fullmatch("[!-~]*", token):
         raise click.UsageError(
             f"{file or 'FRAMEWORK_TOKEN'} must hold just a token, one ASCII word"
         )
-    return token.strip()
+    return token
 
 
 def id_argument(*sources: Names, name: str = "id", **settings: Any) -> Callable[[Command], Command]:

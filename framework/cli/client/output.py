@@ -8,17 +8,14 @@ from typing import IO, Any
 
 import click
 
+from framework.model.text import printable
+
 Columns = Mapping[str, Callable[[Any], object]]
 
 
 class Failure(click.ClickException):
     def show(self, file: IO[Any] | None = None) -> None:
         click.echo(printable(f"error: {self.message}"), err=True)
-
-
-def printable(text: str) -> str:
-    """As in `definitions`, which is too slow to import here."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def say(line: str) -> None:

@@ -13,6 +13,7 @@ from attrs import field, frozen
 
 from executor.wire.transport import RefusedError, UnreachableError, new_session, post, root_cause
 from framework.clusters.cluster import ClusterError
+from framework.model.text import decoded
 
 PROOF_LASTS = 300  # seconds
 DENIALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
@@ -122,10 +123,10 @@ class TokenFile(requests.auth.AuthBase):
 
     def __call__(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         try:
-            words = self.path.read_text("utf-8-sig", errors="replace").split()
+            words = decoded(self.path.read_bytes(), "replace").split()
         except OSError as error:
             raise UnreachableError(f"cannot read {self.path}: {root_cause(error)}") from None
         if len(words) != 1 or not words[0].isascii():
-            raise UnreachableError(f"{self.path} must hold one token, as UTF-8 text")
+            raise UnreachableError(f"{self.path} must hold one token")
         request.headers["Authorization"] = f"token={words[0]}"
         return request
