@@ -18,12 +18,14 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from attrs import frozen
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from framework.model.task import TaskState
+from framework.scheduling import core
 from tests.api.served import Served
 from tests.ui.browser import Visit, chromium
 from tests.ui.staging import crowd, tasks_of
@@ -113,15 +115,30 @@ def medians(runs):
 
 
 def load(api, seconds, *, busy, each_poll=lambda: None):
-    """Percent of a core that the scheduler's thread takes."""
-    began, used = time.monotonic(), api.on_loop(time.thread_time)
-    for second in range(seconds):
-        if busy:
-            api.report(tasks_of(api, BUSY_APP)[0].id, TaskState.KILLED)
-        if second % POLL == 0:
-            each_poll()
-        time.sleep(max(began + second + 1 - time.monotonic(), 0))
-    return 100 * (api.on_loop(time.thread_time) - used) / (time.monotonic() - began)
+    """Percent of a core that the scheduler's thread takes, less its decisions.
+
+    No page changes those, and their time varies by more than a page costs.
+    """
+    conclude, deciding = core.conclude, []
+
+    def timed(*arguments):
+        began = time.thread_time()
+        step = conclude(*arguments)
+        deciding.append(time.thread_time() - began)
+        return step
+
+    def used():
+        return time.thread_time() - sum(deciding)
+
+    with patch.object(core, "conclude", timed):
+        began, before = time.monotonic(), api.on_loop(used)
+        for second in range(seconds):
+            if busy:
+                api.report(tasks_of(api, BUSY_APP)[0].id, TaskState.KILLED)
+            if second % POLL == 0:
+                each_poll()
+            time.sleep(max(began + second + 1 - time.monotonic(), 0))
+        return 100 * (api.on_loop(used) - before) / (time.monotonic() - began)
 
 
 def costs(browser, api, page, seconds, alone):
@@ -129,7 +146,7 @@ def costs(browser, api, page, seconds, alone):
     with new_tab(browser, api, page) as tab:
         until_painted(tab, lambda: tab.goto(f"{api.url}/#/{page.place}"))
         quiet, busy = (load(api, seconds, busy=each) - alone[each] for each in (False, True))
-    polled = load(api, POLL, busy=False, each_poll=lambda: api.get(f"/{page.listing}"))
+    polled = load(api, seconds, busy=False, each_poll=lambda: api.get(f"/{page.listing}"))
     return quiet, busy, polled - alone[False]
 
 
@@ -143,13 +160,12 @@ def main():
     parser.add_argument("--nodes", type=int, default=1000)
     parser.add_argument("--apps", type=int, default=2000, help="at least 300")
     parser.add_argument("--repeats", type=int, default=5, help="of which the median is given")
-    parser.add_argument("--seconds", type=int, default=30, help="for each cost")
+    parser.add_argument("--seconds", type=int, default=30, help="for each cost; a multiple of 5")
     options = parser.parse_args()
     api = crowd(Served, options.nodes, options.apps)
     api.await_running(BUSY_APP)
     with chromium() as browser:
         alone = {busy: load(api, options.seconds, busy=busy) for busy in (False, True)}
-        print(f"with no page: {alone[False]:.2f}% of a core when quiet, {alone[True]:.2f}% busy")
         for page in PAGES:
             runs = [delays(browser, api, page) for _ in range(options.repeats)]
             for name, *both in zip(DELAYS, *map(medians, zip(*runs, strict=True)), strict=True):
