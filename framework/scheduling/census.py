@@ -12,6 +12,7 @@ from framework.model.resources import Resources
 from framework.model.task import Task
 from framework.scheduling import devices
 from framework.scheduling.market import LEAST_OFFERED
+from framework.scheduling.matching import is_enough
 from framework.scheduling.state import State
 
 
@@ -45,9 +46,11 @@ def take(state: State) -> list[NodeCensus]:
     on_node: dict[str, list[Task]] = {}
     for task in state.tasks.values():
         on_node.setdefault(task.node.id, []).append(task)
-    waiting = [demand.ask.resources for demand in state.queue.values()]
-    least = _least_for_a_gpu([*waiting, *(task.resources for task in state.tasks.values())])
     capacities = state.capacities.values()
+    sizes = {each.total for each in capacities if each.total.gpus}
+    waiting = {demand.ask.resources for demand in state.queue.values() if demand.ask.resources.gpus}
+    possible = [each for each in waiting if any(is_enough(size, each) for size in sizes)]
+    least = _least_for_a_gpu([*possible, *(task.resources for task in state.tasks.values())])
     return [
         _count(state, capacity, on_node.get(capacity.node.id, []), least)
         for capacity in sorted(capacities, key=lambda each: (each.node.hostname, each.node.id))

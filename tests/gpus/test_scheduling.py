@@ -143,6 +143,8 @@ def test_a_card_is_idle_after_five_minutes_and_use_is_not_stored():
 def test_free_gpus_with_too_little_beside_them_are_stranded():
     world = world_with(app(cpus=3, gpus=1), gpus=4)
     assert states(world) == ["used", "free", "stranded", "stranded"]
+    world.deploy(app("/too-large", gpus=9, cpus=0.1))  # what can never run makes no GPU usable
+    assert states(world) == ["used", "free", "stranded", "stranded"]
 
 
 def test_a_task_that_was_stored_with_no_devices_still_loads():
