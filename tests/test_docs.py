@@ -17,27 +17,46 @@ from framework import cli, definitions
 from tests.support import clips
 from tests.support.mesos.cluster import SCRIPTS, Cluster
 from tests.support.needs import ROOT
+from tests.support.running import lines_of
 from tests.support.waiting import free_port, until
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"(<!-- not run: [^\n]+ -->\n)?```(\w*)\n(.*?)```", re.DOTALL)
+BLOCK = re.compile(r"(<!-- not run: [^\n]+ -->\n *)?```(\w*)\n(.*?)```", re.DOTALL)
 STRICT_CURL = """curl() { command curl -fsS --noproxy '*' "$@"; }\n"""
 
 
-def blocks(page, language, *, runnable=False):
-    found = BLOCK.findall(page.read_text())
-    return [text for excuse, kind, text in found if kind == language and not (runnable and excuse)]
+def blocks(page, language):
+    return [text for _, kind, text in BLOCK.findall(page.read_text()) if kind == language]
+
+
+def transcript_as_shell(text):
+    """Each command after a `$` must print exactly what follows it, whatever its exit status."""
+    steps = (step.partition("\n") for step in re.split(r"(?m)^\$ ", text)[1:])
+    return "".join(
+        f"diff <(printf %s {shlex.quote(shown)}) <(set +x; {command} 2>&1)\n"
+        for command, _, shown in steps
+    )
+
+
+AS_SHELL = {
+    "sh": str,
+    "python": lambda text: f"python -c {shlex.quote(text)}\n",
+    "console": transcript_as_shell,
+}
+
+
+def script_of(page):
+    found = [] if page.name == "benchmarks.md" else BLOCK.findall(page.read_text())
+    return "".join(
+        AS_SHELL[kind](text) for why, kind, text in found if kind in AS_SHELL and not why
+    )
 
 
 def each_page(pages=PAGES):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-def has_commands(page):
-    return page.name != "benchmarks.md" and blocks(page, "sh", runnable=True)
-
-
-@each_page(list(filter(has_commands, PAGES)))
+@each_page(list(filter(script_of, PAGES)))
 def test_the_commands_run(page, mesos, serve, tmp_path):
     mesos.add_agent("cpu", "cpus:4;mem:8192")
     mesos.add_agent("gpu", "cpus:4;mem:8192;gpus:2")
@@ -45,8 +64,7 @@ def test_the_commands_run(page, mesos, serve, tmp_path):
     here = framework.folder  # which holds its state.db
     shutil.copytree(ROOT / "examples", here / "examples")
     clips.clip(here / "recordings" / "a.mp4")
-    script = "".join(blocks(page, "sh", runnable=True))
-    script = script.replace("127.0.0.1:5050", mesos.address)
+    script = script_of(page).replace("127.0.0.1:5050", mesos.address)
     script = script.replace("localhost:8080", f"127.0.0.1:{framework.port}")
     environment = {
         **os.environ,
@@ -61,6 +79,20 @@ def test_the_commands_run(page, mesos, serve, tmp_path):
         shell, cwd=here, env=environment, capture_output=True, text=True, timeout=240
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_examples_that_serve_come_up(serve, tmp_path):
+    probe = tmp_path / "nvidia-smi"
+    probe.write_text(f"#!/bin/sh\necho probed > {tmp_path}/said\n")
+    probe.chmod(0o755)
+    files = [ROOT / "examples" / f"{name}.json" for name in ("cpu-service", "group", "gpu-app")]
+    one_gpu = {"FRAMEWORK_GPU_COUNT": "1", "FRAMEWORK_GPU_MEMORY_BYTES": str(2**34)}
+    environment = {"PATH": f"{tmp_path}:{os.environ['PATH']}", **one_gpu}
+    framework = serve("--cpus", 4, *files, environment=environment)
+    framework.await_deployments()
+    apps = framework.get("/v2/apps", embed="apps.counts")["apps"]
+    assert len(apps) == 4 and all(app["tasksRunning"] == app["instances"] for app in apps)
+    assert lines_of(tmp_path / "said") == ["probed"]
 
 
 def test_every_command_that_is_shown_exists_with_its_options():
