@@ -19,7 +19,7 @@ def export(stored: Iterable[Row]) -> Iterator[str]:
 def parse(data: bytes, source: str, now: float) -> list[Row]:
     """Refuses whatever a scheduler could not start from."""
     try:
-        document = json.loads(data)
+        document = json.loads(data, parse_constant=_endless)
         check_format(document["format"], source)
         found = [(name, key, json.dumps(row)) for name, key, row in document["rows"]]
         if not all(isinstance(name, str) and isinstance(key, str) for name, key, _ in found):
@@ -33,6 +33,13 @@ def parse(data: bytes, source: str, now: float) -> list[Row]:
     except LookupError as error:
         raise StoreError(f"{source} is damaged: a row refers to a missing one, {error}") from None
     return found
+
+
+def _endless(constant: str) -> float:
+    """A node's maintenance may have no end. NaN would make every comparison false."""
+    if constant == "NaN":
+        raise ValueError(constant)
+    return float(constant)
 
 
 def restore(store: Store, backup: Iterable[Row]) -> None:

@@ -60,6 +60,7 @@ def test_an_import_replaces_a_state_only_if_told_to_and_then_all_of_it(tmp_path)
         (lambda text: '{"id": "/app"}', "not written by"),
         (lambda text: '{"format": 1, "rows": [["facts", 1, "a"]]}', "not written by"),
         (lambda text: '{"format": 1, "rows": [["apps", "/a", 5]]}', "lacks version 5 of /a"),
+        (lambda text: re.sub(r'"cpus": [\d.]+', '"cpus": NaN', text), "not written by"),
         (lambda text: text.replace("TASK_RUNNING", "TASK_DANCING"), "damaged at tasks"),
         (lambda text: text.replace('["work", ', '["other", '), "damaged at other"),
     ],
