@@ -28,15 +28,20 @@ def state() -> None:
 @backend_options
 def export(file: str, **options: Any) -> None:
     """Write the whole state to FILE or to stdout. The framework may be running."""
-    from framework.store import backup
+    from framework.store import backup, sqlite
 
+    backend = Backend.of(options)
     with _one_line_errors():
-        lines = backup.export(Backend.of(options).peek())
+        if file != "-" and sqlite.is_database(Path(file)):
+            raise Failure(f"{file} is a database, and would be lost: to export it, use --state")
+        rows = backend.peek()
+        lines = backup.export(rows)
         if file == "-" or (Path(file).exists() and not Path(file).is_file()):
             with click.open_file(file, "w") as stream:
                 stream.writelines(lines)
         else:
             _replace(Path(file).resolve(), lines)
+    click.echo(f"Exported {counted(len(rows), 'row')} from {backend.where}.", err=True)
 
 
 @state.command("import")

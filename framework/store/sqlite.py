@@ -52,6 +52,13 @@ class SqliteStore:
         self._closing.close()
 
 
+def is_database(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
 def peek(path: Path) -> list[Row]:
     """The rows as of one moment, whether or not a scheduler is writing."""
     if not path.exists():

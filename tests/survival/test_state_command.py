@@ -71,6 +71,14 @@ def test_a_bad_backup_is_refused_in_one_line_before_anything_is_touched(spoil, c
     assert not (tmp_path / "new.db").exists()
 
 
+def test_an_export_names_its_source_and_never_replaces_a_database(tmp_path):
+    path = tmp_path / "state.db"
+    state("import", BACKUP, "--state", path)
+    assert "would be lost" in state("export", path, "--state", path).stderr
+    done = state("export", "--state", path)
+    assert done.stdout == BACKUP.read_text() and f"rows from {path}" in done.stderr
+
+
 def test_a_failed_export_leaves_the_older_backup(zk_url, tmp_path):
     (backup := tmp_path / "backup.json").write_text("older")
     for place in (tmp_path / "absent.db", zk_url):
