@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 DEFAULT_NAME = "framework"
 SESSION_TIMEOUT = 10.0
+PRIVATE_FAILOVER_TIMEOUT = 60.0  # seconds; enough to reconnect, and nobody else could take over
 AN_AMOUNT = click.FloatRange(min=0.001)
 ISOLATION = {"auto": None, "on": True, "off": False}
 
@@ -98,6 +99,7 @@ class Backend:
     pool: str | None = None
     cpus: float | None = None
     mem: float | None = None
+    is_private: bool = False  # its state goes with this process
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> "Backend":
@@ -194,6 +196,7 @@ class Backend:
     def _mesos(self, master: str, url: str | None, fence: Callable[[], None] | None) -> "Cluster":
         from framework.clusters.launching import OurExecutor
         from framework.clusters.mesos.cluster import Identity, MesosCluster
+        from framework.clusters.mesos.driver import FAILOVER_TIMEOUT
 
         executor = OurExecutor(self.executor_command, self.executor_uri)
         identity = Identity(
@@ -201,6 +204,7 @@ class Backend:
             self.role,
             getpass.getuser(),
             executor,
+            PRIVATE_FAILOVER_TIMEOUT if self.is_private else FAILOVER_TIMEOUT,
             gpu_isolation=ISOLATION[self.gpu_isolation],
             url=url,
         )

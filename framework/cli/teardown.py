@@ -38,10 +38,13 @@ async def _tear_down(backend: Backend) -> str:
     async with open_service(backend, Settings(backend.role), backend.state_path()) as service:
         framework_id, tasks = service.state.framework_id, len(service.state.tasks)
         if framework_id is None:
-            return "The framework is not registered."
+            return f"The framework in {backend.where} is not registered."
         service.start()
         try:
             await service.connection(PATIENCE)
         finally:
             await service.stop(unregister=service.state.connection is not None)
-    return f"Unregistered {framework_id}, and ended {counted(tasks, 'task')}."
+    return (
+        f"Unregistered {framework_id}, and ended {counted(tasks, 'task')}.\n"
+        f"Its apps and jobs stay in {backend.where}, and the next `run` starts them again."
+    )

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import signal
+import subprocess
 import sys
 from base64 import b64decode
 from contextlib import closing
@@ -18,9 +19,10 @@ from framework.scheduling.explain import explain
 from framework.scheduling.state import Settings
 from framework.service.service import Service
 from framework.store.sqlite import SqliteStore
+from tests.api.served import job
 from tests.api.test_events import Stream
 from tests.core.world import app
-from tests.support.running import is_alive, lines_of, run
+from tests.support.running import FRAMEWORK, is_alive, lines_of, run, write
 from tests.support.waiting import until
 
 SMALL = "cpus:2;mem:1024"
@@ -191,9 +193,31 @@ def test_tasks_outlive_their_scheduler(mesos, one_task, number):
     assert_undisturbed(mesos, *one_task)
 
 
+def test_a_new_state_warns_of_the_framework_that_was_left(mesos, one_task, serve):
+    framework_id = one_task[0].get("/v2/info")["frameworkId"]
+    assert "new framework" not in one_task[0].log.read_text()
+    one_task[0].stop()
+    until(lambda: not mesos.frameworks()[0].get("connected"))
+    assert (
+        f"may still have tasks: {framework_id}" in serve("--master", mesos.address).log.read_text()
+    )
+
+
+def test_mesos_soon_gives_up_on_finite_work_whose_state_is_private(mesos, tmp_path):
+    mesos.add_agent("a", SMALL)
+    file = write(tmp_path / "job.json", job("long"))
+    command = [FRAMEWORK, "run", file, "--master", mesos.address, "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command) as process:
+        try:
+            assert until(mesos.frameworks)[0]["framework_info"]["failover_timeout"] == 60
+        finally:
+            process.terminate()
+
+
 def test_tasks_outlive_the_master(mesos, one_task):
     mesos.master.kill()
     until(lambda: "cannot reach the Mesos master" in one_task[0].log.read_text())
+    assert run("app", "list", "--url", one_task[0].url).stderr.count("may be old") == 1
     mesos.start_master()
     assert_undisturbed(mesos, *one_task)
 

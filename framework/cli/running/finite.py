@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 import click
+from attrs import evolve
 
 from framework.api.server import Door
 from framework.cli.report import ProgressBars, summary_lines
@@ -54,10 +55,11 @@ def is_finite(definition: Definition) -> bool:
 
 async def finish(plan: Plan, loaded: Sequence[Definition]) -> int:
     async with AsyncExitStack() as stack:
-        path = plan.backend.state_path()
-        if plan.backend.state is None:
+        backend = evolve(plan.backend, is_private=plan.backend.state is None)
+        path = backend.state_path()
+        if backend.is_private:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory("-framework")), "state.db")
-        service = await stack.enter_async_context(open_service(plan.backend, plan.settings, path))
+        service = await stack.enter_async_context(open_service(backend, plan.settings, path))
         door = Door()
         try:
             await listen(stack, door, plan)
@@ -75,8 +77,7 @@ async def finish(plan: Plan, loaded: Sequence[Definition]) -> int:
             following = run.follow(lambda: submission.submit(service, loaded, again=True))
             await race(failure(service), following, signalled.wait())
         finally:
-            is_private = plan.backend.state is None
-            await service.stop(unregister=run.may_unregister(private=is_private))
+            await service.stop(unregister=run.may_unregister(private=backend.is_private))
         return run.summarize()
 
 

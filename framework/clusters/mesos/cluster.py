@@ -77,7 +77,7 @@ class MesosCluster:
             **({"principal": principal} if principal else {}),
             **({"webui_url": identity.url} if identity.url else {}),
         }
-        self._post = post
+        self._post, self._is_new = post, framework_id is None
         isolation = Isolation(self._master, identity.gpu_isolation)
         self._surveyor = Surveyor(self._master, post, {identity.role}, isolation)
         self._driver = Driver(self, info, self._master)
@@ -200,6 +200,8 @@ class MesosCluster:
     # pymesos's Scheduler interface
 
     def registered(self, _: Driver, framework_id: Json, master: Json) -> None:
+        if self._is_new and not self._has_subscribed:
+            self._surveyor.warn_of_abandoned(self._identity.name)
         self._has_subscribed = True
         self._surveyor.survey()
         self._subscribed.set()
