@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 ASK_AGAIN_AFTER = 1.0
 REPORT_EVERY = 0.25
 LEASES_TO_REPEAT = 32
-WARNINGS_TO_REPEAT = 10
+FIRST_WARNINGS, LAST_WARNINGS = 5, 15  # that each report repeats
 
 
 class RemoteCoordinator:
@@ -33,7 +33,7 @@ class RemoteCoordinator:
         self._numbers = itertools.count()
         self._open: dict[int, queue.SimpleQueue[str | None]] = {}
         self._latest_units: deque[str] = deque(maxlen=LEASES_TO_REPEAT)
-        self._latest_warnings: deque[str] = deque(maxlen=WARNINGS_TO_REPEAT)
+        self._warnings: tuple[tuple[str, ...], int] = (), 0  # as one, for the thread that reports
         self._progress = Progress()
 
     def first_marker(self, marker: str) -> str:
@@ -50,11 +50,13 @@ class RemoteCoordinator:
 
     def warn(self, text: str) -> None:
         log.warning("%s", text)
-        self._latest_warnings.append(text)
+        kept, count = self._warnings
+        later = (*kept[FIRST_WARNINGS:], text)[-LAST_WARNINGS:]
+        self._warnings = (*kept[:FIRST_WARNINGS], *later), count + 1
 
     def send_report(self) -> None:
-        units, warnings = tuple(self._latest_units.copy()), tuple(self._latest_warnings.copy())
-        self._send(messages.encode(Report(self._task_id, self._progress, units, warnings)))
+        units = tuple(self._latest_units.copy())
+        self._send(messages.encode(Report(self._task_id, self._progress, units, *self._warnings)))
 
     def receive(self, message: bytes) -> None:
         answer = messages.decode(message, Answer)

@@ -38,16 +38,19 @@ class Dispatcher:
         self._pieces_left: Counter[str] = Counter()
         self._candidates: deque[Unit] = deque()
         self.progress = Progress()  # of finished units alone
-        self.warnings: deque[str] = deque(maxlen=_MOST_WARNINGS)
+        self.warnings: list[str] = []  # the first
+        self._recent_warnings: deque[str] = deque(maxlen=_MOST_WARNINGS)
 
     def close(self) -> None:
         self._process.close()
 
     def warn(self, text: str) -> None:
         """Once for each text, unless so many others have come since that it is forgotten."""
-        if (text := masked(text)) not in self.warnings:
-            self.warnings.append(text)
+        if (text := masked(text)) not in self._recent_warnings:
+            self._recent_warnings.append(text)
             self._coordinator.warn(text)
+            if len(self.warnings) < _MOST_WARNINGS:
+                self.warnings.append(text)
 
     def wait_until_ready(self) -> None:
         """Raises if the device or the plugin is no good."""

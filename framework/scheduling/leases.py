@@ -17,7 +17,8 @@ class Crew:
     holders: dict[str, str] = Factory(dict)  # unit: task id
     markers: dict[str, str] = Factory(dict)
     progress: dict[str, Progress] = Factory(dict)
-    warnings: dict[str, tuple[str, ...]] = Factory(dict)  # the latest few
+    warnings: dict[str, tuple[str, ...]] = Factory(dict)  # the first and the latest few
+    warned: dict[str, int] = Factory(dict)  # how often in all
 
     def first_marker(self, task_id: str, marker: str) -> str:
         self.markers[task_id] = marker
@@ -31,16 +32,17 @@ class Crew:
         for unit in units:
             self.holders.setdefault(unit, task_id)
 
-    def new_warnings(self, task_id: str, latest: tuple[str, ...]) -> list[str]:
-        """Every report repeats them, as any may be lost."""
-        known, self.warnings[task_id] = self.warnings.get(task_id, ()), latest
-        return [text for text in latest if text not in known]
+    def new_warnings(self, task_id: str, some: tuple[str, ...], count: int) -> list[str]:
+        """Every report repeats some, as any may be lost. A burst does not fit in one."""
+        new = [text for text in some if text not in self.warnings.get(task_id, ())]
+        unseen = count - self.warned.get(task_id, 0) - len(new)
+        self.warnings[task_id], self.warned[task_id] = some, count
+        return [*new, f"and {unseen} more, in its stderr"] if unseen > 0 else new
 
     def leave(self, task_id: str) -> None:
         self.holders = {unit: holder for unit, holder in self.holders.items() if holder != task_id}
-        self.markers.pop(task_id, None)
-        self.progress.pop(task_id, None)
-        self.warnings.pop(task_id, None)
+        for table in (self.markers, self.progress, self.warnings, self.warned):
+            table.pop(task_id, None)
 
 
 def combined(workers: Sequence[Progress]) -> Progress:

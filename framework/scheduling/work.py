@@ -157,5 +157,5 @@ def on_message(state: State, message: FromWorker) -> None:
     elif isinstance(message, Report):
         crew.report(task.id, message.progress, message.latest_units)
         state.tally.note_progress(task, message.progress, state.now)
-        for text in crew.new_warnings(task.id, message.latest_warnings):
+        for text in crew.new_warnings(task.id, message.latest_warnings, message.warned):
             state.notices.append(WorkerWarned(task, text))

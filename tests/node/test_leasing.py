@@ -35,3 +35,19 @@ def test_a_stopped_worker_stops_asking():
 def test_another_executors_messages_are_ignored():
     for data in (b"", b"\xff", b"[]", b"{}", b'{"type": "Claim"}', b'{"type": []}'):
         assert messages.decode_from_worker(data) is None
+
+
+def test_a_burst_of_warnings_keeps_the_first_and_counts_what_does_not_fit():
+    crew, told = Crew(), []
+
+    def send(data):
+        report = messages.decode_from_worker(data)
+        told.extend(crew.new_warnings("me", report.latest_warnings, report.warned))
+
+    coordinator = video.RemoteCoordinator("me", send, threading.Event())
+    for burst in (range(2), range(2, 40), ()):
+        for number in burst:
+            coordinator.warn(str(number))
+        coordinator.send_report()
+    kept = [*map(str, range(5)), *map(str, range(25, 40))]
+    assert told == [*kept, "and 20 more, in its stderr"] and list(crew.warnings["me"]) == kept
