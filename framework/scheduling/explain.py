@@ -10,8 +10,9 @@ from attrs import evolve, frozen
 from framework.model.app import BEHAVIOR_LABEL, Behavior
 from framework.model.node import Capacity, Node
 from framework.model.resources import NOTHING
-from framework.model.task import Task
+from framework.model.task import Task, TaskState
 from framework.scheduling import devices, matching, reservations, scaling, scarcity, survey, traits
+from framework.scheduling.health import complaint
 from framework.scheduling.matching import Ask
 from framework.scheduling.queue import Demand
 from framework.scheduling.refusals import Reason, Refusal
@@ -39,7 +40,9 @@ def explain(state: State, owner: str) -> Explanation | None:
     if until := state.delayed_until(owner):
         failure = state.failures.get(owner)
         cause = f" ({failure.task.state}: {failure.message})" if failure else ""
-        return Explanation(f"next try in {math.ceil(until - state.now)} s, after a failure{cause}")
+        reason = f"next try in {math.ceil(until - state.now)} s, after a failure{cause}"
+        has_run = failure and failure.task.state is TaskState.FAILED
+        return Explanation(reason, f"read `framework task log {owner} --stderr`" if has_run else "")
     nodes = scarcity.eligible(state, demand.ask.app, demand.ask.traits)
     return (
         _tied_to_volumes(state, demand)
@@ -62,8 +65,8 @@ def _held_by_deployment(state: State, app_id: str) -> Explanation | None:
     tasks = state.tasks.of(app_id)
     unwell = [task for task in tasks if task.counts and not task.serving]
     if unwell:
-        causes = [health.cause for task in unwell for health in task.health if health.cause]
-        cause = f" ({causes[0]})" if causes else ""
+        first = next(filter(None, (complaint(state, task) for task in unwell)), None)
+        cause = f" ({first})" if first else ""
         return Explanation(
             f"{len(unwell)} of its tasks must become running, healthy and ready{cause}"
         )

@@ -95,8 +95,25 @@ def _judge_health(state: State, task: Task, index: int, probed: Probed) -> None:
     eager = cause is not None and in_grace
     interval = min(check.interval, EAGER_INTERVAL) if eager else check.interval
     state.timers.set(ProbeDue(task.id, index), state.now + max(interval, 1))
-    if not eager and not ignored:
+    if ignored:
+        return
+    if not eager:
         _record(state, task, index, cause)
+    elif cause != task.health[index].cause:  # no failure yet, but it is why a deployment waits
+        state.tasks[task.id] = _with_health(task, index, evolve(task.health[index], cause=cause))
+
+
+def _with_health(task: Task, index: int, health: Health) -> Task:
+    return evolve(task, health=(*task.health[:index], health, *task.health[index + 1 :]))
+
+
+def complaint(state: State, task: Task) -> str | None:
+    """What a check last found wrong with a task that is not serving."""
+    causes = [health.cause for health in task.health if not health.alive]
+    if probed := state.readiness.get(task.id):
+        answer = f"answered {probed.status}" if probed.status else f"failed: {probed.error}"
+        causes.append(f"its readiness check {answer}")
+    return next(filter(None, causes), None)
 
 
 def _cause_of_failure(check: HealthCheck, probed: Probed) -> str | None:
@@ -112,10 +129,11 @@ def _record(state: State, task: Task, index: int, cause: str | None) -> Task:
     if cause is None:
         first = past.first_success or now
         result = evolve(past, alive=True, failures=0, first_success=first, last_success=now)
+        result = result if past.last_failure else evolve(result, cause=None)
     else:
         failures = past.failures + 1
         result = evolve(past, alive=False, failures=failures, last_failure=now, cause=cause)
-    task = evolve(task, health=(*task.health[:index], result, *task.health[index + 1 :]))
+    task = _with_health(task, index, result)
     if cause is None and past.alive:  # only the time is new, and this is most probes
         state.tasks.amend(task.id, task)
     else:

@@ -1,5 +1,7 @@
 """What the scheduler knows of every node: the master's last survey, and its own doings since."""
 
+from itertools import product
+
 from attrs import evolve
 
 from framework.model.node import Capacity
@@ -13,6 +15,8 @@ def record(state: State, capacities: tuple[Capacity, ...]) -> None:
     """A survey may predate our latest launches. If it errs, it is towards more free GPUs."""
     is_first, state.is_surveyed = not state.is_surveyed, True
     before, state.capacities = state.capacities, {each.node.id: each for each in capacities}
+    for gone, demand in product(before.keys() - state.capacities.keys(), state.queue.values()):
+        demand.latest.pop(gone, None)
     if state.settings.alone:  # no later survey will put these books right
         for task in state.tasks.values():
             note_launch(state, task)

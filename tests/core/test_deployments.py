@@ -203,7 +203,10 @@ def test_a_health_check_spares_a_task_in_its_grace_period_and_then_counts(world)
     for _ in range(5):
         probed(world, error="refused")
     assert world.state.deployments and not world.doomed
-    for status in (302, 500, 200, 500):
+    assert explain(world.state, "/a").reason.endswith("healthy and ready (refused)")
+    probed(world, status=302)
+    assert world.alive()[0].health[0].cause is None
+    for status in (500, 200, 500):
         probed(world, status=status)
     assert not world.state.deployments and not world.doomed
     probed(world, status=404)
@@ -224,5 +227,6 @@ def test_readiness_holds_a_deployment_and_never_kills(world):
     for _ in range(10):
         probed(world, status=200)
     assert world.state.deployments and not world.doomed
+    assert "(its readiness check answered 200)" in explain(world.state, "/a").reason
     probed(world, status=204)
     assert not world.state.deployments

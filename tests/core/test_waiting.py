@@ -210,3 +210,13 @@ def test_with_no_survey_a_preview_does_not_say_never():
     world.send(events.Connected("framework"))
     (foreseen,) = preview(world.state, [app()])
     assert not foreseen.explanation.never and "no list of its nodes" in foreseen.explanation.reason
+
+
+def test_the_refusals_of_a_node_that_has_gone_are_forgotten(world):
+    world.add_node("stays")
+    world.add_node("goes")
+    world.deploy(app(cpus=1000))
+    world.settle()
+    assert set(world.state.queue["/a"].latest) == {"stays", "goes"}
+    world.send(events.Surveyed((world.state.capacities["stays"],)))
+    assert set(world.state.queue["/a"].latest) == {"stays"}
