@@ -28,6 +28,7 @@ from framework.store.rows import StoreError
 log = logging.getLogger("framework.api")
 
 WARNINGS_HEADER = "Framework-Warnings"
+CONNECTED_HEADER = "Framework-Connected"
 MOST_WARNINGS = 10  # with LONGEST_WARNING, few enough for a proxy's header buffer
 LONGEST_WARNING = 300
 
@@ -73,6 +74,8 @@ async def _serve(door: Door, request: web.Request, user: User) -> web.StreamResp
     finally:  # also if the client has left, and this is cancelled
         if status == 403 or (route and route.changes):
             audit.record(request, user, status, call.changes)
+    if call.state.connection is None and not response.prepared:
+        response.headers[CONNECTED_HEADER] = "false"
     if call.warnings:
         _warn(request, call.warnings, response)
     return response

@@ -21,6 +21,7 @@ COMMANDS = (
     "why",
     "completion",
 )
+FROM_MARATHON = {"marathon": "app", "group": "app", "deployment": "app deployments"}
 
 
 class Subcommands(click.Group):
@@ -32,6 +33,17 @@ class Subcommands(click.Group):
             return None
         command: click.Command = getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            meant = dict(zip(COMMANDS, COMMANDS, strict=True)) | FROM_MARATHON
+            for close in get_close_matches(args[0], meant, 1):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {meant[close]!r}?")
+        return super().resolve_command(ctx, args)
 
 
 @click.group(cls=Subcommands, context_settings={"help_option_names": ["-h", "--help"]})

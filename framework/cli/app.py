@@ -66,6 +66,14 @@ def _kind_of(client: Client, id: str) -> str:
     return "group" if isinstance(is_group, dict) and is_group["id"] == _absolute(id) else "app"
 
 
+def _one_app(id: str) -> str:
+    """Its path. Of a group, the API would say only that there is no such app."""
+    path = _path(id)
+    if _kind_of(connected(), id) == "group":
+        raise Failure(f"{_absolute(id)} is a group: name one of its apps")
+    return path
+
+
 def _follow(what: str, reply: Json, wait: bool, timeout: float | None, of: str = "") -> None:
     """A change to `of` that is stored already deploys nothing, yet may not be in effect."""
     id = reply.get("deploymentId") or reply["deployments"][0]["id"]
@@ -178,7 +186,7 @@ def update(target: str, assignments: tuple[str, ...], force: bool, **waiting: An
     """
     client = connected()
     if assignments:
-        id, stored = target, client.get(_path(target), embed="app.video")["app"]
+        id, stored = target, client.get(_one_app(target), embed="app.video")["app"]
         keys = files.assigned(stored, assignments)
         partial = keys <= stored.keys()  # only a whole definition can remove a key
         changes = {key: stored[key] for key in keys} if partial else _definition(stored)
@@ -199,7 +207,7 @@ def update(target: str, assignments: tuple[str, ...], force: bool, **waiting: An
 @deploying
 def scale(id: str, instances: int, force: bool, **waiting: Any) -> None:
     """Set the number of an app's instances. 0 suspends it."""
-    reply = connected().call("PATCH", _path(id), {"instances": instances}, force=force)
+    reply = connected().call("PATCH", _one_app(id), {"instances": instances}, force=force)
     _follow(f"scaling {_absolute(id)} to {instances}", reply, of=id, **waiting)
 
 
@@ -208,7 +216,7 @@ def scale(id: str, instances: int, force: bool, **waiting: Any) -> None:
 @deploying
 def restart(id: str, force: bool, **waiting: Any) -> None:
     """Replace an app's tasks in turn, or run its video work again."""
-    reply = connected().call("POST", f"{_path(id)}/restart", force=force)
+    reply = connected().call("POST", f"{_one_app(id)}/restart", force=force)
     _follow(f"restarting {_absolute(id)}", reply, **waiting)
 
 
@@ -233,7 +241,7 @@ def remove(id: str, group: bool, force: bool, **waiting: Any) -> None:
 @url_option
 def kill(id: str, host: str | None, lower: bool, force: bool) -> None:
     """Kill an app's tasks at once. New ones replace them."""
-    reply = connected().call("DELETE", f"{_path(id)}/tasks", host=host, scale=lower, force=force)
+    reply = connected().call("DELETE", f"{_one_app(id)}/tasks", host=host, scale=lower, force=force)
     if lower:
         say(f"scaling {_absolute(id)}: deployment {reply['deploymentId']}")
     for task in reply.get("tasks", ()):

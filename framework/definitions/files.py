@@ -39,6 +39,8 @@ def read_definition(document: Any, context: Context) -> Read[Definition]:
     keys = document.keys() if isinstance(document, dict) else set()
     if keys == {"app"}:
         raise Invalid([Fault(("app",), "this is a reply of the API: keep only what is inside it")])
+    if keys == {"apps"}:
+        raise Invalid([Fault(("id",), 'is required: add "id": "/" to make a group of these apps')])
     if not keys.isdisjoint(_JOB_KEYS):
         return read_job(document, context)
     if not keys.isdisjoint(_GROUP_KEYS):

@@ -4,6 +4,8 @@ Replies spell out the defaults, and clients send them back. So a default earns n
 does a value that asks for what happens anyway.
 """
 
+from difflib import get_close_matches
+
 from executor.gpus.facts import VISIBLE_DEVICES
 from framework.definitions.common import is_archive
 from framework.definitions.context import Context
@@ -12,6 +14,8 @@ from framework.definitions.rules import secret_uses, uses_docker, usual_upgrade
 from framework.model.app import BEHAVIOR_LABEL, App, Behavior, Upgrade, whole_number
 from framework.model.job import Job, RestartPolicy
 from framework.model.network import NetworkMode
+
+LONG_LABELS = (BEHAVIOR_LABEL, "PREEMPTIBLE", "GPU_MEMORY_MIB")  # too long to be near by chance
 
 
 def warn_about_app(app: App, place: Place, context: Context) -> None:
@@ -45,6 +49,9 @@ def _labels(app: App, place: Place) -> None:
     def ignored(name: str, advice: str) -> None:
         (place / name).warn(f"{shown(app.labels[name])} is ignored: {advice}")
 
+    for name in (each for each in app.labels if each not in LONG_LABELS):
+        for meant in get_close_matches(name[:50], LONG_LABELS, 1, 0.9):
+            (place / name).warn(f'has no effect: did you mean "{meant}"?')
     if BEHAVIOR_LABEL in app.labels and app.gpu_behavior is None:
         ignored(BEHAVIOR_LABEL, f"use {' or '.join(Behavior)}")
     elif app.gpu_behavior not in (None, Behavior.UNRESTRICTED):
@@ -70,7 +77,7 @@ def _gpus(app: App, place: Place) -> None:
     there = place / "env" / VISIBLE_DEVICES
     if app.resources.gpus and VISIBLE_DEVICES in app.env:
         there.warn("is replaced wherever the task is bound to cards of its own")
-    elif app.env.get(VISIBLE_DEVICES):
+    elif app.env.get(VISIBLE_DEVICES, "") not in ("", "-1"):
         there.warn("is emptied, as gpus is 0")
 
 
@@ -93,4 +100,4 @@ def _fetch(app: App, place: Place, context: Context) -> None:
         if fetch.cache and context.embedded:
             (place / index / "cache").warn("has no effect: the embedded back end keeps no cache")
         if fetch.executable and fetch.extract and is_archive(fetch.dest_path or fetch.uri):
-            (place / index / "extract").warn("has no effect: an executable file is not unpacked")
+            (place / index / "executable").warn("keeps this archive from being unpacked")

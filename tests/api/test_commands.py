@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -322,3 +323,28 @@ def test_commands_import_nothing_that_is_slow_to_load(api, tmp_path, arguments):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     slow = {"aiohttp", "requests", "rich", "numpy", "av", "psutil", "framework.definitions"}
     assert "click" in imported and imported.isdisjoint(slow)
+
+
+def test_a_refusal_names_the_command_that_would_do(api, tmp_path):
+    definitions = {"app": app("a"), "group": {"id": "g", "apps": [app("a")]}, "job": job("j")}
+    for kind, definition in definitions.items():
+        noun, file = kind.replace("group", "app"), write(tmp_path / kind, definition)
+        api.command(noun, "add", file)
+        assert f"`framework {noun} update`" in the_error(api.command(noun, "add", file, status=1))
+    (tmp_path / "shown").write_text(api.command("app", "show", "a").stdout)
+    assert "--definition" in api.command("app", "update", "shown", status=1).stderr
+    assert "/g is a group" in the_error(api.command("app", "scale", "g", 2, status=1))
+    assert "mean 'app deployments'" in api.command("deployments", status=2).stderr
+
+
+def test_a_crash_loop_points_to_the_log(api):
+    api.deployed("/a", backoffSeconds=100)
+    api.report(api.running("/a")[0]["id"], TaskState.FAILED)
+    until(lambda: "`framework task log /a --stderr`" in api.command("why", "a").stdout)
+
+
+def test_ctrl_c_ends_only_the_waiting(api, tmp_path, monkeypatch):
+    monkeypatch.setattr(waiting.Waiter, "_tell", lambda *_: signal.raise_signal(signal.SIGINT))
+    file = write(tmp_path / "big.json", app("big", cpus=1000))
+    assert "goes on" in the_error(api.command("app", "add", file, "--wait", status=1))
+    assert api.get("/v2/deployments")

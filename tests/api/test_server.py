@@ -30,6 +30,12 @@ def test_ping_info_and_leader(api):
     assert api.call("DELETE", "/v2/leader").status_code == 409
 
 
+@pytest.mark.parametrize("path", ["/ui", "/ui/"])
+def test_the_address_of_marathons_dashboard_leads_to_ours(api, path):
+    reply = api.call("GET", path)
+    assert reply.url == f"{api.url}/" and not reply.history[0].headers["Location"].startswith("/")
+
+
 def test_pods_say_that_they_are_not_supported(api):
     assert api.get("/v2/pods") == []
     for method, path in (("POST", "/v2/pods"), ("PUT", "/v2/pods/a"), ("GET", "/v2/pods/a")):

@@ -1,5 +1,6 @@
 import pytest
 
+from framework import definitions
 from framework.definitions import Context, parse, write_app
 from tests.definitions.documents import (
     CSI,
@@ -257,7 +258,13 @@ def test_every_fault_is_reported_together():
         ),
         ({"cmd": None, "video": VIDEO, "executorResources": {}}, "/executorResources", "effect"),
         ({"cmd": None, "video": VIDEO, "upgradeStrategy": HALF}, "/upgradeStrategy", "end first"),
-        ({"fetch": [{"uri": "a.zip?v=1", "executable": True}]}, "/fetch/0/extract", "unpacked"),
+        ({"fetch": [{"uri": "a.zip?v=1", "executable": True}]}, "/fetch/0/executable", "unpacked"),
+        ({"labels": {"PREEMPTABLE": "true"}}, "/labels/PREEMPTABLE", 'mean "PREEMPTIBLE'),
+        (
+            {"labels": {"GPU_SCHEDULING_BEHAVIOUR": ""}},
+            "/labels/GPU_SCHEDULING_BEHAVIOUR",
+            BEHAVIOR,
+        ),
         ({"secrets": SECRET}, "/secrets/s", "refers to it"),
         ({"env": {CARDS: "0"}}, f"/env/{CARDS}", "gpus is 0"),
         ({"env": {CARDS: "0"}, "gpus": 1}, f"/env/{CARDS}", "replaced"),
@@ -297,6 +304,7 @@ def test_nothing_is_dropped_in_silence(keys, path, words):
         {"healthChecks": [{"delaySeconds": 0}, {"protocol": "MESOS_TCP", "delaySeconds": 60}]},
         {"fetch": [{"uri": "tool", "executable": True, "cache": True}]},
         {"env": {CARDS: ""}, "labels": {BEHAVIOR: "headroom"}},
+        {"env": {CARDS: "-1"}, "labels": {"GPU_SCHEDULER": "ours"}},
         {
             "cmd": None,
             "video": VIDEO | {"cpuFallback": True},
@@ -309,6 +317,11 @@ def test_nothing_is_dropped_in_silence(keys, path, words):
 def test_what_takes_effect_earns_no_warning_and_nor_do_the_defaults_in_its_reply(keys):
     assert not warnings(app(**keys))
     assert not warnings(write_app(read(app(**keys)), video=True))
+
+
+def test_a_listing_of_apps_is_told_how_to_become_a_group():
+    with pytest.raises(definitions.Invalid, match='add "id": "/"'):
+        definitions.read_definition({"apps": []}, definitions.Context())
 
 
 def test_only_mesos_has_a_cache():

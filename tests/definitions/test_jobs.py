@@ -128,7 +128,7 @@ def test_what_has_no_effect_is_named_by_a_jobs_own_keys():
     )
     assert set(warnings(document | {"labels": {"PRIORITY": "high"}})) == {
         "/run/restart/activeDeadlineSeconds",
-        "/run/artifacts/0/extract",
+        "/run/artifacts/0/executable",
         "/run/user",
         "/labels/PRIORITY",
     }

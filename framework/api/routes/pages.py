@@ -29,6 +29,13 @@ def _files() -> dict[str, Path]:
     return {path.relative_to(FOLDER).as_posix(): path for path in paths}
 
 
+@route("GET", "/ui", status=302, media_type="text/plain")
+async def go_to_dashboard(call: Call) -> web.Response:
+    """Lead from the address of Marathon's dashboard to ours, under any prefix."""
+    root = "../" if call.request.path.endswith("/") else "./"
+    return web.Response(status=302, headers={"Location": root})
+
+
 @route("GET", "/", media_type="text/html")
 @route("GET", "/ui/{id}", media_type="*/*")
 async def get_page_file(call: Call, id: str = "index.html") -> web.Response:

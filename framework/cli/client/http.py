@@ -17,6 +17,14 @@ if TYPE_CHECKING:
 DEFAULT_URL = "http://127.0.0.1:8080"
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 GIVE_TOKEN = "set FRAMEWORK_TOKEN, or name a file with --token-file"
+OUTAGE = "the framework is not connected to its cluster, so what it knows may be old"
+IN_OUR_WORDS = {  # for the API's, which are Marathon's and Metronome's
+    "stopCurrentJobRuns=true": "--force",
+    "Use PUT to change this group": "To change it, use `framework app update`",
+    "] already exists.": "] already exists. To change it, use `framework app update`.",
+    "this id already exists": "this id already exists. To change it, use `framework job update`.",
+    "leave it out to make a change": "leave it out, as `framework app show --definition` does",
+}
 
 Json = dict[str, Any]
 
@@ -29,7 +37,9 @@ class Refused(Failure):
             message = f"the deployment {locks} is still under way: wait for it, or add --force"
         elif status == 404 and "id" in body:  # Metronome's message does not say which
             message += f": {body['id']}"
-        super().__init__(message.replace("stopCurrentJobRuns=true", "--force"))
+        for words, cure in IN_OUR_WORDS.items():
+            message = message.replace(words, cure)
+        super().__init__(message)
 
 
 class Answer(NamedTuple):
@@ -45,6 +55,7 @@ class Client:
         if "@" in self.url:
             raise click.BadParameter(f"it must hold no password: {GIVE_TOKEN}", param_hint="--url")
         self._timeout, self._token, self._ca_bundle = timeout, token, ca_bundle
+        self.tells_of_outage = False
 
     def get(self, path: str, **query: Any) -> Any:
         return self.call("GET", path, **query)
@@ -71,6 +82,9 @@ class Client:
         where = f"{source}: " if source else ""
         for warning in json.loads(answer.headers.get("Framework-Warnings", "[]")):
             click.echo(printable(f"warning: {where}{warning}"), err=True)
+        if self.tells_of_outage and answer.headers.get("Framework-Connected") == "false":
+            self.tells_of_outage = False
+            click.echo(f"warning: {OUTAGE}", err=True)
         if status < 300:
             return answer
         if status == 401:  # Admin Router says so with a page

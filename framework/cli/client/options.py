@@ -14,7 +14,7 @@ from framework.cli.client.http import DEFAULT_URL, Client
 from framework.cli.options import Command, option, together
 from framework.model.text import decoded
 
-SETTINGS = "framework.client"
+SETTINGS, CLIENT = "framework.settings", "framework.client"
 
 Names = Callable[[Client], Iterable[str]]
 
@@ -53,7 +53,12 @@ def wait_options(command: Command) -> Command:
 
 
 def connected() -> Client:
-    return _client(click.get_current_context())
+    ctx = click.get_current_context()
+    client: Client | None = ctx.meta.get(CLIENT)
+    if client is None:
+        client = ctx.meta[CLIENT] = _client(ctx)
+        client.tells_of_outage = True
+    return client
 
 
 def _client(ctx: click.Context, timeout: float = 60) -> Client:

@@ -3,12 +3,21 @@
 import re
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from framework.cli.client.http import Client, Json
 from framework.cli.client.output import Failure, counted, explained, say
 
 PATIENCE = 2.0  # seconds without progress, before the reason for it is shown
 LONGEST_PAUSE = 1.0
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise Failure("no longer waiting; the work goes on") from None
 
 
 class Waiter:
@@ -19,6 +28,7 @@ class Waiter:
         self._progress: dict[str, tuple[str, float]] = {}  # by subject: the last line, and when
         self._reasons: dict[str, str] = {}
 
+    @_interruptible()
     def deployment(self, id: str) -> None:
         """To its end, and then to the end of the video work that it began."""
         for _ in self._polls(f"the deployment {id}"):
@@ -34,6 +44,7 @@ class Waiter:
         say(f"deployment {id} succeeded")
         self._video_work(set(found["affectedApps"]))
 
+    @_interruptible()
     def run(self, job_id: str, run_id: str) -> None:
         name = f"{job_id}/{run_id}"
         for _ in self._polls(f"the run {name}"):
