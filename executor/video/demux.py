@@ -1,12 +1,13 @@
 """Opens a recording and gives the packets of its first video stream."""
 
+import io
 import itertools
 import struct
 from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from fractions import Fraction
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import av
 from attrs import define
@@ -22,6 +23,8 @@ _NO_PROBE = {"skip_frame": "all", "probesize": "32"}
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as pictures
 _MADE_UP_STAMPS = 1 << 48  # clear of any real pts
 _JUMP_SECONDS = (0.1, 10)  # back and ahead: beyond these, FFmpeg too splices the time line
+_BLOCK = 1 << 20
+_OWN_ZEROS = 16  # at the end of a picture's bytes; with more, it was never written in full
 _RAW: Any = av.format.Flags.no_timestamps.value
 # Unless told, PyAV 18 refuses a file with a tag that is not UTF-8. Later ones have no such option.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
@@ -51,7 +54,7 @@ class Recording:
         """`quick` trusts an MP4 header over decoding its first pictures, as FFmpeg would to learn
         their format and order. For a clip of a second or two, that is a tenth of the work.
         """
-        self._log = Listener()
+        self._file, self._log = file, Listener()
         with self._log:  # probing reads the first packets
             self._container = _open(file, _NO_PROBE if quick else {})
             if quick and not _describes_itself(self._container):
@@ -144,17 +147,13 @@ class Recording:
     def _audited(self, audit: Audit) -> "Iterator[av.Packet[Any]]":
         """The video stream's packets as they are stored."""
         name, index = self._container.format.name, self._stream.index
-        packets = self._container.demux()
+        last: dict[int, av.Packet[Any]] = {}  # of each stream
         try:
-            while True:
-                with self._log:  # not across a yield, as the next thread to read may be another
-                    packet = next(packets, None)
-                if packet is None:
-                    break
-                if packet.size:
-                    audit.note(packet)
-                    if packet.stream_index == index:
-                        yield packet
+            for packet in self._demuxed(audit):
+                audit.note(packet)
+                last[packet.stream_index] = packet
+                if packet.stream_index == index:
+                    yield packet
         except av.FFmpegError as error:
             if isinstance(error, OSError):
                 raise
@@ -164,13 +163,91 @@ class Recording:
         audit.conclude()
         # A raw stream has no container. What speaks under its name is a decoder that probed it.
         logged = None if self._container.format.flags & _RAW else self._log.errors.get(name)
-        self.damage = audit.damage or (logged and f"damaged: the demuxer says: {logged}")
+        damage = audit.damage or (logged and f"damaged: the demuxer says: {logged}")
+        self.damage = None if damage and self._is_only_padded(audit, last) else damage
+
+    def _demuxed(self, audit: Audit) -> "Iterator[av.Packet[Any]]":
+        packets = self._container.demux()
+        while True:
+            try:
+                with self._log:  # not across a yield, as the next thread to read may be another
+                    packet = next(packets, None)
+            except av.error.BlockingIOError:
+                if self._container.format.name != "mpegts":
+                    raise
+                # It has searched 64 KiB for a packet, and goes on from there if asked again.
+                audit.damage = audit.damage or f"damaged: a gap after {audit.count} packets"
+                packets = self._container.demux()
+                continue
+            if packet is None:
+                return
+            if packet.size:
+                yield packet
+
+    def _is_only_padded(self, audit: Audit, last: "dict[int, av.Packet[Any]]") -> bool:
+        """Whether it is sound without the zeros that a recorder which preallocates leaves behind.
+
+        Demuxers complain of those as of any damage, and few say where, so it is read again.
+        """
+        if isinstance(self._file, _Head) or not audit.count:
+            return False
+        # The first zeros may belong to a packet, or to a number that follows it.
+        own = {index: each.size - len(bytes(each).rstrip(b"\0")) for index, each in last.items()}
+        if own[self._stream.index] > _OWN_ZEROS:
+            del own[self._stream.index]
+        with _binary(self._file) as file:
+            size, end = file.seek(0, io.SEEK_END), _start_of_zeros(file)
+            ends = (end + kept for kept in sorted({0, 1, *own.values()}) if end + kept < size)
+            return any(_is_sound(_Head(file, each), audit.count) for each in ends)
 
     def close(self) -> None:
         """PyAV's objects refer to each other, so they would wait for the garbage collector."""
         self._container.close()
         self._packets = iter(())
         self.__dict__.pop("_stream", None)
+
+
+class _Head(io.RawIOBase):
+    """The first `size` bytes of a file."""
+
+    def __init__(self, file: IO[bytes], size: int) -> None:
+        self._file, self._size = file, size
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if whence == io.SEEK_END:
+            return self._file.seek(self._size + offset)
+        return self._file.seek(offset, whence)
+
+    def read(self, size: int = -1) -> bytes:
+        left = max(self._size - self._file.tell(), 0)
+        return self._file.read(left if size < 0 else min(size, left))
+
+
+def _is_sound(head: _Head, packets: int) -> bool:
+    with suppress(BadRecordingError), closing(Recording(cast(IO[bytes], head))) as recording:
+        return sum(1 for _ in recording.packets()) == packets and not recording.damage
+    return False
+
+
+def _start_of_zeros(file: IO[bytes]) -> int:
+    """Of those that end the file."""
+    end = file.seek(0, io.SEEK_END)
+    while end:
+        start = file.seek(max(end - _BLOCK, 0))
+        if content := file.read(end - start).rstrip(b"\0"):
+            return start + len(content)
+        end = start
+    return 0
+
+
+def _binary(file: str | IO[bytes]) -> AbstractContextManager[IO[bytes]]:
+    return Path(file).open("rb") if isinstance(file, str) else nullcontext(file)
 
 
 def _open(file: str | IO[bytes], options: dict[str, str]) -> InputContainer:
@@ -217,7 +294,7 @@ def _codec_tag(context: av.VideoCodecContext) -> str:
 
 
 def _why_unreadable(file: str | IO[bytes]) -> str:
-    with Path(file).open("rb") if isinstance(file, str) else nullcontext(file) as opened:
+    with _binary(file) as opened:
         opened.seek(0)
         head = opened.read(12)
     if not head:

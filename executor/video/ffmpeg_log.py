@@ -16,7 +16,8 @@ import av.logging
 
 _PREFIX = "libav"  # of PyAV's loggers
 _LOST_SLICE = re.compile(r"undecodable NALU: ([12]?\d|3[01])$")  # HEVC only warns of it
-_NOT_THE_PICTURES = re.compile(r"APP fields|EXIF|SEI|VPS")  # which many a camera gets wrong
+# Many a camera gets these wrong.
+_NOT_THE_PICTURES = re.compile(r"^app: |APP fields|EXIF|VPS|^vps_")
 _LONGEST = 120
 
 
