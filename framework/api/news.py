@@ -1,16 +1,19 @@
 """What has changed lately, by topic and id, so that a page reloads only what concerns it.
 
-Notices tell of apps, jobs and tasks. Surveys, progress and the use of cards come too often to be
-notices, and mostly change nothing, so those are found by comparing the state with an earlier look.
+Notices tell of apps, jobs and the states of tasks. All else that a page shows, or that an
+explanation depends on, is found by comparing the state with an earlier look.
 """
 
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from operator import attrgetter
 
 from framework.api.replies import Json
 from framework.api.views.dashboard import crew_json, status_json
+from framework.model.resources import Resources
+from framework.model.task import Task
 from framework.scheduling import actions, devices
 from framework.scheduling.actions import Notice
 from framework.scheduling.review import in_force
@@ -23,13 +26,17 @@ MOST_NAMED = 100  # ids of one topic
 Item = tuple[str, str]  # a topic and an id
 Look = list[tuple[str, Mapping[str, object]]]  # topics, each with a value for every id
 
+# What changes in a task with no notice. Not its health, whose times move with every probe.
+_quiet_part = attrgetter("devices", "addresses", "ready", "moving", "killed_at", "written_off")
+
 
 class News:
     """Publishes each topic that has changed with its ids, or with None for too many to name."""
 
     def __init__(self, state: State, publish: Callable[[Json], None]) -> None:
         self._state = state
-        self._look, self._looked_at = _look(state), state.now
+        self._tasks = dict(state.tasks)
+        self._look, self._looked_at = _look(state, self._tasks), state.now
         self._changed: defaultdict[str, set[str]] = defaultdict(set)
         self._spreading = asyncio.create_task(self._spread(publish))
 
@@ -53,7 +60,13 @@ class News:
             took = time.thread_time() - began
 
     def _look_again(self) -> None:
-        earlier, self._look, self._looked_at = self._look, _look(self._state), self._state.now
+        known, self._tasks = self._tasks, dict(self._state.tasks)
+        for id, task in self._tasks.items():
+            was = known.get(id, task)
+            if was is not task and _quiet_part(was) != _quiet_part(task):
+                self.note(actions.TaskChanged(task))
+        earlier, self._look = self._look, _look(self._state, self._tasks)
+        self._looked_at = self._state.now
         for (topic, before), (_, after) in zip(earlier, self._look, strict=True):
             if before != after:
                 ids = (id for id in {*before, *after} if _differ(before.get(id), after.get(id)))
@@ -89,7 +102,11 @@ def _items_of(notice: Notice) -> Iterator[Item]:
             yield _about(work.owner)
 
 
-def _look(state: State) -> Look:
+def _with_gpus(sizes: Iterable[Resources]) -> set[Resources]:
+    return {each for each in sizes if each.gpus}
+
+
+def _look(state: State, tasks: Mapping[str, Task]) -> Look:
     """Rows are frozen, so shallow copies will do."""
     idle = (
         task.node.id
@@ -98,14 +115,24 @@ def _look(state: State) -> Look:
         if devices.is_idle(state, task, card)
     )
     crews = filter(None, (in_force(state, owner) for owner in state.crews))
-    deploying = state.locks.keys() - state.settled
+    queue = list(state.queue.values())
     return [
         ("status", status_json(state)),
+        ("status", {"surveyed": state.is_surveyed}),
         ("nodes", dict(state.capacities)),
+        ("nodes", dict.fromkeys(state.closing, True)),
+        ("nodes", dict(state.claims)),
         ("nodes", dict(state.findings)),
         ("nodes", Counter(idle)),
         ("tasks", dict(state.usage)),
-        ("apps", {id: sum(task.serving for task in state.tasks.of(id)) for id in deploying}),
-        ("waiting", {d.owner: (d.count, d.asking, len(d.latest)) for d in state.queue.values()}),
+        ("deployments", Counter(state.locks[id] for id in state.settled & state.locks.keys())),
+        ("waiting", {d.owner: (d.release, d.ask, d.count, d.since, d.asking) for d in queue}),
+        # Apart from "waiting", as offers come and go all the time, and few pages show them.
+        ("why", {d.owner: (d.offers_seen, len(d.latest), tuple(d.claimed)) for d in queue}),
+        ("why", Counter(each.owner for each in state.reservations.values())),
+        # Whether a GPU is stranded depends on the sizes of GPU tasks and nodes everywhere.
+        ("sizes", {"waiting": _with_gpus(demand.ask.resources for demand in queue)}),
+        ("sizes", {"tasks": _with_gpus(task.resources for task in tasks.values())}),
+        ("sizes", {"nodes": _with_gpus(each.total for each in state.capacities.values())}),
         ("work", {each.owner: crew_json(state, each, state.now) for each in crews}),
     ]

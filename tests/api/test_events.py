@@ -159,6 +159,20 @@ def test_news_names_what_has_changed_and_nothing_else(api):
     stream.await_news(work="/frames")
 
 
+def test_news_tells_of_what_changes_with_no_notice(api):
+    [task] = api.deployed("/train", gpus=1)
+    api.add("/big", mem=9000)
+    stream = Stream(api, bus.NEWS)
+    api.report(task["id"], TaskState.RUNNING, addresses=("10.0.0.7",))
+    stream.await_news(apps="/train", tasks=task["id"])
+    api.put("/v2/apps/big", {"mem": 9999}, force=True)
+    stream.await_news(waiting="/big")
+    api.put("/v2/apps/big", {"gpus": 2}, force=True)
+    stream.await_news(sizes="waiting")
+    api.delete("/v2/apps/train")
+    stream.await_news(sizes="tasks", why="/big")
+
+
 def test_news_of_many_names_none(api):
     stream = Stream(api, bus.NEWS)
     api.put("/v2/apps", [app(f"/a{n}", instances=0) for n in range(news.MOST_NAMED + 1)])

@@ -29,7 +29,14 @@ const TABS = {
   },
 };
 
-export const follows = (data) => tabs.followed("apps", data, data.standing.why);
+export function follows(data) {
+  const { why, deployment } = data.standing;
+  return {
+    ...tabs.followed("apps", data, why),
+    ...(deployment && { deployments: [deployment.id] }),
+  };
+}
+
 export const isUnfinished = (data) => data.standing.status === "delayed" || tabs.isUnfinished(data);
 
 export async function load({ id, query }) {

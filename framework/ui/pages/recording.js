@@ -15,6 +15,10 @@ const TALLEST = 4 / 3; // of pictures' frames, so that an upright recording does
 // A finished recording stays as it is, and reading it is costly.
 let kept = null;
 
+// One that failed may be tried again.
+export const follows = ({ of, recording }) =>
+  recording.status === "ok" ? {} : { work: [of], apps: [of], jobs: [of] };
+
 export async function load({ id, query: { of } }) {
   const source = address(path`v2/dashboard/recordings/${id}`, { of });
   if (kept?.source !== source || kept.recording.status !== "ok") {

@@ -23,7 +23,11 @@ const REFUSALS = {
   DeclinedScarceResources: "kept for GPU work",
 };
 
-export const follows = () => ({ waiting: ANYTHING, nodes: ANYTHING });
+export function follows({ waiting }) {
+  const ids = waiting.map((item) => item.id);
+  return { waiting: ANYTHING, nodes: ANYTHING, why: ids, apps: ids, jobs: ids };
+}
+
 export const isUnfinished = ({ waiting }) => waiting.some((item) => item.delayed); // it counts down
 export const load = ({ query }) =>
   get("v2/dashboard/waiting", { text: query.text, page: pageOf(query) });

@@ -58,7 +58,12 @@ export function frame(shown) {
       ),
       footer(),
     ),
-    h("main", { tabindex: -1 }, outage(), h(".page", { key: `${section}/${id}` }, content(shown))),
+    h(
+      "main",
+      { tabindex: -1 },
+      h(".outage", { role: "status" }, outage()),
+      h(".page", { key: `${section}/${id}` }, content(shown)),
+    ),
   ];
 }
 
@@ -103,7 +108,7 @@ function outage() {
     return notice(
       "warn",
       "The scheduler is not connected to its cluster",
-      "It keeps trying, and launches nothing meanwhile.",
+      "What this page shows may be out of date. The scheduler launches nothing until it is back.",
     );
   }
 }

@@ -45,14 +45,14 @@ export async function loadTab(tabs, data, query) {
   return { ...data, names, tab, loaded: await tabs[tab].load?.(data, query) };
 }
 
-/** What concerns an app or a job. Why it waits depends on the nodes too. */
+/** What concerns an app or a job. Why it waits depends on the nodes and on what else waits. */
 export function followed(topic, { definition: { id }, tasks, tab }, why) {
   return {
     [topic]: [id],
     waiting: [id],
     tasks: tasks.map((task) => task.id),
     ...(tab === "video" && { work: [id] }),
-    ...(why && { nodes: ANYTHING }),
+    ...(why && { why: [id], waiting: ANYTHING, nodes: ANYTHING }),
   };
 }
 
