@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from framework.model.node import Node
 from tests.ui.browser import press, row, shows
 from tests.ui.screenshot import made_up_cluster
-from tests.ui.staging import crowd, node
+from tests.ui.staging import crowd, leave_unbound, node
 
 
 def test_each_gpu_is_a_cell_in_its_state(start_api, visit):
@@ -31,6 +31,21 @@ def test_each_gpu_is_a_cell_in_its_state(start_api, visit):
     expect(page.locator("h1")).to_have_text("video-4")
     row(page, "Running").locator(".row-link").click()
     shows(page, "Details", "no NVIDIA driver is loaded")
+
+
+def test_the_bar_tells_held_generic_gpus_from_the_others(start_api, visit):
+    api = start_api(nodes=[node("box", gpus=4)])
+    api.deployed("/train", gpus=1)
+    leave_unbound(api, "/train")
+    tab = visit(api.url)
+    for place, title in (("cluster", "Cluster"), ("cluster/box-id", "box")):
+        page = tab.open(place)
+        expect(page.locator("h1")).to_have_text(title)
+        parts = page.get_by_role("img", name="1 of 4 GPUs are allocated").locator("span")
+        expect(parts).to_have_class(["generic held", "generic"])
+        assert parts.evaluate_all("all => all.map(each => each.style.width)") == ["25%", "75%"]
+        expect(parts.last).to_have_css("background-color", "rgba(0, 0, 0, 0)")
+        expect(page.locator(".cell.generic[data-held]").first).to_be_visible()
 
 
 def test_nodes_of_one_host_are_told_apart(start_api, visit):

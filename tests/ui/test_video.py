@@ -46,6 +46,26 @@ def test_from_workers_to_one_recordings_shots(api, open_page, output):
     expect(picture).to_have_attribute("alt", re.compile("Frame 7[45]"))
 
 
+def test_names_sizes_and_warnings_read_well(api, open_page, tmp_path):
+    worker = worker_of(api, tmp_path)
+    sizes = {"total": 999 * 2**20, "done_here": 888 * 2**20}
+    report_progress(api, worker, warnings=("one", "two", "three"), **sizes)
+    page = open_page("video")
+    expect(page.locator(".caution")).to_have_text(["one", "two", "and more"])
+    press(page, "/frames")
+    expect(page.locator(".notice.warn strong")).to_have_text("Warnings")
+    lines = """(element) => {
+      const range = new Range();
+      range.selectNodeContents(element);
+      return range.getClientRects().length;
+    }"""
+    page.set_viewport_size({"width": 1200, "height": 700})
+    assert page.get_by_text("888 MiB of 999 MiB").evaluate(lines) == 1
+    for location, name in (("/in/é #1 ?.mp4", "é #1 ?.mp4"), ("s3://in/a.mp4?v=1/2", "a.mp4")):
+        report_progress(api, worker, recording=location, **sizes)
+        expect(page.get_by_title(location)).to_have_text(name)
+
+
 def test_failures_show_even_when_the_output_is_out_of_reach(api, open_page, tmp_path):
     worker = worker_of(api, tmp_path / "elsewhere")
     summary = Summary(2, 90, ("cpu",), 1, (FailedRecording("/in/a.mp4", "it is cut short"),))

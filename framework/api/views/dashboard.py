@@ -16,7 +16,7 @@ from framework.model.resources import Resources
 from framework.model.task import Task
 from framework.model.work import History
 from framework.scheduling import traits
-from framework.scheduling.census import NodeCensus
+from framework.scheduling.census import GpuState, NodeCensus
 from framework.scheduling.queue import Demand
 from framework.scheduling.state import State
 
@@ -59,6 +59,7 @@ def node_summary(counted: NodeCensus) -> Json:
         "total": _amounts(capacity.total),
         "used": _amounts(capacity.used),
         "states": Counter(gpu.state for gpu in gpus),
+        "heldGeneric": sum(gpu.allocated for gpu in gpus if gpu.state is GpuState.GENERIC),
         "cells": [[g.state, g.task and g.task.owner, g.allocated] for g in gpus[:MOST_CELLS]],
     }
 

@@ -10,8 +10,12 @@ export const number = (value, digits = 3) => (value == null ? NONE : formats[dig
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const percent = (part, whole) => `${whole ? Math.floor((100 * part) / whole) : 0}%`;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-export const baseName = (location) => location.split("?")[0].split("/").pop();
 export const sum = (rows, of) => rows.reduce((total, row) => total + of(row), 0);
+
+// Only a URL has a query. In a path, "?" is a character like any other.
+const IS_URL = /^([a-z][\w+.-]*::)*[a-z][\w+.-]*:\/\//i;
+export const baseName = (location) =>
+  (IS_URL.test(location) ? location.split("?")[0] : location).split("/").pop();
 
 const UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
 

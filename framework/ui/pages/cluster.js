@@ -15,7 +15,7 @@ const NODES_A_PAGE = 60;
 const NO_POOL = " "; // in the address; no pool can have this name
 
 export const filtersItself = true;
-export const follows = () => ({ nodes: ANYTHING });
+export const follows = () => ({ nodes: ANYTHING, sizes: ANYTHING });
 
 export async function load() {
   const { nodes } = await get("v2/dashboard/nodes");
@@ -62,6 +62,7 @@ export function view(nodes, { query }) {
       matches(query, node.hostname, node.pool, modelName(node.gpuModel)),
   );
   const { used, total } = together(nodes);
+  const held = sum(nodes, (node) => node.heldGeneric);
   const poolChoices = [
     ["", "All pools"],
     ...[...pools.keys()].map((pool) => [pool, poolName(pool)]),
@@ -70,7 +71,7 @@ export function view(nodes, { query }) {
     heading("Cluster", { about }),
     h(
       ".tiles.with-gpus",
-      gpuTile(used.gpus, total.gpus, (state) => inState(nodes, state), legend(nodes, query)),
+      gpuTile(used.gpus, total.gpus, (state) => inState(nodes, state), held, legend(nodes, query)),
       loadTiles(used, total),
     ),
     toolbar(

@@ -3,6 +3,7 @@
 import { get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { NONE, capital, mebibytes } from "../lib/format.js";
+import { ANYTHING } from "../lib/live.js";
 import { ownerLink } from "../lib/route.js";
 import { loadTiles } from "../parts/figures.js";
 import { GPU_STATES, cell, gpuTile, modelName, usageText } from "../parts/gpus.js";
@@ -13,7 +14,7 @@ import { taskTable } from "../parts/tasks.js";
 const MOST_GPUS = 64;
 
 export const filtersItself = true;
-export const follows = ({ node }) => ({ nodes: [node.id], tasks: node.tasks });
+export const follows = ({ node }) => ({ nodes: [node.id], tasks: node.tasks, sizes: ANYTHING });
 export const load = ({ id }) => get(path`v2/dashboard/nodes/${id}`);
 
 export function view({ node, tasks }, { query }) {
@@ -35,6 +36,7 @@ export function view({ node, tasks }, { query }) {
           node.used.gpus,
           node.total.gpus,
           (state) => node.gpus.filter((gpu) => gpu.state === state).length,
+          node.gpus.filter((gpu) => gpu.state === "generic" && gpu.allocated).length,
           h("p", card.filter(Boolean).join(" · ")),
         ),
       loadTiles(node.used, node.total),
@@ -43,7 +45,11 @@ export function view({ node, tasks }, { query }) {
       h("h2.section", "GPUs"),
       table(
         [
-          { title: "State", cell: (gpu) => h(".device", cell(gpu.state), capital(gpu.state)) },
+          {
+            title: "State",
+            cell: ({ state, allocated }) =>
+              h(".device", cell(state, null, allocated), capital(state)),
+          },
           { title: "Held by", cell: holder },
           { title: "Card", cell: (gpu) => (gpu.uuid ? h("code", gpu.uuid) : NONE) },
           {

@@ -10,7 +10,7 @@ import { empty, heading, newButton } from "../parts/layout.js";
 import { matches, pagedTable, rowLink, search, toolbar } from "../parts/lists.js";
 import { decoders, decodersOf, framesOf, paceOf, progressOf } from "../parts/work.js";
 
-const MOST_WARNINGS = 2; // its own page has them all
+const MOST_WARNINGS = 2; // its own page has the others that are kept
 
 const amount = (title, of) => ({
   title,
@@ -34,8 +34,7 @@ function name({ id, output, error, warnings = [] }) {
     rowLink(ownerLink(id, { tab: "video" }), id),
     h("small", { class: error && "cause" }, error ?? output ?? NONE),
     warnings.slice(0, MOST_WARNINGS).map((warning) => h("small.caution", warning)),
-    warnings.length > MOST_WARNINGS &&
-      h("small.caution", `and ${warnings.length - MOST_WARNINGS} more`),
+    warnings.length > MOST_WARNINGS && h("small.caution", "and more"),
   ];
 }
 

@@ -17,9 +17,15 @@ export const cell = (state, title, isHeld) =>
   h("span.cell", { class: state, title, "data-held": isHeld });
 export const modelName = (model) => model?.replaceAll("_", " ");
 
-/** `countOf(state)` tells how many GPUs are in that state. */
-export function gpuTile(used, total, countOf, below) {
-  const parts = Object.keys(GPU_STATES).map((state) => [state, countOf(state)]);
+/** `countOf(state)` tells how many GPUs are in that state. The allocated ones come first. */
+export function gpuTile(used, total, countOf, heldGeneric, below) {
+  const part = (state) => [state, countOf(state)];
+  const parts = [
+    ...["used", "idle"].map(part),
+    ["generic held", heldGeneric],
+    ["generic", countOf("generic") - heldGeneric],
+    ...["free", "stranded", "unwell"].map(part),
+  ];
   const states = bar(`${used} of ${total} GPUs are allocated`, parts, total);
   return tile("GPUs", number(used), `of ${number(total)} allocated`, states, below);
 }
@@ -43,7 +49,7 @@ export function devices({ devices: held, resources }) {
     const state = held?.note ? "generic" : "used";
     return h(
       ".device",
-      cell(state),
+      cell(state, null, true),
       h("div", count(resources.gpus, "GPU"), h("small", held?.note || held?.binding)),
     );
   }

@@ -46,8 +46,9 @@ export function progressOf({ status, summary, progress: { doneBytes, totalBytes 
 
 export function workView(work) {
   const { text, bar: progressBar } = progressOf(work);
-  const { warnings = [] } = work;
+  const { warnings = [] } = work; // only some are kept, so they are not counted
   const { doneBytes, totalBytes, recordings } = work.progress;
+  const read = totalBytes > 0 && `${bytes(doneBytes)} of ${bytes(totalBytes)}`;
   const took =
     work.beganAt &&
     `${work.endedAt ? "took" : "running for"} ${duration(secondsBetween(work.beganAt, work.endedAt))}`;
@@ -56,15 +57,10 @@ export function workView(work) {
     { key: work.id },
     !work.id.startsWith("/") && h("h2.section", "Run", h("code", work.id.split("/")[1])),
     work.error && notice("bad", "The work failed", work.error),
-    warnings.length > 0 && notice("warn", count(warnings.length, "warning"), warnings.join("\n")),
+    warnings.length > 0 && notice("warn", "Warnings", warnings.join("\n")),
     h(
       ".tiles",
-      tile(
-        "Progress",
-        text,
-        totalBytes > 0 && `${bytes(doneBytes)} of ${bytes(totalBytes)}`,
-        progressBar,
-      ),
+      tile("Progress", text, "", progressBar, h("p", read)),
       tile(
         "Frames",
         number(framesOf(work)),
