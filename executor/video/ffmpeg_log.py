@@ -17,7 +17,7 @@ import av.logging
 _PREFIX = "libav"  # of PyAV's loggers
 _LOST_SLICE = re.compile(r"undecodable NALU: ([12]?\d|3[01])$")  # HEVC only warns of it
 # Many a camera gets these wrong.
-_NOT_THE_PICTURES = re.compile(r"^app: |APP fields|EXIF|VPS|^vps_")
+_NOT_THE_PICTURES = re.compile(r"^app: |APP fields|EXIF|(?i:VPS)")
 _LONGEST = 120
 
 
