@@ -92,10 +92,11 @@ def test_stranded_gpus_follow_what_waits(api, tab, place):
 
 
 def test_an_app_follows_those_that_its_deployment_waits_for(api, tab):
-    first = [app("/a", "stall"), app("/b", "stall")]
+    checks = [{"protocol": "COMMAND", "command": {"value": "true"}}]
+    first = [app(id, healthChecks=checks) for id in ("/a", "/b")]
     api.put("/v2/apps", [*first, app("/c", dependencies=["/a", "/b"])])
     settled(page := tab.open("apps/c"), "finish with /a, /b")
-    api.report(api.app("/a")["tasks"][0]["id"], TaskState.RUNNING)
+    api.report(api.app("/a")["tasks"][0]["id"], TaskState.RUNNING, healthy=True)
     shows(page, "finish with /b")
 
 

@@ -35,7 +35,7 @@ export function tile(name, value, rest, ...below) {
   return h(
     "section.tile",
     h("h2", name),
-    h("p.value", value, rest && h("small", ` ${rest}`)),
+    h("p.value", value, rest && [" ", h("small", rest)]),
     below,
   );
 }
