@@ -16,6 +16,7 @@ from framework.model.resources import Resources
 from framework.model.task import Task
 from framework.scheduling import actions, devices
 from framework.scheduling.actions import Notice
+from framework.scheduling.health import complaint
 from framework.scheduling.review import in_force
 from framework.scheduling.state import State
 
@@ -115,6 +116,7 @@ def _look(state: State, tasks: Mapping[str, Task]) -> Look:
         if devices.is_idle(state, task, card)
     )
     crews = filter(None, (in_force(state, owner) for owner in state.crews))
+    deploying = state.locks.keys() - state.settled
     queue = list(state.queue.values())
     return [
         ("status", status_json(state)),
@@ -129,6 +131,7 @@ def _look(state: State, tasks: Mapping[str, Task]) -> Look:
         ("waiting", {d.owner: (d.release, d.ask, d.count, d.since, d.asking) for d in queue}),
         # Apart from "waiting", as offers come and go all the time, and few pages show them.
         ("why", {d.owner: (d.offers_seen, len(d.latest), tuple(d.claimed)) for d in queue}),
+        ("why", {id: {complaint(state, task) for task in state.tasks.of(id)} for id in deploying}),
         ("why", Counter(each.owner for each in state.reservations.values())),
         # Whether a GPU is stranded depends on the sizes of GPU tasks and nodes everywhere.
         ("sizes", {"waiting": _with_gpus(demand.ask.resources for demand in queue)}),

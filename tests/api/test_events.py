@@ -1,3 +1,4 @@
+import asyncio
 import json
 import socket
 from urllib.parse import urlsplit
@@ -171,6 +172,15 @@ def test_news_tells_of_what_changes_with_no_notice(api):
     stream.await_news(sizes="waiting")
     api.delete("/v2/apps/train")
     stream.await_news(sizes="tasks", why="/big")
+
+
+def test_news_tells_what_a_check_finds_within_its_grace_period(api, monkeypatch):
+    monkeypatch.setattr("framework.service.probes.probe", lambda *_: asyncio.Event().wait())
+    api.add("/a", healthChecks=[{}])
+    [task] = api.await_running("/a")
+    stream = Stream(api, bus.NEWS)
+    api.cluster.post(Probed(task["id"], 0, status=404))
+    assert stream.await_news(why="/a") == {"why": {"/a"}}
 
 
 def test_news_of_many_names_none(api):
