@@ -12,6 +12,7 @@ from contextlib import closing
 import pytest
 from jsonschema import Draft202012Validator
 
+from framework.api import server
 from framework.clusters.launching import OurExecutor, describe
 from framework.model.task import TaskState
 from framework.scheduling import actions
@@ -80,6 +81,18 @@ def upset(api, chance):
         api.cluster.report(chance.choice(live), fate)
 
 
+def routes_reached(monkeypatch):
+    """A value such as "/" or "a/tasks" turns the path of one route into another's."""
+    reached, answer = [], server._answer
+
+    def note_and_answer(call, route, names):
+        reached.append(route)
+        return answer(call, route, names)
+
+    monkeypatch.setattr(server, "_answer", note_and_answer)
+    return reached
+
+
 def check_reply(description, operation, reply):
     assert reply.status_code < 500, reply.text
     responses = operation["responses"]
@@ -110,7 +123,7 @@ def test_the_api_from_its_description(seed, start_api, tmp_path, monkeypatch):
         if template != "/v2/events"
     ]
     chance.shuffle(operations)
-    outcomes = Counter()
+    outcomes, reached = Counter(), routes_reached(monkeypatch)
     # With a reader, every event is written out too.
     with closing(api.session.get(f"{api.url}/v2/events", stream=True)):
         for method, template, operation in operations:
@@ -120,8 +133,10 @@ def test_the_api_from_its_description(seed, start_api, tmp_path, monkeypatch):
             url, query = api.url + fuzzer.path(template, known), fuzzer.query(operation, known)
             body = fuzzer.body(operation) if "requestBody" in operation else None
             print(method, url[:300], query, ascii(body)[:3000])
+            reached.clear()
             reply = api.session.request(method, url, query, json=body, timeout=PATIENCE)
-            check_reply(description, operation, reply)
+            answering = description["paths"][reached[-1].path][method] if reached else operation
+            check_reply(description, answering, reply)
             outcomes[body is not None, reply.ok] += 1
             if chance.random() < 0.2:
                 api.on_loop(upset, api, chance)
