@@ -14,6 +14,7 @@ from attrs import Factory, define, frozen
 
 from framework.api.replies import Refusal
 from framework.model import ids
+from framework.model.text import camel_case
 
 Handler = Callable[..., Awaitable[Any]]
 Decorated = TypeVar("Decorated", bound=Handler)
@@ -21,10 +22,6 @@ Decorated = TypeVar("Decorated", bound=Handler)
 TREE_IDS = ("app_id", "group_id")  # made absolute
 WITH_SLASHES = (*TREE_IDS, "id")
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
-
-
-def camel_case(name: str) -> str:
-    return re.sub("_(.)", lambda found: found[1].upper(), name)
 
 
 @frozen

@@ -62,6 +62,18 @@ def pool_name(_: click.Context, __: click.Parameter, name: str | None) -> str | 
     return name
 
 
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    from framework.cli.running.hosting import EXPECTED
+
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except EXPECTED as error:
+        raise Failure(str(error)) from None
+
+
 def access_to_master(options: dict[str, Any]) -> "Access":
     """For a command that only looks at a cluster, and so takes `access_options` alone."""
     from framework.clusters.cluster import ClusterError

@@ -10,6 +10,7 @@ from framework.cli.backend import access_options, access_to_master
 from framework.cli.client.options import json_option
 from framework.cli.client.output import Columns, Failure, say, show_listing
 from framework.cli.options import BEHAVIORS, option, reserve_option
+from framework.model.text import camel_case
 
 if TYPE_CHECKING:
     from framework.model.node import Capacity
@@ -135,7 +136,7 @@ def _report(tallies: dict[str, "Tally"], nodes: int, *, as_json: bool) -> None:
     from attrs import asdict
 
     rows = [
-        {"behavior": name, **{_camel(key): v for key, v in asdict(tally.figures()).items()}}
+        {"behavior": name, **{camel_case(key): v for key, v in asdict(tally.figures()).items()}}
         for name, tally in tallies.items()
     ]
     first = next(iter(tallies.values()))
@@ -150,11 +151,6 @@ def _write_placements(tally: "Tally", path: Path) -> None:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(("name", "node"))
         writer.writerows((a.name, tally.hosts.get(row, "")) for row, a in enumerate(tally.arrivals))
-
-
-def _camel(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(map(str.title, rest))
 
 
 def _seconds(value: float | None) -> str | None:

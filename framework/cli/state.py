@@ -3,14 +3,13 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
 import click
 
-from framework.cli.backend import Backend, backend_options
+from framework.cli.backend import Backend, backend_options, one_line_errors
 from framework.cli.client.output import Failure, counted
 from framework.cli.options import option
 
@@ -31,7 +30,7 @@ def export(file: str, **options: Any) -> None:
     from framework.store import backup, sqlite
 
     backend = Backend.of(options)
-    with _one_line_errors():
+    with one_line_errors():
         if file != "-" and sqlite.is_database(Path(file)):
             raise Failure(f"{file} is a database, and would be lost: to export it, use --state")
         rows = backend.peek()
@@ -63,7 +62,7 @@ def import_(
     from framework.store import backup
 
     backend = Backend.of(options)
-    with _one_line_errors():
+    with one_line_errors():
         if source.startswith(("http://", "https://")):
             context = Context(backend.role, default_network=default_network)
             root = marathon.fetch(backend.access(source), context, partial=partial)
@@ -95,15 +94,3 @@ def _replace(path: Path, lines: Iterator[str]) -> None:
         if draft:
             draft.unlink()
         raise Failure(f"cannot write {path}: {error.strerror}") from None
-
-
-@contextmanager
-def _one_line_errors() -> Iterator[None]:
-    from framework.cli.running.hosting import EXPECTED
-
-    try:
-        yield
-    except BrokenPipeError:
-        raise
-    except EXPECTED as error:
-        raise Failure(str(error)) from None

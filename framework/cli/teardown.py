@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from framework.cli.backend import Backend, backend_options
+from framework.cli.backend import Backend, backend_options, one_line_errors
 from framework.cli.client.output import Failure, counted
 
 
@@ -18,17 +18,13 @@ def teardown(**options: Any) -> None:
     """
     import asyncio
 
-    from framework.cli.running.hosting import EXPECTED
-
     backend = Backend.of(options)
     if backend.master is None:
         raise click.UsageError("give --master: on one machine, tasks end with `framework run`")
     if not backend.shared and not backend.state_path().exists():
         raise Failure(f"there is no state at {backend.state_path()}")
-    try:
+    with one_line_errors():
         click.echo(asyncio.run(_tear_down(backend)))
-    except EXPECTED as error:
-        raise Failure(str(error)) from None
 
 
 async def _tear_down(backend: Backend) -> str:
