@@ -65,7 +65,7 @@ def _least_for_a_gpu(asks: Iterable[Resources]) -> Resources:
 
 def _count(state: State, capacity: Capacity, tasks: Sequence[Task], least: Resources) -> NodeCensus:
     counted, findings = capacity.total.gpus, state.findings.get(capacity.node.id)
-    gpus = [gpu for task in tasks for gpu in _held_by(state, task)]
+    gpus = [gpu for task in tasks if task.resources.gpus for gpu in _held_by(state, task)]
     gpus += [Gpu(GpuState.USED, allocated=True)] * (capacity.used.gpus - len(gpus))
     if findings:
         gpus += _out_of_use(capacity, findings, gpus)

@@ -128,8 +128,10 @@ def _record(state: State, task: Task, index: int, cause: str | None) -> Task:
     result: Health
     if cause is None:
         first = past.first_success or now
-        result = evolve(past, alive=True, failures=0, first_success=first, last_success=now)
-        result = result if past.last_failure else evolve(result, cause=None)
+        kept = past.cause if past.last_failure else None  # one from the grace period was no failure
+        result = evolve(
+            past, alive=True, failures=0, first_success=first, last_success=now, cause=kept
+        )
     else:
         failures = past.failures + 1
         result = evolve(past, alive=False, failures=failures, last_failure=now, cause=cause)
