@@ -64,7 +64,7 @@ class Report:
     task_id: str
     progress: Progress
     latest_units: tuple[str, ...]  # from which a restarted scheduler learns the leases again
-    latest_warnings: tuple[str, ...] = ()  # after the first few, which tell of the card
+    latest_warnings: tuple[str, ...] = ()  # and the first few, which tell of the card
     warned: int = 0  # how often in all
 
 

@@ -19,7 +19,7 @@ def export(stored: Iterable[Row]) -> Iterator[str]:
 def parse(data: bytes, source: str, now: float) -> list[Row]:
     """Refuses whatever a scheduler could not start from."""
     try:
-        document = json.loads(data, parse_constant=_endless)
+        document = json.loads(data, parse_constant=_unless_nan)
         check_format(document["format"], source)
         found = [(name, key, json.dumps(row)) for name, key, row in document["rows"]]
         if not all(isinstance(name, str) and isinstance(key, str) for name, key, _ in found):
@@ -35,8 +35,8 @@ def parse(data: bytes, source: str, now: float) -> list[Row]:
     return found
 
 
-def _endless(constant: str) -> float:
-    """A node's maintenance may have no end. NaN would make every comparison false."""
+def _unless_nan(constant: str) -> float:
+    """NaN would make every comparison false."""
     if constant == "NaN":
         raise ValueError(constant)
     return float(constant)

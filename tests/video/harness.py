@@ -26,7 +26,6 @@ class Member:
     def __init__(self, leases=None):
         self.leases = leases or Leases()
         self.reports = []
-        self.warnings = []
         self.granted = []
 
     def first_marker(self, marker):
@@ -46,7 +45,7 @@ class Member:
         self.reports.append(progress)
 
     def warn(self, text):
-        self.warnings.append(text)
+        """Tests find them in the outcome."""
 
     def end(self):
         with self.leases.lock:

@@ -46,7 +46,7 @@ export function progressOf({ status, summary, progress: { doneBytes, totalBytes 
 
 export function workView(work) {
   const { text, bar: progressBar } = progressOf(work);
-  const { warnings = [] } = work; // only some are kept, so they are not counted
+  const { warnings } = work; // only some are kept, so they are not counted
   const { doneBytes, totalBytes, recordings } = work.progress;
   const read = totalBytes > 0 && `${bytes(doneBytes)} of ${bytes(totalBytes)}`;
   const took =
