@@ -121,11 +121,11 @@ class Load(threading.Thread):
         self.url, self.rounds, self.stop = framework.url, [], threading.Event()
 
     def run(self):
-        known = {}
+        known = set()  # of ports, as a new task may get that of one which has ended
         while not self.stop.wait(0.02) and len(self.rounds) < 20_000:
             tasks = requests.get(f"{self.url}/v2/tasks", timeout=30).json()["tasks"]
-            known |= {task["id"]: task["ports"][0] for task in tasks}
-            self.rounds.append([page for port in known.values() if (page := self._page(port))])
+            known |= {task["ports"][0] for task in tasks}
+            self.rounds.append([page for port in known if (page := self._page(port))])
 
     def _page(self, port):
         with suppress(requests.RequestException):
