@@ -1,7 +1,7 @@
 """Bundles pymesos, which pip cannot install the usual way on Python 3.11 and later.
 
 pymesos requires `http-parser`, which no longer builds. pymesos itself is pure Python, so the build
-puts it in a private folder, and `executor.wire` replaces the one part that used that parser.
+puts it in a private folder, and `executor.protocol.mesos` replaces what used that parser.
 """
 
 import shutil
@@ -15,7 +15,7 @@ from setuptools.command.build_py import build_py
 
 PYMESOS = "pymesos==0.3.15"
 PYMESOS_SHA256 = "ee8d5ac0664467fcc70bb5a639d1520547523c80f0e83e73f689778f46a846de"
-BUNDLED = Path("executor", "wire", "_bundled")
+BUNDLED = Path("executor", "protocol", "mesos", "_bundled")
 
 
 class BuildWithPymesos(build_py):

@@ -26,9 +26,9 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from framework.model.task import TaskState
 from framework.scheduling import core
-from tests.api.served import Served
-from tests.ui.browser import Visit, chromium
-from tests.ui.staging import crowd, tasks_of
+from tests.support.api.served import Served
+from tests.support.dashboard.browser import Visit, chromium
+from tests.support.dashboard.staging import crowd, tasks_of
 
 DELAYS = ("first", "ready", "change")
 POLL = 5  # seconds

@@ -213,8 +213,8 @@ def memory(bench, clips, seconds, count):
 
 
 def gpu_problem():
-    from executor.video.gpu import open_device
-    from executor.video.work import UnusableGpuError
+    from executor.protocol.video_work import UnusableGpuError
+    from executor.video.engines.gpu import open_device
 
     try:
         open_device()

@@ -18,11 +18,11 @@ def main() -> None:
     pipe = parser.parse_args().pipe
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.INFO)
     if pipe is not None:
-        from executor.wire.pipe import PipeLink
+        from executor.protocol.pipe import PipeLink
 
         runner = Runner(PipeLink(pipe), fetches=True)
     elif "MESOS_AGENT_ENDPOINT" in os.environ:
-        from executor.wire.agent import AgentLink
+        from executor.protocol.mesos.agent import AgentLink
 
         runner = Runner(AgentLink())
     else:

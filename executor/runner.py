@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
-from executor.gpus.facts import Request
+from executor.protocol import messages
+from executor.protocol.gpus import Request
+from executor.protocol.link import Link
+from executor.protocol.messages import Orders
+from executor.protocol.recordio import Json
+from executor.protocol.tasks import grace_seconds, variables_of
 from executor.tasks.checks import Checker
 from executor.tasks.children import Children
 from executor.tasks.command import POLL, CommandTask
 from executor.tasks.fetch import FetchError, fetch
 from executor.tasks.task import Result, Stop, Task
-from executor.wire import messages
-from executor.wire.link import Link
-from executor.wire.messages import Orders
-from executor.wire.recordio import Json
-from executor.wire.tasks import grace_seconds, variables_of
 
 if TYPE_CHECKING:
     from executor.tasks.gpus import TaskGpus

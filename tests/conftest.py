@@ -1,8 +1,12 @@
+import uuid
 from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.api.served import Served
+from tests.support.gpu import equipment
+from tests.support.gpu.rig import Rig
 from tests.support.mesos.cluster import Cluster, installed_library
 from tests.support.mesos.library import NoMesosError
 from tests.support.needs import unavailable
@@ -37,6 +41,36 @@ def mesos(start_mesos):
 def zookeeper(tmp_path_factory):
     with ZooKeeper(tmp_path_factory.mktemp("zookeeper")) as server:
         yield server
+
+
+@pytest.fixture
+def zk_url(zookeeper):
+    """A place of its own for a state."""
+    return f"zk://{zookeeper.address}/{uuid.uuid4()}"
+
+
+@pytest.fixture
+def start_api():
+    started = []
+    yield lambda **options: started.append(Served(**options)) or started[-1]
+    for each in started:
+        each.close()
+
+
+@pytest.fixture
+def api(start_api):
+    return start_api()
+
+
+@pytest.fixture(scope="session")
+def whole_driver(tmp_path_factory):
+    return equipment.whole_driver(tmp_path_factory)
+
+
+@pytest.fixture
+def rig(tmp_path_factory, tmp_path):
+    with Rig(equipment.nvml_alone(tmp_path_factory), tmp_path / "rig") as made:
+        yield made
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.needs import ROOT
 
-LIGHT = ("executor.wire", "executor.gpus", "executor.video.spec", "executor.video.work")
+LIGHT = ("executor.protocol", "executor.gpus")
 LAYERS = (
     "model",
     "definitions",

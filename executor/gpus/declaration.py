@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from attrs import frozen
 
-from executor.gpus.facts import MIB, NOT_BOUND, Card, Inventory
+from executor.protocol.gpus import MIB, NOT_BOUND, Card, Inventory
 
 COUNT = "FRAMEWORK_GPU_COUNT"
 MEMORY = "FRAMEWORK_GPU_MEMORY_BYTES"

@@ -7,8 +7,8 @@ from typing import Any
 import pynvml
 from attrs import frozen
 
-from executor.gpus import records
-from executor.gpus.facts import VISIBLE_DEVICES, Card, Inventory
+from executor.gpus.binding import records
+from executor.protocol.gpus import VISIBLE_DEVICES, Card, Inventory
 
 _CAUSES = {
     pynvml.NVML_ERROR_LIBRARY_NOT_FOUND: "no NVIDIA driver is installed",

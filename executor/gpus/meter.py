@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import pynvml
 
-from executor.gpus import records
+from executor.gpus.binding import records
 from executor.gpus.discovery import LOST
-from executor.gpus.facts import Reading
+from executor.protocol.gpus import Reading
 
 T = TypeVar("T")
 

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 
+from executor.protocol.recordio import Json
 from executor.tasks.children import Children
-from executor.wire.recordio import Json
 
 
 class Checker:

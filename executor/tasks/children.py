@@ -10,9 +10,9 @@ from contextlib import suppress
 
 import psutil
 
-from executor.gpus.claims import Claim
-from executor.wire.recordio import Json
-from executor.wire.tasks import variables_of
+from executor.gpus.binding.locks import Claim
+from executor.protocol.recordio import Json
+from executor.protocol.tasks import variables_of
 
 PR_SET_CHILD_SUBREAPER = 36
 

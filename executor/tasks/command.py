@@ -4,10 +4,10 @@ import os
 import signal
 import time
 
+from executor.protocol.recordio import Json
+from executor.protocol.tasks import describe_exit
 from executor.tasks.children import Children
 from executor.tasks.task import Result, Stop
-from executor.wire.recordio import Json
-from executor.wire.tasks import describe_exit
 
 POLL = 0.1
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import Request, urlopen
 
-from executor.wire.discretion import masked
-from executor.wire.recordio import Json
+from executor.protocol.recordio import Json
+from executor.protocol.redact import masked
 
 TAR_SUFFIXES = (".tar", ".tar.gz", ".tar.bz2", ".tar.xz", ".tgz", ".tbz2", ".txz")
 TIMEOUT = 60

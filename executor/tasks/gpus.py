@@ -10,15 +10,15 @@ from itertools import count
 import pynvml
 from attrs import evolve
 
-from executor.gpus.binding import bind
-from executor.gpus.claims import MARK, Claim
+from executor.gpus.binding.choice import bind
+from executor.gpus.binding.locks import MARK, Claim
 from executor.gpus.discovery import cause_of, nvml, take_inventory
-from executor.gpus.facts import VISIBLE_DEVICES, Card, Finding, Request
 from executor.gpus.meter import Meter
+from executor.protocol import messages
+from executor.protocol.gpus import VISIBLE_DEVICES, Card, Finding, Request
+from executor.protocol.recordio import Json
 from executor.tasks.children import Children
 from executor.tasks.task import Stop
-from executor.wire import messages
-from executor.wire.recordio import Json
 
 log = logging.getLogger(__name__)
 

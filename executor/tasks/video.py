@@ -8,12 +8,12 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 
+from executor.protocol import messages
+from executor.protocol.messages import Answer, Assignment, Claim, Ending, Marker, Report
+from executor.protocol.video_spec import read_spec
+from executor.protocol.video_work import Outcome, Progress, UnusableGpuError, WorkError
 from executor.tasks.task import Result, Stop
-from executor.video.spec import read_spec
-from executor.video.work import Outcome, Progress, UnusableGpuError, WorkError
-from executor.video.worker import run_worker
-from executor.wire import messages
-from executor.wire.messages import Answer, Assignment, Claim, Ending, Marker, Report
+from executor.video.worker.main import run_worker
 
 log = logging.getLogger(__name__)
 

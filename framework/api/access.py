@@ -10,7 +10,7 @@ from typing import Any
 
 from attrs import frozen
 
-from executor.wire.discretion import HIDDEN, masked
+from executor.protocol.redact import HIDDEN, masked
 from framework.api.credentials import Credentials, Role, User
 from framework.api.replies import Refusal
 from framework.api.routing import Route

@@ -10,7 +10,7 @@ from attrs import Factory, define
 
 from framework.api.access import shown_to
 from framework.api.credentials import Role
-from framework.api.news import News
+from framework.api.dashboard_changes import News
 from framework.api.replies import Json, Refusal, encode
 from framework.api.views.apps import definition_json
 from framework.api.views.common import instant

@@ -15,9 +15,9 @@ from framework.api.routing import Routes
 from framework.definitions import Context, Fault, Read
 from framework.model.deployment import Deployment, timestamp
 from framework.scheduling.actions import DeploymentChanged, Notice, Phase
-from framework.scheduling.deployments import PAST_KEPT
 from framework.scheduling.events import Deploy, NotFoundError, Request
 from framework.scheduling.state import State
+from framework.scheduling.workloads.deployments import PAST_KEPT
 from framework.service import submission
 from framework.service.service import Service
 from framework.store.election import Election

@@ -9,7 +9,7 @@ from functools import partial
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from framework.api import audit, replies
+from framework.api import audit_log, replies
 from framework.api.access import READING, Access
 from framework.api.credentials import Role, User
 from framework.api.replies import Refusal, Reply
@@ -75,7 +75,7 @@ async def _admit(handler: Handler, access: Access, request: web.Request) -> web.
     except Refusal as refusal:
         body, status = refusal.reply.body, refusal.reply.status
         if request.method not in READING or (status == 401 and "Authorization" in request.headers):
-            audit.record(request, user, status)
+            audit_log.record(request, user, status)
         return await replies.response(Reply(body, status, CHALLENGE if status == 401 else {}))
 
 

@@ -10,7 +10,7 @@ from framework.api.listener import OPEN_PATH
 from framework.api.replies import Json
 from framework.api.reply_schemas import SCHEMAS, TEXT, many, record, reference
 from framework.api.routing import PLACEHOLDER, WITH_SLASHES, Parameter, Route, Routes
-from framework.definitions.schedules import SCHEDULE
+from framework.definitions.metronome.schedules import SCHEDULE
 
 TYPES: dict[object, Json] = {
     bool: {"type": "boolean"},

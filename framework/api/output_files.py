@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
-from executor.video.spec import is_url
+from executor.protocol.video_spec import is_url
 
 OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "az", "abfs"}
 LARGEST_FILE = 256 * 2**20

@@ -8,7 +8,7 @@ from functools import partial
 from aiohttp import web
 from attrs import Factory, define, evolve
 
-from framework.api import audit, replies
+from framework.api import audit_log, replies
 from framework.api.access import Access, authorize, shown_to, without_secrets
 from framework.api.bus import Bus
 from framework.api.call import Call, Site
@@ -73,7 +73,7 @@ async def _serve(door: Door, request: web.Request, user: User) -> web.StreamResp
         response = await replies.response(evolve(refusal, body=without_secrets(refusal.body)))
     finally:  # also if the client has left, and this is cancelled
         if status == 403 or (route and route.changes):
-            audit.record(request, user, status, call.changes)
+            audit_log.record(request, user, status, call.changes)
     if call.state.connection is None and not response.prepared:
         response.headers[CONNECTED_HEADER] = "false"
     if call.warnings:

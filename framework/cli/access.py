@@ -36,7 +36,7 @@ api_options = together(
 
 def take_access(options: dict[str, Any], host: str, *names: str) -> "Access":
     """Removes its own from `options`. `host` is where the API is to listen, under `names` too."""
-    from executor.wire.discretion import masked
+    from executor.protocol.redact import masked
     from framework.api.access import Access, is_loopback
 
     file, is_open = options.pop("credentials"), options.pop("no_auth")

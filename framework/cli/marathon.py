@@ -8,7 +8,7 @@ import click
 import requests
 from attrs import evolve
 
-from executor.wire.transport import RefusedError, UnreachableError, root_cause
+from executor.protocol.mesos.transport import RefusedError, UnreachableError, root_cause
 from framework import definitions
 from framework.cli.client.output import Failure
 from framework.clusters.mesos.master import Access, Master

@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from executor.video.work import Progress, Summary
-from executor.wire.discretion import masked
+from executor.protocol.redact import masked
+from executor.protocol.video_work import Progress, Summary
 from framework.cli.client.output import counted
 from framework.model.text import printable
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from executor.wire.recordio import Json
+from executor.protocol.recordio import Json
 from framework.clusters.labels import key_values, write_labels
 from framework.model.app import App
 from framework.model.container import (

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from executor.wire.recordio import Json
+from executor.protocol.recordio import Json
 
 
 def key_values(*pairs: tuple[str, str]) -> list[Json]:

@@ -4,11 +4,11 @@ from base64 import b64encode
 
 from attrs import evolve, frozen
 
-from executor.gpus.facts import VISIBLE_DEVICES, Binding
-from executor.video.spec import write_spec
-from executor.wire import messages
-from executor.wire.recordio import Json
-from framework.clusters.lots import write_lots
+from executor.protocol import messages
+from executor.protocol.gpus import VISIBLE_DEVICES, Binding
+from executor.protocol.recordio import Json
+from executor.protocol.video_spec import write_spec
+from framework.clusters.resource_slices import write_lots
 from framework.clusters.taskinfo import Launch, program, task_info
 from framework.model.app import App, Fetch
 from framework.model.deployment import timestamp

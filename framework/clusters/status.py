@@ -2,10 +2,10 @@
 
 from base64 import b64decode
 
-from executor.gpus.facts import Finding
-from executor.wire import messages
-from executor.wire.discretion import masked
-from executor.wire.recordio import Json
+from executor.protocol import messages
+from executor.protocol.gpus import Finding
+from executor.protocol.recordio import Json
+from executor.protocol.redact import masked
 from framework.clusters.labels import read_labels
 from framework.model.task import TaskState
 from framework.scheduling.events import Status

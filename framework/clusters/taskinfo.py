@@ -6,7 +6,7 @@ from itertools import count
 
 from attrs import field, frozen
 
-from executor.wire.recordio import Json
+from executor.protocol.recordio import Json
 from framework.clusters.containerinfo import container_info, secret_reference
 from framework.clusters.environment import app_variables, port_variables
 from framework.clusters.labels import write_labels

@@ -8,7 +8,6 @@ refused, it raises `Invalid` with every fault, each at its path. It works in thr
 3. Rules (rules.py) check the result. A rule is skipped when a key that it needs could not be read.
 """
 
-from framework.definitions.apps import read_app, write_app
 from framework.definitions.context import Context
 from framework.definitions.faults import Fault, Invalid, NotJson, Read, report
 from framework.definitions.files import (
@@ -18,11 +17,18 @@ from framework.definitions.files import (
     read_definition,
     write_definition,
 )
-from framework.definitions.groups import RollBack, ScaleBy, read_group, update_group, write_group
-from framework.definitions.jobs import check_job, read_job, write_job
-from framework.definitions.schedules import read_schedule, write_schedule
+from framework.definitions.marathon.apps import read_app, write_app
+from framework.definitions.marathon.groups import (
+    RollBack,
+    ScaleBy,
+    read_group,
+    update_group,
+    write_group,
+)
+from framework.definitions.marathon.updates import replacing, rollback_version, update_app
+from framework.definitions.metronome.jobs import check_job, read_job, write_job
+from framework.definitions.metronome.schedules import read_schedule, write_schedule
 from framework.definitions.syntax import parse
-from framework.definitions.updates import replacing, rollback_version, update_app
 
 __all__ = [
     "Context",

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from attrs import Factory, frozen
 
-from executor.wire.discretion import masked
+from executor.protocol.redact import masked
 from framework.definitions.limits import MOST_FINDINGS
 from framework.model.text import printable
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from framework.definitions.apps import APP, read_app, write_app
 from framework.definitions.context import Context
 from framework.definitions.faults import Fault, Invalid, Read
-from framework.definitions.groups import GROUP, read_group, write_group
-from framework.definitions.jobs import JOB, read_job, write_job
 from framework.definitions.limits import LARGEST_FILE
+from framework.definitions.marathon.apps import APP, read_app, write_app
+from framework.definitions.marathon.groups import GROUP, read_group, write_group
+from framework.definitions.metronome.jobs import JOB, read_job, write_job
 from framework.definitions.shapes import Json
 from framework.definitions.syntax import parse
 from framework.model.app import App

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from executor.video import spec as video
+from executor.protocol import video_spec as video
 from framework.definitions.context import Context
 from framework.definitions.faults import Place
 from framework.definitions.shapes import BAD, Json, Shape, or_null

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from attrs import evolve, field, frozen
 
-from executor.video.spec import VideoSpec
+from executor.protocol.video_spec import VideoSpec
 from framework.model.checks import Check, HealthCheck, ReadinessCheck
 from framework.model.constraint import Constraint
 from framework.model.container import Container, PersistentVolume, Volume

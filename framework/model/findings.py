@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from executor.gpus.facts import Inventory
+from executor.protocol.gpus import Inventory
 
 
 @frozen

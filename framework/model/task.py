@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import frozen
 
-from executor.gpus.facts import Devices
+from executor.protocol.gpus import Devices
 from framework.model.deployment import Release
 from framework.model.node import Node
 from framework.model.resources import Resources

@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from executor.video.work import Progress, Summary
+from executor.protocol.video_work import Progress, Summary
 from framework.model.job import Restart
 from framework.model.task import TaskState
 

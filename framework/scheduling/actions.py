@@ -7,8 +7,8 @@ from enum import StrEnum
 
 from attrs import frozen
 
-from executor.gpus.facts import Request
-from executor.wire.messages import Answer
+from executor.protocol.gpus import Request
+from executor.protocol.messages import Answer
 from framework.model.app import App
 from framework.model.checks import HealthCheck, IpProtocol, Protocol
 from framework.model.deployment import Deployment

@@ -8,30 +8,18 @@ from typing import Any, assert_never
 
 from attrs import evolve, frozen
 
-from executor.wire.messages import Usage
+from executor.protocol.messages import Usage
 from framework.model.findings import Findings
 from framework.model.task import TaskState
-from framework.scheduling import (
-    claims,
-    deployments,
-    devices,
-    eviction,
-    health,
-    jobs,
-    lifecycle,
-    maintenance,
-    market,
-    placement,
-    reconciliation,
-    reservations,
-    survey,
-    updates,
-    work,
-)
 from framework.scheduling import events as on
 from framework.scheduling.actions import Action, Notice, Probe
-from framework.scheduling.review import review
+from framework.scheduling.nodes import gpu_binding, maintenance, node_capacity
+from framework.scheduling.offers import offer_book, reservations
+from framework.scheduling.placement import eviction, node_holds, rounds
 from framework.scheduling.state import FRAMEWORK_ID, Market, State
+from framework.scheduling.tasks import health, lifecycle, reconciliation, status_updates
+from framework.scheduling.workloads import deployments, jobs, work
+from framework.scheduling.workloads.reconcile import review
 
 
 @frozen
@@ -75,19 +63,19 @@ def handle(state: State, event: on.Event, now: float) -> None:
         case on.Removed():
             _start_over(state)
         case on.Surveyed():
-            survey.record(state, event.capacities)
+            node_capacity.record(state, event.capacities)
             maintenance.after_survey(state)
-            market.reshelve(state)
+            offer_book.reshelve(state)
         case on.Inspected():
-            devices.learn(state, event.node_id, Findings(event.inventory))
+            gpu_binding.learn(state, event.node_id, Findings(event.inventory))
         case on.Offered():
-            market.hold(state, event.offers)
+            offer_book.hold(state, event.offers)
         case on.Rescinded():
-            market.rescind(state, event.offer_id)
+            offer_book.rescind(state, event.offer_id)
         case on.Status():
-            updates.on_status(state, event)
+            status_updates.on_status(state, event)
         case on.WorkerSaid(Usage() as usage):
-            devices.on_usage(state, usage)
+            gpu_binding.on_usage(state, usage)
         case on.WorkerSaid():
             work.on_message(state, event.message)
         case on.ExecutorSaid():
@@ -114,7 +102,7 @@ def handle(state: State, event: on.Event, now: float) -> None:
         case on.ReviewDue():
             state.review(event.owner)
         case on.TaskDue():
-            updates.on_deadline(state, event.task_id)
+            status_updates.on_deadline(state, event.task_id)
         case on.ProbeDue():
             health.on_due(state, event)
         case on.ScheduleDue():
@@ -124,7 +112,7 @@ def handle(state: State, event: on.Event, now: float) -> None:
         case on.ClaimDue():
             eviction.on_claim_due(state, event.node_id)
         case on.FindingsDue():
-            devices.on_due(state, event.node_id)
+            gpu_binding.on_due(state, event.node_id)
         case on.PauseDue():
             lifecycle.end_pause(state, event)
         case on.OffersDue():
@@ -137,12 +125,12 @@ def conclude(state: State, now: float) -> Step:
     """Act on the events since the last step, and on the timers that are due."""
     state.now = now
     _catch_up(state)
-    claims.drop_unneeded(state)
-    market.solicit(state)
-    placement.place(state)
-    claims.drop_unneeded(state)
+    node_holds.drop_unneeded(state)
+    offer_book.solicit(state)
+    rounds.place(state)
+    node_holds.drop_unneeded(state)
     _catch_up(state)
-    market.solicit(state)
+    offer_book.solicit(state)
     if state.market.round_is_due:
         state.timers.set(on.OffersDue("decide"), state.market.decide_by or now)
     changes = {name: table.take_changes() for name, table in state.tables().items()}
@@ -178,7 +166,7 @@ def _start_over(state: State) -> None:
     state.connection, state.market = None, Market()
     for task_id in list(state.tasks):
         gone = on.Status(task_id, TaskState.GONE_BY_OPERATOR, message="The framework was removed")
-        updates.on_status(state, gone)
+        status_updates.on_status(state, gone)
 
 
 def _kill(state: State, request: on.KillTasks) -> None:

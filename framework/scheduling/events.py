@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from attrs import field, frozen
 
-from executor.gpus.facts import Finding, Inventory
-from executor.wire.messages import Ending, FromWorker
+from executor.protocol.gpus import Finding, Inventory
+from executor.protocol.messages import Ending, FromWorker
 from framework.model.app import App
 from framework.model.deployment import Folder
 from framework.model.job import Job

@@ -11,7 +11,7 @@ from typing import Any
 
 from attrs import Factory, define, fields, frozen
 
-from executor.gpus.facts import Reading
+from executor.protocol.gpus import Reading
 from framework.model import ids
 from framework.model.app import App, Behavior
 from framework.model.deployment import Deployment, Folder, Release
@@ -23,18 +23,18 @@ from framework.model.resources import Resources
 from framework.model.task import Failure, Reservation, Task
 from framework.model.work import History, Run, Work
 from framework.scheduling.actions import Action, Notice, Probe
-from framework.scheduling.appetite import Appetite
-from framework.scheduling.backoff import Delay
-from framework.scheduling.directory import Directory
 from framework.scheduling.events import Connected, Probed
-from framework.scheduling.leases import Crew
-from framework.scheduling.matching import Ask
-from framework.scheduling.queue import Queue
-from framework.scheduling.refusals import Reason
-from framework.scheduling.shelves import Shelves
+from framework.scheduling.offers.matching import Ask
+from framework.scheduling.offers.offer_index import Shelves
+from framework.scheduling.placement.gpu_demand import Appetite
+from framework.scheduling.placement.queue import Queue
+from framework.scheduling.placement.refusals import Reason
+from framework.scheduling.reports.metrics import Tally
 from framework.scheduling.tables import Table
-from framework.scheduling.tally import Tally
 from framework.scheduling.timers import Timers
+from framework.scheduling.workloads.backoff import Delay
+from framework.scheduling.workloads.directory import Directory
+from framework.scheduling.workloads.leases import Crew
 
 FRAMEWORK_ID = "framework id"
 

@@ -8,7 +8,7 @@ from framework.model.task import TaskState
 from framework.scheduling import actions
 from framework.scheduling.actions import Notice, Phase
 from framework.scheduling.events import Connected, Disconnected
-from framework.scheduling.explain import explain
+from framework.scheduling.reports.explain import explain
 from framework.scheduling.state import State
 
 log = logging.getLogger("framework")

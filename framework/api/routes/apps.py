@@ -14,8 +14,8 @@ from framework.api.selectors import selector
 from framework.api.views.apps import ALWAYS, app_json, definition_json, embeds
 from framework.api.views.common import version_named
 from framework.definitions import Fault, Invalid, Read
-from framework.definitions.groups import check_count
 from framework.definitions.limits import MOST_FINDINGS
+from framework.definitions.marathon.groups import check_count
 from framework.model import ids
 from framework.model.app import App
 from framework.model.deployment import Release, timestamp

@@ -14,9 +14,9 @@ from framework.api.views.common import instant
 from framework.api.views.nodes import nodes_json
 from framework.api.views.tasks import details, task_json
 from framework.definitions import Fault, Invalid
-from framework.scheduling import census
 from framework.scheduling.events import NotFoundError
-from framework.scheduling.review import in_force
+from framework.scheduling.reports import gpu_status
+from framework.scheduling.workloads.reconcile import in_force
 
 route = Routes()
 
@@ -33,7 +33,7 @@ async def get_status(call: Call) -> Json:
 @route("GET", "/v2/dashboard/nodes")
 async def list_node_summaries(call: Call) -> Json:
     """For the dashboard: every node, in short."""
-    return {"nodes": (views.node_summary(node) for node in census.take(call.state))}
+    return {"nodes": (views.node_summary(node) for node in gpu_status.take(call.state))}
 
 
 @route("GET", "/v2/dashboard/nodes/{id}")

@@ -18,9 +18,9 @@ from framework.definitions import Fault, Invalid, RollBack, ScaleBy
 from framework.model import ids
 from framework.model.deployment import timestamp
 from framework.model.group import Group
-from framework.scheduling import deployments, groups
 from framework.scheduling.events import ConflictError, Deploy, NotFoundError
 from framework.scheduling.state import State
+from framework.scheduling.workloads import deployments, groups
 from framework.service.submission import deployment_of, removal_of
 
 route = Routes()

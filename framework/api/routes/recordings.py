@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from aiohttp import web
 
-from executor.wire.discretion import masked
+from executor.protocol.redact import masked
 from framework.api import outputs
 from framework.api.call import Call
 from framework.api.output_files import UnreadableError

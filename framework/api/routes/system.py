@@ -9,7 +9,7 @@ from framework.api import openapi
 from framework.api.call import Call
 from framework.api.replies import Json, Refusal
 from framework.api.routing import Routes
-from framework.scheduling.releases import KEPT, SERVICE_PORTS
+from framework.scheduling.workloads.releases import KEPT, SERVICE_PORTS
 from framework.store.election import DeposedError
 
 route = Routes()

@@ -15,9 +15,9 @@ from framework.model.job import Job
 from framework.model.resources import Resources
 from framework.model.task import Task
 from framework.model.work import History
-from framework.scheduling import traits
-from framework.scheduling.census import GpuState, NodeCensus
-from framework.scheduling.queue import Demand
+from framework.scheduling.placement import traits
+from framework.scheduling.placement.queue import Demand
+from framework.scheduling.reports.gpu_status import GpuState, NodeCensus
 from framework.scheduling.state import State
 
 T = TypeVar("T")

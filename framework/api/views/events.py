@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from framework.api.replies import Json
 from framework.api.views import tasks
 from framework.api.views.deployments import current_step, plan_json, step_json
-from framework.definitions.checks import HEALTH_CHECKS
+from framework.definitions.marathon.checks import HEALTH_CHECKS
 from framework.model import ids
 from framework.model.checks import HealthCheck
 from framework.model.deployment import Deployment, Verb, timestamp

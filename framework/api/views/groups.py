@@ -8,8 +8,8 @@ from framework.model import ids
 from framework.model.app import App
 from framework.model.deployment import Deployment, Release, timestamp
 from framework.model.group import Group
-from framework.scheduling.deployments import PAST_KEPT
 from framework.scheduling.state import State
+from framework.scheduling.workloads.deployments import PAST_KEPT
 
 
 def history(state: State) -> list[Deployment]:

@@ -10,10 +10,10 @@ from framework.api.views.queue import refusals
 from framework.model.deployment import Release
 from framework.model.job import Job
 from framework.model.work import Work
-from framework.scheduling.explain import Explanation, explain
-from framework.scheduling.preview import Preview
+from framework.scheduling.reports.dry_run import Preview
+from framework.scheduling.reports.explain import Explanation, explain
 from framework.scheduling.state import State
-from framework.scheduling.work import progress_of, warnings_of
+from framework.scheduling.workloads.work import progress_of, warnings_of
 
 
 def why_json(state: State, owner: str) -> Json:

@@ -7,14 +7,14 @@ from itertools import accumulate
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.metrics_core import Metric
 
-from executor.gpus.facts import MIB
+from executor.protocol.gpus import MIB
 from framework.api.replies import Json
 from framework.api.views.apps import counts
 from framework.api.views.nodes import nodes_json
 from framework.model.task import TaskState
-from framework.scheduling.refusals import Reason
+from framework.scheduling.placement.refusals import Reason
+from framework.scheduling.reports.metrics import WAIT_LIMITS
 from framework.scheduling.state import State
-from framework.scheduling.tally import WAIT_LIMITS
 
 KINDS = {True: "gpu", False: "cpu"}  # by whether the work needs GPUs
 DECODERS = ("cpu", "nvdec")

@@ -8,15 +8,17 @@ from attrs import asdict
 from framework.api.replies import Json
 from framework.model.resources import NOTHING
 from framework.model.task import Task, TaskState
-from framework.scheduling import census, devices, traits
-from framework.scheduling.census import Gpu, GpuState, NodeCensus
-from framework.scheduling.explain import explain
-from framework.scheduling.queue import Demand
+from framework.scheduling.nodes import gpu_binding
+from framework.scheduling.placement import traits
+from framework.scheduling.placement.queue import Demand
+from framework.scheduling.reports import gpu_status
+from framework.scheduling.reports.explain import explain
+from framework.scheduling.reports.gpu_status import Gpu, GpuState, NodeCensus
 from framework.scheduling.state import State
 
 
 def nodes_json(state: State) -> list[Json]:
-    return [_node(state, node) for node in census.take(state)]
+    return [_node(state, node) for node in gpu_status.take(state)]
 
 
 def _node(state: State, counted: NodeCensus) -> Json:
@@ -77,7 +79,7 @@ def devices_json(state: State, task: Task) -> Json | None:
         "binding": task.devices.binding,
         "note": task.devices.note,
         "cards": cards,
-        "idle": any(devices.is_idle(state, task, card.uuid) for card in task.devices.cards),
+        "idle": any(gpu_binding.is_idle(state, task, card.uuid) for card in task.devices.cards),
     }
 
 
@@ -85,7 +87,7 @@ def pools_json(state: State) -> list[Json]:
     """A pool that only waiting work names is listed too. The nameless one comes last."""
     nodes: dict[str | None, list[NodeCensus]] = {}
     waiting: dict[str | None, list[Demand]] = {}
-    for node in census.take(state):
+    for node in gpu_status.take(state):
         nodes.setdefault(node.capacity.node.attributes.get(traits.POOL), []).append(node)
     for demand in state.queue.values():
         waiting.setdefault(demand.ask.traits.pool, []).append(demand)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from executor.gpus.facts import MIB, NOT_BOUND
+from executor.protocol.gpus import MIB, NOT_BOUND
 from framework.cli.client.http import Json
 from framework.cli.client.output import Columns, say, show_listing
 

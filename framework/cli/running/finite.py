@@ -29,10 +29,10 @@ from framework.model.group import Group
 from framework.model.job import Job
 from framework.model.task import TaskState
 from framework.model.work import Work
-from framework.scheduling import work
 from framework.scheduling.actions import Notice, TaskChanged, WorkEnded
 from framework.scheduling.events import StopWork
-from framework.scheduling.explain import explain
+from framework.scheduling.reports.explain import explain
+from framework.scheduling.workloads import work
 from framework.service import submission
 from framework.service.journal import Journal
 from framework.service.service import Service

@@ -21,7 +21,7 @@ from framework.cli.running.hosting import (
 )
 from framework.cli.running.plan import Plan
 from framework.definitions import Definition
-from framework.service import submission, turns
+from framework.service import leadership, submission
 from framework.service.journal import Journal
 from framework.service.service import Service, UnavailableError
 from framework.store.election import Election
@@ -72,7 +72,9 @@ class _Instance:
     loaded: Sequence[Definition]  # until they have been submitted
 
     async def take_turns(self) -> None:
-        await turns.take_turns(self.plan.backend.session, self.url, self._follow, self._lead_a_term)
+        await leadership.take_turns(
+            self.plan.backend.session, self.url, self._follow, self._lead_a_term
+        )
 
     async def _follow(self, leader: str) -> None:
         if self.loaded and leader not in ("", self.url):
@@ -96,7 +98,7 @@ class _Instance:
                 with suppress(UnavailableError):  # `failure` has the cause
                     submission.submit(service, self.loaded, again=False)
                     self.loaded = ()
-                duties = [turns.keep_confirming(election)] if election else []
+                duties = [leadership.keep_confirming(election)] if election else []
                 await race(failure(service), journal.explain_waiting(), *duties)
         finally:
             await service.stop()

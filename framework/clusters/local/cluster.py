@@ -11,10 +11,10 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from executor.gpus.facts import Inventory
-from executor.gpus.records import FOLDER_VARIABLE
-from executor.wire import messages
-from executor.wire.tasks import describe_exit, kill_policy, variables_of
+from executor.gpus.binding.records import FOLDER_VARIABLE
+from executor.protocol import messages
+from executor.protocol.gpus import Inventory
+from executor.protocol.tasks import describe_exit, kill_policy, variables_of
 from framework.clusters.allocator import Allocator
 from framework.clusters.cluster import Excerpt, Post
 from framework.clusters.launching import OurExecutor, describe

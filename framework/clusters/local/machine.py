@@ -8,7 +8,7 @@ import psutil
 from attrs import frozen
 
 from executor.gpus.declaration import Gpus
-from executor.gpus.facts import MIB
+from executor.protocol.gpus import MIB
 from framework.model.node import Node
 from framework.model.offer import Lot
 from framework.model.resources import Ports, Resources

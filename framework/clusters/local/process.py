@@ -11,8 +11,8 @@ from pathlib import Path
 
 import psutil
 
-from executor.wire.pipe import Pipe
-from executor.wire.recordio import Json
+from executor.protocol.pipe import Pipe
+from executor.protocol.recordio import Json
 
 
 class ExecutorProcess:

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Collection, Iterable, Iterator
 
-from executor.wire.recordio import Json
-from framework.clusters.lots import read_lots
+from executor.protocol.recordio import Json
+from framework.clusters.resource_slices import read_lots
 from framework.model.node import Capacity, Node
 from framework.model.offer import UNRESERVED, Offer, total
 from framework.model.resources import Resources
-from framework.scheduling.constraints import scalar_text
+from framework.scheduling.placement.constraints import scalar_text
 
 
 def read_offer(offer: Json) -> Offer:

@@ -13,17 +13,17 @@ from urllib.parse import urlsplit
 
 from attrs import evolve, frozen
 
-from executor.wire import messages
-from executor.wire.recordio import Json
-from executor.wire.transport import CALL_TIMEOUT, RefusedError, UnreachableError
+from executor.protocol import messages
+from executor.protocol.mesos.transport import CALL_TIMEOUT, RefusedError, UnreachableError
+from executor.protocol.recordio import Json
 from framework.clusters.cluster import ClusterError, Excerpt, Post
 from framework.clusters.launching import OurExecutor
 from framework.clusters.mesos import agents, sandbox
 from framework.clusters.mesos.driver import FAILOVER_TIMEOUT, Driver
 from framework.clusters.mesos.isolation import Isolation
 from framework.clusters.mesos.master import Access, Master
+from framework.clusters.mesos.node_capacity import WHILE_WAITING, Surveyor
 from framework.clusters.mesos.operations import operations
-from framework.clusters.mesos.survey import WHILE_WAITING, Surveyor
 from framework.clusters.status import read_status
 from framework.clusters.taskinfo import executor_id
 from framework.model.offer import UNRESERVED

@@ -5,10 +5,10 @@ from typing import Any
 
 import requests
 
-from executor.wire.bundled import MesosSchedulerDriver
-from executor.wire.recordio import Json
-from executor.wire.tasks import kill_policy
-from executor.wire.transport import CALL_TIMEOUT, Transport, UnreachableError
+from executor.protocol.mesos.bundled import MesosSchedulerDriver
+from executor.protocol.mesos.transport import CALL_TIMEOUT, Transport, UnreachableError
+from executor.protocol.recordio import Json
+from executor.protocol.tasks import kill_policy
 from framework.clusters.mesos.master import Master
 
 PATH = "/api/v1/scheduler"

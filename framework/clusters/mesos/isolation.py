@@ -4,8 +4,8 @@ import logging
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
-from executor.wire.recordio import Json
-from executor.wire.transport import RefusedError, UnreachableError, post
+from executor.protocol.mesos.transport import RefusedError, UnreachableError, post
+from executor.protocol.recordio import Json
 from framework.clusters.mesos.agents import address_of, id_of
 from framework.clusters.mesos.master import Master, answer_in
 

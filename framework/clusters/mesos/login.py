@@ -11,7 +11,13 @@ from typing import Any
 import requests
 from attrs import field, frozen
 
-from executor.wire.transport import RefusedError, UnreachableError, new_session, post, root_cause
+from executor.protocol.mesos.transport import (
+    RefusedError,
+    UnreachableError,
+    new_session,
+    post,
+    root_cause,
+)
 from framework.clusters.cluster import ClusterError
 from framework.model.text import decoded
 

@@ -9,8 +9,8 @@ from urllib.parse import urljoin, urlsplit
 import requests
 from attrs import field, frozen
 
-from executor.wire.recordio import Json
-from executor.wire.transport import CALL_TIMEOUT, UnreachableError, new_session, post
+from executor.protocol.mesos.transport import CALL_TIMEOUT, UnreachableError, new_session, post
+from executor.protocol.recordio import Json
 from framework.clusters.mesos.login import Login, ServiceAccount, TokenFile
 from framework.store.rows import StoreError
 from framework.store.session import Address, Session

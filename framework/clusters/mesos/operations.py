@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from executor.wire.recordio import Json
+from executor.protocol.recordio import Json
 from framework.clusters.launching import OurExecutor, describe
-from framework.clusters.lots import reserved, with_volume, without_volume, write_lots
+from framework.clusters.resource_slices import reserved, with_volume, without_volume, write_lots
 from framework.model.offer import Lot
 from framework.scheduling.actions import Accept
 

@@ -6,7 +6,7 @@ from http import HTTPStatus
 
 import requests
 
-from executor.wire.transport import RefusedError, UnreachableError, post
+from executor.protocol.mesos.transport import RefusedError, UnreachableError, post
 from framework.clusters.cluster import ClusterError, Excerpt
 from framework.clusters.mesos.master import answer_in
 

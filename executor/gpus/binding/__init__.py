@@ -1,0 +1,1 @@
+"""Giving a task cards of its own."""

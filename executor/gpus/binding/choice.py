@@ -1,0 +1,61 @@
+"""Which cards a task gets, and what to call that."""
+
+import os
+import threading
+import time
+
+from attrs import evolve, frozen
+
+from executor.gpus.binding.locks import Claim, lock_some
+from executor.gpus.discovery import take_inventory
+from executor.protocol.gpus import Binding, Devices, Finding, Inventory, Request
+
+PATIENCE = 10.0  # seconds for the card's last holder to exit, after Mesos has counted it free
+POLL = 0.1
+
+
+@frozen
+class Grant:
+    finding: Finding
+    claim: Claim | None = None
+    obstacle: str = ""  # why the task must not start
+
+
+def bind(request: Request, stop: threading.Event) -> Grant:
+    inventory = take_inventory(os.environ)
+    if request.settled:
+        grant = _as_settled(request.settled, inventory)
+    else:
+        grant = _claimed(request, inventory, stop)
+    devices = grant.finding.devices
+    if request.must_bind and devices and devices.binding is Binding.GENERIC:
+        return evolve(grant, obstacle=f"GPU binding is required, and here it is {devices.note}")
+    return grant
+
+
+def _as_settled(settled: Devices, inventory: Inventory) -> Grant:
+    if settled.binding is Binding.GENERIC:
+        return Grant(Finding(settled, inventory))
+    # Under the isolator, the cards that can be seen are the task's own.
+    if inventory.unwell:
+        return Grant(Finding(None, inventory), obstacle="; ".join(inventory.faults))
+    return Grant(Finding(evolve(settled, cards=inventory.cards), inventory))
+
+
+def _claimed(request: Request, inventory: Inventory, stop: threading.Event) -> Grant:
+    shortfall = inventory.shortfall(request.counted)
+    worth_waiting = not shortfall and len(inventory.well) >= request.count
+    deadline = time.monotonic() + PATIENCE * worth_waiting
+    while True:
+        held = lock_some(inventory.well, request.count)
+        is_whole = len(held) == request.count
+        if is_whole or shortfall:
+            binding, cause = (Binding.BOUND, "") if is_whole else (Binding.GENERIC, shortfall)
+            finding = Finding(Devices(binding, tuple(held), cause), inventory)
+            return Grant(finding, Claim(held) if held else None)
+        for descriptor in held.values():
+            os.close(descriptor)
+        if time.monotonic() >= deadline or stop.wait(POLL):
+            taken = [f"{c.uuid} is held by another task" for c in inventory.well if c not in held]
+            causes = "; ".join([*inventory.faults, *taken])
+            return Grant(Finding(None, inventory), obstacle=f"Too few cards are free: {causes}")

@@ -1,0 +1,1 @@
+"""The checks of `framework doctor` on a node."""

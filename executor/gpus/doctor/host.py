@@ -1,0 +1,99 @@
+"""What the doctor reads off this machine. Judging it is left to `doctor`."""
+
+import ctypes
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+
+import pynvml
+from attrs import field, frozen
+
+from executor.gpus.binding import records
+from executor.gpus.discovery import cause_of, nvml, take_inventory
+from executor.protocol.gpus import Inventory
+
+CUDA, DECODE, ENCODE = LIBRARIES = ("libcuda.so.1", "libnvcuvid.so.1", "libnvidia-encode.so.1")
+PACKAGES = ("PyNvVideoCodec", "numba-cuda")
+_NVIDIA, _DISPLAY = "0x10de", "0x03"  # a PCI vendor and class
+
+
+@frozen
+class Host:
+    environment: Mapping[str, str] = field(factory=dict)
+    inventory: Inventory = Inventory()
+    driver: str | None = None  # its version, if NVML starts
+    nvml_error: int | None = None
+    nvml_cause: str = ""
+    positions: Mapping[str, int] = field(factory=dict)  # NVML's index of each whole card, by UUID
+    generations: Mapping[str, tuple[int, int]] = field(factory=dict)  # compute capability
+    missing_libraries: frozenset[str] = frozenset()
+    packages: Mapping[str, str] = field(factory=dict)  # the versions of those installed
+    has_pci_card: bool = False
+    in_container: bool = False
+    has_devices_cgroup: bool = False  # of version 1
+    can_lock: bool = True
+
+
+def examine(environment: Mapping[str, str]) -> Host:
+    inventory = take_inventory(environment)
+    driver, code, cause, positions, generations = None, None, "", {}, {}
+    try:
+        with nvml():
+            driver = pynvml.nvmlSystemGetDriverVersion()
+            for card in inventory.cards:
+                with suppress(pynvml.NVMLError):  # lost, or a MIG instance
+                    handle = pynvml.nvmlDeviceGetHandleByUUID(card.uuid)
+                    positions[card.uuid] = pynvml.nvmlDeviceGetIndex(handle)
+                    generations[card.uuid] = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
+    except pynvml.NVMLError as error:
+        code, cause = error.value, cause_of(error)
+    return Host(
+        environment=environment,
+        inventory=inventory,
+        driver=driver,
+        nvml_error=code,
+        nvml_cause=cause,
+        positions=positions,
+        generations=generations,
+        missing_libraries=frozenset(name for name in LIBRARIES if not _loads(name)),
+        packages=dict(_versions()),
+        has_pci_card=any(map(_is_nvidia_card, Path("/sys/bus/pci/devices").glob("*"))),
+        in_container=_in_container(environment),
+        has_devices_cgroup=bool(re.search(r"[:,]devices[:,]", _text(Path("/proc/self/cgroup")))),
+        can_lock=os.access(records.folder(), os.W_OK | os.X_OK),
+    )
+
+
+def _loads(library: str) -> bool:
+    try:
+        ctypes.CDLL(library)
+    except OSError:
+        return False
+    return True
+
+
+def _versions() -> Iterator[tuple[str, str]]:
+    for name in (*PACKAGES, "cuda-bindings"):
+        with suppress(metadata.PackageNotFoundError):
+            yield name, metadata.version(name)
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
+
+
+def _is_nvidia_card(device: Path) -> bool:
+    vendor, kind = _text(device / "vendor"), _text(device / "class")
+    return vendor.startswith(_NVIDIA) and kind.startswith(_DISPLAY)
+
+
+def _in_container(environment: Mapping[str, str]) -> bool:
+    signs = ("container", "KUBERNETES_SERVICE_HOST", "NVIDIA_VISIBLE_DEVICES")
+    marks = (Path("/.dockerenv"), Path("/run/.containerenv"))
+    return any(name in environment for name in signs) or any(map(Path.exists, marks))

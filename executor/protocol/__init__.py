@@ -1,0 +1,1 @@
+"""All that the scheduler and its executors share. Light to import."""

@@ -1,0 +1,1 @@
+"""HTTP to Mesos, over the bundled pymesos."""

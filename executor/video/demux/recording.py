@@ -1,0 +1,304 @@
+"""Opens a recording and gives the packets of its first video stream."""
+
+import io
+import itertools
+import struct
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import IO, Any, cast
+
+import av
+from attrs import define
+from av.container import InputContainer
+
+from executor.video.demux.damage import Audit, fraction, may_jump
+from executor.video.demux.ffmpeg_log import Listener
+from executor.video.demux.h264 import Inspector
+from executor.video.engines.contract import FULL_RANGE, Source
+from executor.video.engines.rendering import View
+
+_NO_PROBE = {"skip_frame": "all", "probesize": "32"}
+_TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as pictures
+_MADE_UP_STAMPS = 1 << 48  # clear of any real pts
+_JUMP_SECONDS = (0.1, 10)  # back and ahead: beyond these, FFmpeg too splices the time line
+_BLOCK = 1 << 20
+_OWN_ZEROS = 16  # at the end of a picture's bytes; with more, it was never written in full
+_RAW: Any = av.format.Flags.no_timestamps.value
+# Unless told, PyAV 18 refuses a file with a tag that is not UTF-8. Later ones have no such option.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
+
+
+class BadRecordingError(Exception):
+    """Nothing can be had from this recording. The message is the cause."""
+
+
+@define
+class Coded:
+    """A packet, with what the container says about its frame."""
+
+    packet: "av.Packet[Any]"
+    stamp: int  # the packet's pts, which is made up where the container has none
+    pts: int | None
+    duration: int
+    keyframe: bool
+    hidden: bool  # by an edit list
+    position: int  # in the file, in bytes; never decreases
+
+
+class Recording:
+    damage: str | None = None
+
+    def __init__(self, file: str | IO[bytes], *, quick: bool = False) -> None:
+        """`quick` trusts an MP4 header over decoding its first pictures, as FFmpeg would to learn
+        their format and order. For a clip of a second or two, that is a tenth of the work.
+        """
+        self._file, self._log = file, Listener()
+        with self._log:  # probing reads the first packets
+            self._container = _open(file, _NO_PROBE if quick else {})
+            if quick and not _describes_itself(self._container):
+                self._container.close()
+                self._container = _open(file, {})
+        if self._container.format.name.startswith("mov"):
+            self._log.errors.clear()  # of its header's tags and chapters; the index has the rest
+        self._stream = self._first_video_stream()
+        context = self._stream.codec_context
+        self.codec: str = context.codec.canonical_name
+        self.time_base = fraction(self._stream.time_base) or Fraction(1, 90000)
+        tags = {**self._stream.metadata, **self._container.metadata}
+        self.creation_time = tags.get("creation_time")
+        self.source = Source(
+            codec=context.name,
+            extradata=bytes(context.extradata or b""),
+            width=context.width,
+            height=context.height,
+            pixel_format=context.pix_fmt or "",
+            matrix=context.colorspace,
+            full_range=context.color_range == FULL_RANGE,
+            reorder_depth=context.reorder_depth,
+            codec_tag=_codec_tag(context),
+            bits_per_coded_sample=context.bits_per_coded_sample,
+        )
+        self._packets = self._read()
+
+    def _first_video_stream(self) -> av.VideoStream:
+        cover = av.stream.Disposition.attached_pic
+        streams = [each for each in self._container.streams.video if not each.disposition & cover]
+        if not streams or self._container.format.name in _TEXT_FORMATS:
+            raise BadRecordingError("not a video: it has no video stream")
+        if streams[0].codec_context is None:
+            raise BadRecordingError("there is no decoder for its video codec")
+        return streams[0]
+
+    def packets(self) -> Iterator[Coded]:
+        """In decoding order, once only. `damage` is known when they run out."""
+        return self._packets
+
+    def view(self) -> View:
+        """How to show the pictures. Call it before `packets`."""
+        # PyAV gives the display matrix only on a frame from the stream's own decoder.
+        seen = []
+        frames: list[av.VideoFrame] = []
+        context = self._stream.codec_context
+        context.thread_count, context.options = 1, {"ec": "0"}
+        for coded in itertools.islice(self._packets, 1000):
+            seen.append(coded)
+            if coded.keyframe or len(seen) == 1:
+                whole = bytes(coded.packet)
+                stub = Inspector(self.source).stub(whole) if self.codec == "h264" else b""
+                frames = _decoded(context, stub) or _decoded(context, whole)
+            if frames:
+                break
+        self._packets = itertools.chain(seen, self._packets)
+        aspect = float(self._stream.sample_aspect_ratio or context.sample_aspect_ratio or 1)
+        matrix = frames[0].side_data.get("DISPLAYMATRIX") if frames else None
+        a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
+        if abs(b) + abs(c) > abs(a) + abs(d):  # shown x is c * y, and shown y is b * x
+            return View(flip_rows=c < 0, flip_columns=b < 0, transposed=True, sample_aspect=aspect)
+        return View(flip_rows=d < 0, flip_columns=a < 0, sample_aspect=aspect)
+
+    def _read(self) -> Iterator[Coded]:
+        audit = Audit(self._container, self._stream)
+        usual = round(1 / ((fraction(self._stream.guessed_rate) or 25) * self.time_base)) or 1
+        splices = may_jump(self._container)
+        back, jump = (int(seconds / self.time_base) for seconds in _JUMP_SECONDS)
+        shift = last = stamp = 0
+        expected: int | None = None
+        has_pts = False
+        for packet in self._audited(audit):
+            pts, dts, duration = packet.pts, packet.dts, packet.duration or usual
+            has_pts = has_pts or pts is not None
+            if not has_pts and self.codec == "h264":
+                pts = dts
+            if splices and dts is not None:
+                if expected is not None and not -back - last <= dts + shift - expected <= jump:
+                    shift = expected - dts
+                expected, last = dts + shift + duration, duration
+            if pts is not None:
+                stamp = pts = pts + shift
+            else:  # next to the real ones if there is room, as NVDEC sorts them
+                stamp = stamp + 1 if has_pts and duration > 100 else _MADE_UP_STAMPS + audit.count
+            packet.pts = stamp
+            yield Coded(
+                packet, stamp, pts, duration, packet.is_keyframe, packet.is_discard, audit.position
+            )
+
+    def _audited(self, audit: Audit) -> "Iterator[av.Packet[Any]]":
+        """The video stream's packets as they are stored."""
+        name, index = self._container.format.name, self._stream.index
+        last: dict[int, av.Packet[Any]] = {}  # of each stream
+        try:
+            for packet in self._demuxed(audit):
+                audit.note(packet)
+                last[packet.stream_index] = packet
+                if packet.stream_index == index:
+                    yield packet
+        except av.FFmpegError as error:
+            if isinstance(error, OSError):
+                raise
+            audit.damage = f"unreadable after {audit.count} packets ({error.strerror})"
+        if audit.count == 1 and (name == "image2" or name.endswith("_pipe")):
+            raise BadRecordingError("not a video: it is a still image")
+        audit.conclude()
+        # A raw stream has no container. What speaks under its name is a decoder that probed it.
+        logged = None if self._container.format.flags & _RAW else self._log.errors.get(name)
+        damage = audit.damage or (logged and f"damaged: the demuxer says: {logged}")
+        self.damage = None if damage and self._is_only_padded(audit, last) else damage
+
+    def _demuxed(self, audit: Audit) -> "Iterator[av.Packet[Any]]":
+        packets = self._container.demux()
+        while True:
+            try:
+                with self._log:  # not across a yield, as the next thread to read may be another
+                    packet = next(packets, None)
+            except av.error.BlockingIOError:
+                if self._container.format.name != "mpegts":
+                    raise
+                # It has searched 64 KiB for a packet, and goes on from there if asked again.
+                audit.damage = audit.damage or f"damaged: a gap after {audit.count} packets"
+                packets = self._container.demux()
+                continue
+            if packet is None:
+                return
+            if packet.size:
+                yield packet
+
+    def _is_only_padded(self, audit: Audit, last: "dict[int, av.Packet[Any]]") -> bool:
+        """Whether it is sound without the zeros that a recorder which preallocates leaves behind.
+
+        Demuxers complain of those as of any damage, and few say where, so it is read again.
+        """
+        if isinstance(self._file, _Head) or not audit.count:
+            return False
+        # The first zeros may belong to a packet, or to a number that follows it.
+        own = {index: each.size - len(bytes(each).rstrip(b"\0")) for index, each in last.items()}
+        if own[self._stream.index] > _OWN_ZEROS:
+            del own[self._stream.index]
+        with _binary(self._file) as file:
+            size, end = file.seek(0, io.SEEK_END), _start_of_zeros(file)
+            ends = (end + kept for kept in sorted({0, 1, *own.values()}) if end + kept < size)
+            return any(_is_sound(_Head(file, each), audit.count) for each in ends)
+
+    def close(self) -> None:
+        """PyAV's objects refer to each other, so they would wait for the garbage collector."""
+        self._container.close()
+        self._packets = iter(())
+        self.__dict__.pop("_stream", None)
+
+
+class _Head(io.RawIOBase):
+    """The first `size` bytes of a file."""
+
+    def __init__(self, file: IO[bytes], size: int) -> None:
+        self._file, self._size = file, size
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if whence == io.SEEK_END:
+            return self._file.seek(self._size + offset)
+        return self._file.seek(offset, whence)
+
+    def read(self, size: int = -1) -> bytes:
+        left = max(self._size - self._file.tell(), 0)
+        return self._file.read(left if size < 0 else min(size, left))
+
+
+def _is_sound(head: _Head, packets: int) -> bool:
+    with suppress(BadRecordingError), closing(Recording(cast(IO[bytes], head))) as recording:
+        return sum(1 for _ in recording.packets()) == packets and not recording.damage
+    return False
+
+
+def _start_of_zeros(file: IO[bytes]) -> int:
+    """Of those that end the file."""
+    end = file.seek(0, io.SEEK_END)
+    while end:
+        start = file.seek(max(end - _BLOCK, 0))
+        if content := file.read(end - start).rstrip(b"\0"):
+            return start + len(content)
+        end = start
+    return 0
+
+
+def _binary(file: str | IO[bytes]) -> AbstractContextManager[IO[bytes]]:
+    return Path(file).open("rb") if isinstance(file, str) else nullcontext(file)
+
+
+def _open(file: str | IO[bytes], options: dict[str, str]) -> InputContainer:
+    # The prefix keeps a colon in a name from naming a protocol. The whitelist keeps a playlist in
+    # disguise from opening addresses of its own.
+    if not isinstance(file, str):
+        file.seek(0)
+    try:
+        container: InputContainer = av.open(
+            f"file:{file}" if isinstance(file, str) else file,
+            "r",
+            options=options,
+            container_options={"protocol_whitelist": "file" if isinstance(file, str) else "-"},
+            buffer_size=1 << 18,
+            **_ANY_TAGS,
+        )
+    except av.FFmpegError as error:
+        if isinstance(error, OSError):
+            raise
+        raise BadRecordingError(_why_unreadable(file)) from error
+    return container
+
+
+def _describes_itself(container: InputContainer) -> bool:
+    streams = container.streams.video if container.format.name.startswith("mov") else ()
+    context = streams[0].codec_context if streams else None
+    return context is not None and context.name == "h264" and len(context.extradata or b"") > 8
+
+
+def _decoded(context: av.VideoCodecContext, data: bytes) -> list[av.VideoFrame]:
+    frames = []
+    if data:
+        with suppress(av.FFmpegError):
+            frames = context.decode(av.Packet(data)) or context.decode(None)
+        context.flush_buffers()
+    return frames
+
+
+def _codec_tag(context: av.VideoCodecContext) -> str:
+    try:
+        return context.codec_tag
+    except UnicodeDecodeError:
+        return ""
+
+
+def _why_unreadable(file: str | IO[bytes]) -> str:
+    with _binary(file) as opened:
+        opened.seek(0)
+        head = opened.read(12)
+    if not head:
+        return "the file is empty"
+    if head[4:8] == b"ftyp":
+        return "truncated or damaged: an MP4 file without a readable index (moov atom)"
+    return "not a video, or its header is damaged"

@@ -1,0 +1,186 @@
+"""Which frame is which: numbers, times and sampling, planned from packets where that is safe.
+
+H.264 from one IDR picture up to the next decodes without anything outside it, and gives one frame
+for each packet. Such a `Group` can be numbered without decoding, which is what lets a recording be
+split, and packets be skipped. From the first thing that breaks the pattern (another codec, field
+pictures, no IDR for too long) everything is decoded, and numbered as it comes out.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
+from itertools import chain
+
+import av
+from attrs import define, evolve, frozen
+
+from executor.video.demux.h264 import Coding, Inspector
+from executor.video.demux.recording import Coded
+from executor.video.engines.contract import Source
+
+_GROUP_BYTES = 48 << 20
+_GROUP_PACKETS = 4000
+_MOST_B_PICTURES = 16
+
+
+@define
+class Frame:
+    number: int
+    ticks: int  # since the first frame, in the stream's time base
+    keyframe: bool
+    kept: bool
+    stamp: int | None = None  # that its picture will carry, where that can be known
+    warm_up: bool = False  # measured for the sake of the next row, but another piece's to write
+
+
+class Clock:
+    """Is told of every frame in display order, and gives each its number, time and fate."""
+
+    def __init__(self, time_base: Fraction, fps: float | None, keyframes_only: bool) -> None:
+        self.frames = 0
+        self.end = 0  # when the last frame ends
+        self._origin: int | None = None
+        self._ticks = 0
+        self._disordered = False
+        self._interval = -1
+        self._keyframes_only = keyframes_only
+        rate = None if fps is None else time_base * Fraction(fps).limit_denominator(10**9)
+        self._rate = None if rate is None else rate.as_integer_ratio()
+
+    def tick(self, pts: int | None, duration: int, keyframe: bool) -> Frame:
+        ticks = self.end
+        if pts is not None:
+            if self._origin is None:
+                self._origin = pts - ticks
+            # Once time has run backwards, stamps can only say where it skips ahead.
+            self._disordered |= pts - self._origin < self._ticks
+            ticks = max(pts - self._origin, ticks if self._disordered else 0)
+        kept = keyframe or not self._keyframes_only
+        if kept and self._rate is not None:
+            interval = ticks * self._rate[0] // self._rate[1]
+            kept, self._interval = interval > self._interval, interval
+        self._ticks, self.end = ticks, ticks + duration
+        self.frames += 1
+        return Frame(self.frames - 1, ticks, keyframe, kept)
+
+
+@frozen
+class Feed:
+    """Packets for the decoder, and the frames that they will give, if that is known."""
+
+    packets: Sequence[Coded]
+    frames: Sequence[Frame] | None
+
+
+@frozen
+class Group:
+    packets: Sequence[tuple[Coded, Coding]]
+    frames: Sequence[Frame]  # in display order
+
+    @property
+    def position(self) -> int:
+        """Of its middle, so that a cut falls at whichever end of it is nearer."""
+        return (self.packets[0][0].position + self.packets[-1][0].position) // 2
+
+    def feed(self, wanted: Sequence[Frame]) -> Feed:
+        """The least that gives the frames `wanted`, which is not empty. No other is kept."""
+        by_number = {frame.number: frame for frame in wanted}
+        frames = [
+            by_number.get(frame.number) or (evolve(frame, kept=False) if frame.kept else frame)
+            for frame in self.frames
+        ]
+        packets = [coded for coded, _ in self.packets]
+        stamps = {frame.stamp for frame in wanted}
+        if len(wanted) == len(frames) or None in stamps:
+            return Feed(packets, frames)
+        last = max(at for at, each in enumerate(packets) if each.stamp in stamps)
+        packets = [
+            coded
+            for coded, coding in self.packets[: last + 1]
+            if coding.needed_later or coded.stamp in stamps
+        ]
+        shown = {coded.stamp for coded in packets if not coded.hidden}
+        return Feed(packets, [frame for frame in frames if frame.stamp in shown])
+
+
+def plan(packets: Iterable[Coded], source: Source, clock: Clock) -> Iterator[Group | Coded]:
+    """Groups for as long as the stream allows, then the remaining packets one by one."""
+    packets = iter(packets)
+    if source.codec != "h264":
+        yield from packets
+        return
+    inspector = Inspector(source)
+    held: list[tuple[Coded, Coding]] = []
+    size = 0
+    for coded in packets:
+        coding = inspector.inspect(memoryview(coded.packet))
+        if coding is not None:
+            coded.keyframe = coding.idr or (coded.keyframe and coding.intra)
+            if not held and not coding.intra and not coded.packet.is_keyframe:
+                continue  # the recording starts in the middle of a group, which no decoder shows
+        regular = not (inspector.may_hold_fields or coded.packet.has_sidedata("new_extradata"))
+        if coding is not None and coding.idr:
+            if not coding.has_parameters:
+                _prepend(inspector.parameters(), coded)
+            if held and regular and (group := _group(held, clock)):
+                yield group
+                held, size = [], 0
+            regular = regular and not held
+        else:
+            regular = regular and bool(held) and size < _GROUP_BYTES and len(held) < _GROUP_PACKETS
+        if coding is None or not regular:
+            yield from _unplanned(chain((each for each, _ in held), [coded], packets), inspector)
+            return
+        held.append((coded, coding))
+        size += coded.packet.size
+    group = _group(held, clock) if held else None
+    yield from [group] if group else _unplanned((each for each, _ in held), inspector)
+
+
+def _unplanned(packets: Iterable[Coded], inspector: Inspector) -> Iterator[Coded]:
+    """Puts right what containers get wrong about keyframes."""
+    opening: list[Coded] = []  # an untimed keyframe, and the B pictures that are shown before it
+    for coded in packets:
+        coding = inspector.inspect(memoryview(coded.packet)) if coded.keyframe or opening else None
+        if coding:  # some flag every packet, or the start of a gradual refresh
+            coded.keyframe = coded.keyframe and coding.intra
+        if opening and coding and coding.bidirectional and len(opening) <= _MOST_B_PICTURES:
+            # NVDEC hands out stamps in rising order, so the keyframe's must be the latest.
+            key = opening[0]
+            key.stamp, coded.stamp = coded.stamp, key.stamp
+            key.packet.pts, coded.packet.pts = key.stamp, coded.stamp
+            opening.append(coded)
+            continue
+        yield from opening
+        opening = [coded] if coded.keyframe and coded.pts is None else []
+        if not opening:
+            yield coded
+    yield from opening
+
+
+def _prepend(parameters: bytes, coded: Coded) -> None:
+    if parameters and not coded.hidden and not coded.packet.has_sidedata("new_extradata"):
+        coded.packet = av.Packet(parameters + bytes(coded.packet))
+        coded.packet.pts, coded.packet.is_keyframe = coded.stamp, True
+
+
+def _group(packets: list[tuple[Coded, Coding]], clock: Clock) -> Group | None:
+    """None, and the clock untouched, if the packets do not say enough about their frames."""
+    shown = [coded for coded, _ in packets if not coded.hidden]
+    timed = [coded.pts is not None for coded in shown]
+    in_order = sorted(shown, key=lambda coded: coded.stamp)
+    stamps = [coded.stamp for coded in in_order]
+    # Raw streams, and files muxed from them, are stamped in decoding order. Then only the IDR
+    # picture's place is known.
+    unknown_order = len({coded.stamp for coded, _ in packets}) < len(packets) or (
+        stamps == [coded.stamp for coded in shown]
+        and any(coding.bidirectional for _, coding in packets)
+    )
+    if any(timed) and not all(timed):
+        return None
+    if unknown_order and (len(shown) < len(packets) or any(each.keyframe for each in shown[1:])):
+        return None
+    frames = [clock.tick(coded.pts, coded.duration, coded.keyframe) for coded in in_order]
+    for frame, stamp in zip(frames, stamps, strict=True):
+        if not unknown_order or (frame.keyframe and stamps.count(stamp) == 1):
+            frame.stamp = stamp
+    return Group(packets, frames)

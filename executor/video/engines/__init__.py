@@ -1,0 +1,1 @@
+"""Decoders and kernels, on the CPU or a GPU, behind one contract."""

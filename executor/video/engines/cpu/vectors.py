@@ -1,0 +1,231 @@
+"""Short vectors of integers for the kernels, in portable LLVM IR.
+
+Left to itself, the vectoriser multiplies pixels in 32-bit lanes and takes three times as long.
+These say "16-bit lanes, products added in pairs", which is one instruction on x86 and two on Arm.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+
+from executor.video.engines.cpu.native import LANES
+
+_primitive: Callable[[Callable[..., Any]], Any] = intrinsic
+_Type: Any = types.Type
+
+
+class _Vector(_Type):  # type: ignore[misc]
+    def __init__(self, lanes: int, bits: int) -> None:
+        self.llvm = ir.VectorType(ir.IntType(bits), lanes)
+        super().__init__(f"{lanes} x int{bits}")
+
+
+register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm))
+_SHORTS, _PAIRS, _INTS = _Vector(LANES, 16), _Vector(LANES // 2, 32), _Vector(2 * LANES, 32)
+
+
+def _defined(result: Any, parameters: Iterable[Any], build: Callable[..., Any]) -> Any:
+    return result(*parameters), lambda context, builder, _, values: build(builder, *values)
+
+
+def _like(vector: Any, bits: int) -> Any:
+    return ir.VectorType(ir.IntType(bits), vector.type.count)
+
+
+def _pick(builder: Any, one: Any, other: Any, lanes: Iterable[int]) -> Any:
+    order = list(lanes)
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
+    return builder.shuffle_vector(one, other, mask)
+
+
+def _spread(builder: Any, value: Any, kind: Any) -> Any:
+    first = builder.insert_element(kind(None), value, ir.IntType(32)(0))
+    return _pick(builder, first, first, [0] * kind.count)
+
+
+def _load(builder: Any, address: Any, kind: Any) -> Any:
+    return builder.load(builder.inttoptr(address, kind.as_pointer()), align=1)
+
+
+def _store(builder: Any, address: Any, value: Any) -> None:
+    builder.store(value, builder.inttoptr(address, value.type.as_pointer()), align=1)
+
+
+def _repeated_pair(builder: Any, address: Any, kind: Any) -> Any:
+    pair = _load(builder, address, ir.IntType(32))
+    return builder.bitcast(_spread(builder, pair, ir.VectorType(pair.type, kind.count // 2)), kind)
+
+
+def _rounded(builder: Any, vector: Any, bits: Any) -> Any:
+    shifts, one = _spread(builder, bits, vector.type), vector.type([1] * vector.type.count)
+    return builder.ashr(builder.add(vector, builder.shl(one, builder.sub(shifts, one))), shifts)
+
+
+def _pair_products(builder: Any, one: Any, other: Any) -> Any:
+    products = builder.mul(*(builder.sext(each, _like(each, 32)) for each in (one, other)))
+    halves = (range(start, one.type.count, 2) for start in (0, 1))
+    return builder.add(*(_pick(builder, products, products, half) for half in halves))
+
+
+@_primitive
+def pointer(_: Any, address: Any, item: Any) -> Any:
+    """An address as a pointer to `item`, which can be indexed."""
+    kind = types.CPointer(item.instance_type)
+    return kind(types.int64, item), lambda context, builder, _, values: builder.inttoptr(
+        values[0], context.get_value_type(kind)
+    )
+
+
+@_primitive
+def load_bytes(_: Any, address: Any) -> Any:
+    """LANES unsigned bytes, as int16."""
+    stored = ir.VectorType(ir.IntType(8), LANES)
+    return _defined(
+        _SHORTS, [types.int64], lambda b, at: b.zext(_load(b, at, stored), _SHORTS.llvm)
+    )
+
+
+@_primitive
+def load_shorts(_: Any, address: Any) -> Any:
+    return _defined(_SHORTS, [types.int64], lambda b, at: _load(b, at, _SHORTS.llvm))
+
+
+@_primitive
+def repeated(_: Any, value: Any) -> Any:
+    """One int16 in every lane."""
+    return _defined(_SHORTS, [types.int16], lambda b, x: _spread(b, x, _SHORTS.llvm))
+
+
+@_primitive
+def no_pairs(_: Any) -> Any:
+    """Zeros of the kind that `pair_products` gives."""
+    return _defined(_PAIRS, [], lambda b: _PAIRS.llvm(None))
+
+
+@_primitive
+def no_ints(_: Any) -> Any:
+    """Zeros of the kind that `blend` gives."""
+    return _defined(_INTS, [], lambda b: _INTS.llvm(None))
+
+
+@_primitive
+def plus(_: Any, one: Any, other: Any) -> Any:
+    return _defined(one, [one, one], lambda b, x, y: b.add(x, y))
+
+
+@_primitive
+def minus(_: Any, one: Any, other: Any) -> Any:
+    return _defined(one, [one, one], lambda b, x, y: b.sub(x, y))
+
+
+@_primitive
+def magnitude(_: Any, vector: Any) -> Any:
+    def build(builder: Any, x: Any) -> Any:
+        zero = x.type(None)
+        return builder.select(builder.icmp_signed("<", x, zero), builder.sub(zero, x), x)
+
+    return _defined(vector, [vector], build)
+
+
+@_primitive
+def pair_products(_: Any, one: Any, other: Any) -> Any:
+    """The products of two vectors of int16, with neighbours added, as int32."""
+    return _defined(_PAIRS, [_SHORTS, _SHORTS], _pair_products)
+
+
+@_primitive
+def blend(_: Any, upper: Any, lower: Any, weights: Any) -> Any:
+    """2 * LANES bytes at each of two addresses, weighed by the two int16 at a third, and added.
+
+    Masks and shifts are cheaper than shuffles, so the int32 lanes hold bytes 0, 4, 8... and then
+    bytes 1, 5, 9... and so on. `store_blended` puts them back in order.
+    """
+
+    def build(builder: Any, upper_at: Any, lower_at: Any, weights_at: Any) -> Any:
+        x, y = (_load(builder, at, _PAIRS.llvm) for at in (upper_at, lower_at))
+        low, high, sixteen = (_PAIRS.llvm([value] * 8) for value in (0xFFFF, -0x10000, 16))
+        halves = (
+            builder.or_(builder.and_(x, low), builder.shl(y, sixteen)),
+            builder.or_(builder.lshr(x, sixteen), builder.and_(y, high)),
+        )
+        pair, sums = _repeated_pair(builder, weights_at, _SHORTS.llvm), []
+        for half in (builder.bitcast(each, _SHORTS.llvm) for each in halves):
+            even = builder.and_(half, half.type([0xFF] * LANES))
+            odd = builder.lshr(half, half.type([8] * LANES))
+            sums += [_pair_products(builder, each, pair) for each in (even, odd)]
+        joined = [_pick(builder, sums[at], sums[at + 1], range(LANES)) for at in (0, 2)]
+        return _pick(builder, joined[0], joined[1], range(2 * LANES))
+
+    return _defined(_INTS, [types.int64] * 3, build)
+
+
+@_primitive
+def store_blended(_: Any, address: Any, sums: Any, shift: Any) -> Any:
+    """As `store_rounded`, for results of `blend`."""
+
+    def build(builder: Any, at: Any, x: Any, bits: Any) -> None:
+        x = _rounded(builder, x, bits)
+        even, odd = (
+            _pick(builder, x, x, (start + lane // 2 + lane % 2 * LANES for lane in range(LANES)))
+            for start in (0, LANES // 2)
+        )
+        _store(builder, at, builder.or_(even, builder.shl(odd, odd.type([16] * LANES))))
+
+    return _defined(types.void, [types.int64, _INTS, types.int32], build)
+
+
+@_primitive
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes, as int64."""
+
+    def build(builder: Any, x: Any) -> Any:
+        bits = 2 * x.type.element.width
+        wide = builder.sext(x, _like(x, bits))
+        add_up = builder.module.declare_intrinsic(
+            f"llvm.vector.reduce.add.v{x.type.count}i{bits}",
+            fnty=ir.FunctionType(ir.IntType(bits), [wide.type]),
+        )
+        return builder.sext(builder.call(add_up, [wide]), ir.IntType(64))
+
+    return _defined(types.int64, [vector], build)
+
+
+@_primitive
+def repeated_pair(_: Any, address: Any) -> Any:
+    """The two int16 at an address, over and over."""
+    return _defined(_SHORTS, [types.int64], lambda b, at: _repeated_pair(b, at, _SHORTS.llvm))
+
+
+@_primitive
+def transpose_pairs(_: Any, source: Any, stride: Any, destination: Any) -> Any:
+    """Take 8 rows of 8 pairs of int16, and store their columns one after another."""
+
+    def build(builder: Any, at: Any, step: Any, to: Any) -> None:
+        def offset(start: Any, index: int, size: Any) -> Any:
+            return builder.add(start, builder.mul(size, size.type(index)))
+
+        rows = [_load(builder, offset(at, index, step), _PAIRS.llvm) for index in range(8)]
+        for distance in (1, 2, 4):  # swap the corners of ever larger squares
+            upper = [lane + (8 - distance) * bool(lane & distance) for lane in range(8)]
+            lower = [lane + distance for lane in upper]
+            for index in (index for index in range(8) if not index & distance):
+                pair = rows[index], rows[index + distance]
+                rows[index] = _pick(builder, *pair, upper)
+                rows[index + distance] = _pick(builder, *pair, lower)
+        for index, row in enumerate(rows):
+            _store(builder, offset(to, index, to.type(2 * LANES)), row)
+
+    return _defined(types.void, [types.int64] * 3, build)
+
+
+@_primitive
+def store_rounded(_: Any, address: Any, vector: Any, shift: Any) -> Any:
+    """Store int32 lanes as int16, divided by 2 ** shift and rounded."""
+
+    def build(builder: Any, at: Any, x: Any, bits: Any) -> None:
+        _store(builder, at, builder.trunc(_rounded(builder, x, bits), _like(x, 16)))
+
+    return _defined(types.void, [types.int64, vector, types.int32], build)

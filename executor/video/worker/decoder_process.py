@@ -1,0 +1,114 @@
+"""The decoding process: a thread for each lane of the device, taking jobs until the worker ends."""
+
+import ctypes
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from queue import SimpleQueue
+
+from executor.protocol.video_work import UnusableGpuError, WorkError
+from executor.video.engines.contract import Device
+from executor.video.engines.cpu.engine import CpuDevice
+from executor.video.output.folder import Output
+from executor.video.output.tables import Placeholder
+from executor.video.sources.storage import cause
+from executor.video.stages.plugin import Plugin
+from executor.video.worker.decoder_thread import Lane, Shared
+from executor.video.worker.messages import Decoded, Done, Doomed, Job, Ready, Reply, Setup, Warned
+from executor.video.worker.reader_handoff import Relay, Turn
+
+_PR_SET_PDEATHSIG = 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def main(descriptor: int, parent: int) -> None:
+    if sys.platform == "linux":
+        libc = ctypes.CDLL(None)
+        libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if hasattr(libc, "mallopt"):  # or glibc returns each picture's pages, and faults them in
+            libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+            libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+    os.set_inheritable(descriptor, False)
+    if os.getppid() == parent:
+        with suppress(EOFError, OSError):
+            _Server(Connection(descriptor)).serve()
+    os._exit(0)
+
+
+class _Server:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._sending = threading.Lock()
+        self._jobs: SimpleQueue[tuple[Job, Turn]] = SimpleQueue()
+
+    def _send(self, reply: Reply) -> None:
+        with self._sending, suppress(OSError):
+            self._connection.send(reply)
+
+    def serve(self) -> None:
+        gc.freeze()  # spares later collections the imported modules
+        gc.enable()  # `process` turned it off for the imports
+        setup: Setup = self._connection.recv()
+        try:
+            device = self._device(setup)
+            plugin = Plugin(setup.spec.plugin) if setup.spec.plugin else None
+            output = Output(setup.spec.output, setup.run_id)
+        except WorkError as error:
+            self._send(Doomed(error))
+            return
+        shared = Shared(setup, device, output, Placeholder(output, setup.spec), plugin, self._send)
+        gc.freeze()  # and the GPU's, and the plugin's
+        for _ in range(device.lanes):
+            threading.Thread(target=self._run_lane, args=[Lane(shared)], daemon=True).start()
+        self._send(Ready(device.lanes))
+        relay = Relay()
+        while True:
+            job: Job = self._connection.recv()
+            self._jobs.put((job, relay.turn(job.unit)))
+
+    def _device(self, setup: Setup) -> Device:
+        if setup.device != "cpu":
+            try:
+                from executor.video.engines.gpu import open_device
+
+                return open_device()
+            except UnusableGpuError as error:
+                if setup.device == "gpu" and not setup.spec.cpu_fallback:
+                    raise
+                if setup.device == "gpu" or Path("/dev/nvidiactl").exists():
+                    self._send(Warned(f"decoding on the CPU, as the GPU is unusable: {error}"))
+        return CpuDevice(setup.cpus)
+
+    def _run_lane(self, lane: Lane) -> None:
+        """A commit waits for a disk or a server, so the lane decodes the next job meanwhile."""
+        committer, committing = ThreadPoolExecutor(1), None
+        while True:
+            job, turn = self._jobs.get()
+            with self._dooming(job):
+                commit = lane.run(job, turn)
+                if committing:
+                    committing.result()
+                self._send(Decoded(job.unit.id))
+                committing = committer.submit(self._commit, job, commit)
+
+    def _commit(self, job: Job, commit: Callable[[], None]) -> None:
+        with self._dooming(job):
+            commit()
+            self._send(Done(job.unit.id))
+
+    @contextmanager
+    def _dooming(self, job: Job) -> Iterator[None]:
+        try:
+            yield
+        except WorkError as error:
+            self._send(Doomed(error))
+        except BaseException as error:
+            name = job.unit.input.entry.public
+            self._send(Doomed(WorkError(f"{name}: {type(error).__name__}: {cause(error)}")))

@@ -1,0 +1,186 @@
+"""One decoder thread. It takes a unit to its receipt, whatever goes wrong with the recording."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+
+from attrs import evolve, frozen
+
+from executor.protocol.video_work import UnusableGpuError, WorkError
+from executor.video.demux.recording import BadRecordingError, Recording
+from executor.video.demux.split import Reader
+from executor.video.engines.contract import Device, Engine, RefusedStreamError
+from executor.video.engines.cpu.engine import CpuDevice
+from executor.video.output import catalog
+from executor.video.output.catalog import Receipt, Unit
+from executor.video.output.folder import Output
+from executor.video.output.piece_writer import Part
+from executor.video.output.tables import Placeholder, recordings_file
+from executor.video.sources.storage import cause, storage_for
+from executor.video.stages.pipeline import Pipeline
+from executor.video.stages.plugin import Plugin
+from executor.video.worker.messages import Advanced, Job, Reply, Setup, Warned
+from executor.video.worker.reader_handoff import Supply, Turn
+
+READ_ATTEMPTS = 3
+_RETRY_SECONDS = 0.5
+_REPORT_SECONDS = 0.2
+
+
+@frozen
+class Shared:
+    """What all lanes of the process have in common."""
+
+    setup: Setup
+    device: Device
+    output: Output
+    placeholder: Placeholder
+    plugin: Plugin | None
+    send: Callable[[Reply], None]
+
+
+class _MisplannedError(Exception):
+    """The packets said one thing about the frames, and the decoder another."""
+
+
+def _failed(why: str) -> tuple[Receipt, None]:
+    return Receipt(cause=why), None
+
+
+class Lane:
+    def __init__(self, shared: Shared) -> None:
+        self._shared, self._spec, self._output = shared, shared.setup.spec, shared.output
+        self._device = shared.device
+        self._cpu = CpuDevice(shared.setup.cpus)
+        self._may_fall_back = self._spec.cpu_fallback or shared.setup.device == "auto"
+        self._engines: dict[str, Engine] = {}
+
+    def run(self, job: Job, turn: Turn) -> Callable[[], None]:
+        """Decode. What is returned commits the unit, and may be called from another thread."""
+        if job.unit.piece is None:
+            return partial(self._sum_up_pieces, job.unit)
+        self._shared.placeholder.ensure()
+        return partial(self._commit, job.unit, *self._persist(job, turn))
+
+    def _sum_up_pieces(self, whole: Unit) -> None:
+        names = [self._output.settled(each) for each in whole.input.units()]
+        if all(names):  # or the input has changed, and the next survey will know
+            self._sum_up(whole, catalog.combined(self._output.receipts(filter(None, names))))
+
+    def _commit(self, unit: Unit, receipt: Receipt, part: Part | None) -> None:
+        if part:
+            with closing(part):
+                self._shared.placeholder.remove()
+                part.commit()
+        self._output.settle(unit, receipt)
+        if unit.input.pieces == 1:
+            self._sum_up(Unit(unit.input, None), receipt)
+
+    def _sum_up(self, whole: Unit, receipt: Receipt) -> None:
+        if not receipt.cause and not receipt.frames:
+            receipt = evolve(receipt, cause="no frame of it can be decoded")
+        if self._spec.contact_sheet and receipt.rows:
+            from executor.video.stages.contact_sheet import write_sheet
+
+            write_sheet(self._output, whole.input)
+        if receipt.cause and self._spec.watch:  # there will be no summary to name it
+            self._shared.send(Warned(f"{whole.input.entry.public} failed: {receipt.cause}"))
+        if not receipt.rows:
+            self._shared.placeholder.ensure(even_with_plugin=True)
+        self._output.write(whole.path, recordings_file(whole.input.entry, receipt))
+        self._output.settle(whole, receipt)
+
+    def _persist(self, job: Job, turn: Turn) -> tuple[Receipt, Part | None]:
+        """Each way of trying again can be taken only so often, so this ends."""
+        location = job.unit.input.entry.public
+        device, planned, failed_reads = self._device, True, 0
+        while True:
+            try:
+                supply = turn.take(lambda: self._reader(job.unit, planned))  # noqa: B023
+                with closing(supply):
+                    return self._decode(job, supply, device)
+            except _MisplannedError:
+                planned = False
+            except RefusedStreamError as error:
+                if device.decoder == self._cpu.decoder:
+                    return _failed(cause(error))
+                if not self._may_fall_back:
+                    return _failed(f"{cause(error)}; cpuFallback would decode it on the CPU")
+                self._shared.send(Warned(f"{location} is decoded on the CPU: {cause(error)}"))
+                device = self._cpu
+            except UnusableGpuError as error:
+                if not self._may_fall_back:
+                    raise
+                self._shared.send(Warned(f"decoding on the CPU, as the GPU is unusable: {error}"))
+                device = self._device = self._cpu
+            except WorkError:
+                raise
+            except BadRecordingError as error:
+                return _failed(cause(error))
+            except OSError as error:
+                failed_reads += 1
+                lasting = isinstance(error, FileNotFoundError | PermissionError)
+                if lasting or failed_reads == READ_ATTEMPTS:
+                    return _failed(f"cannot be read: {cause(error)}")
+                time.sleep(_RETRY_SECONDS * failed_reads)
+            except Exception as error:
+                return _failed(f"decoding failed: {type(error).__name__}: {cause(error)}")
+
+    def _reader(self, unit: Unit, planned: bool) -> Reader:
+        entry = unit.input.entry
+        # Only a recording of one piece gets a second chance, if its header misleads.
+        quick = planned and unit.input.pieces == 1
+        recording = Recording(storage_for(entry.location).open(entry), quick=quick)
+        return Reader(recording, self._spec, entry.size, unit.input.pieces, planned=planned)
+
+    def _decode(self, job: Job, supply: Supply, device: Device) -> tuple[Receipt, Part | None]:
+        unit, reader, recording = job.unit, supply.reader, supply.reader.recording
+        cpus = self._shared.setup.cpus
+        threads = math.ceil(cpus if job.among_last or supply.oversized else cpus / device.lanes)
+        engine = self._engines.pop(device.decoder, None) or device.engine()
+        part = Part(self._shared.output, self._spec, unit, recording.time_base, device.decoder)
+        pipeline = Pipeline(engine, reader.clock, reader.view, part, self._shared.plugin)
+        with ExitStack() as uncommitted:
+            uncommitted.callback(part.close)
+            try:
+                engine.open(recording.source, min(threads, 16))
+                self._pump(unit, supply, pipeline, part)
+            except BaseException:
+                with suppress(Exception):
+                    engine.close()
+                raise
+            self._engines[device.decoder] = engine
+            if pipeline.surprises and unit.input.pieces == 1 and reader.planned:
+                raise _MisplannedError
+            if part.rows:
+                part.finish()
+                uncommitted.pop_all()
+        self._shared.send(Advanced(unit.id, part.rows, unit.size, device.decoder))
+        damage = engine.damage
+        if pipeline.surprises:
+            damage = damage or f"{pipeline.surprises} frame(s) are missing or out of order"
+        receipt = Receipt(
+            rows=part.rows,
+            frames=reader.clock.frames,
+            duration=float(reader.clock.end * recording.time_base),
+            codec=recording.codec,
+            creation_time=recording.creation_time,
+            decoders=[device.decoder] if part.rows else [],
+            cause=recording.damage or (damage and f"damaged: {damage}"),
+        )
+        return receipt, part if part.rows else None
+
+    def _pump(self, unit: Unit, supply: Supply, pipeline: Pipeline, part: Part) -> None:
+        size, report_at = 0, 0.0
+        for feed in supply.feeds:
+            pipeline.expect(feed)
+            for coded in feed.packets:
+                pipeline.decode(coded.packet)
+                size += coded.packet.size
+                if (now := time.monotonic()) >= report_at and pipeline.kept:
+                    advance = Advanced(unit.id, pipeline.kept, min(size, unit.size), part.decoder)
+                    self._shared.send(advance)
+                    report_at = now + _REPORT_SECONDS
+        pipeline.finish()

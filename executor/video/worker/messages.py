@@ -1,0 +1,65 @@
+"""What a worker and its decoding process say to each other."""
+
+from typing import Literal
+
+from attrs import frozen
+
+from executor.protocol.video_spec import VideoSpec
+from executor.protocol.video_work import WorkError
+from executor.video.output.catalog import Unit
+
+DeviceChoice = Literal["auto", "gpu", "cpu"]
+
+
+@frozen
+class Setup:
+    spec: VideoSpec
+    device: DeviceChoice
+    cpus: float
+    run_id: str
+
+
+@frozen
+class Job:
+    unit: Unit
+    among_last: bool  # lanes are about to fall idle, so it may as well use their cores
+
+
+@frozen
+class Ready:
+    lanes: int
+
+
+@frozen
+class Advanced:
+    """Totals so far, which start again if the unit does."""
+
+    unit_id: str
+    rows: int
+    size: int
+    decoder: str
+
+
+@frozen
+class Decoded:
+    """Its lane is free, though its files are still being committed."""
+
+    unit_id: str
+
+
+@frozen
+class Done:
+    unit_id: str
+
+
+@frozen
+class Warned:
+    text: str
+
+
+@frozen
+class Doomed:
+    error: WorkError
+
+
+Reply = Ready | Advanced | Decoded | Done | Warned | Doomed

@@ -1,0 +1,79 @@
+"""Hands one recording's reader from piece to piece, so that lanes share one pass over the file."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from itertools import chain
+
+from attrs import Factory, define, frozen
+
+from executor.video.demux.split import Reader
+from executor.video.demux.timeline import Feed
+from executor.video.output.catalog import Unit
+
+
+@frozen
+class Supply:
+    """One piece's packets."""
+
+    reader: Reader
+    feeds: Iterator[Feed]
+    passed_on: bool = False  # the reader, which is then another piece's to close
+    oversized: bool = False  # it would not split, so the lanes of the later pieces will be idle
+
+    def close(self) -> None:
+        if not self.passed_on:
+            self.reader.recording.close()
+
+
+@define
+class Turn:
+    _unit: Unit
+    _before: "Future[Reader | None] | None" = None
+    after: "Future[Reader | None]" = Factory(Future)
+
+    def take(self, open_reader: Callable[[], Reader]) -> Supply:
+        """Read the piece into memory and pass the reader on, or else keep it and read as needed."""
+        unit, before, self._before = self._unit, self._before, None
+        assert unit.piece is not None
+        passed_on = None
+        try:
+            reader = (before and before.result()) or open_reader()
+            feeds = reader.feeds(unit.piece)
+            if unit.piece == unit.input.pieces - 1:
+                return Supply(reader, feeds)
+            held, size = [], 0
+            for feed in feeds:
+                held.append(feed)
+                size += sum(coded.packet.size for coded in feed.packets)
+                if size > 3 * unit.size:
+                    return Supply(reader, chain(_draining(held), feeds), oversized=True)
+            passed_on = reader
+            return Supply(reader, _draining(held), passed_on=not self.after.done())
+        finally:
+            if not self.after.done():  # a second attempt reads for itself
+                self.after.set_result(passed_on)
+
+
+def _draining(held: list[Feed]) -> Iterator[Feed]:
+    held.reverse()
+    while held:
+        yield held.pop()
+
+
+class Relay:
+    """Call `turn` in the order in which jobs will be started."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Unit, Future[Reader | None]] | None = None
+
+    def turn(self, unit: Unit) -> Turn:
+        if unit.piece is None:
+            return Turn(unit)
+        before = None
+        if self._last is not None:
+            last, after = self._last
+            if last.input == unit.input and last.piece is not None and last.piece < unit.piece:
+                before = after
+        turn = Turn(unit, before)
+        self._last = (unit, turn.after)
+        return turn

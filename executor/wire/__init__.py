@@ -1,1 +1,0 @@
-"""How an executor and its scheduler talk, to Mesos and to each other."""

@@ -1,0 +1,142 @@
+"""What has changed lately, by topic and id, so that a page reloads only what concerns it.
+
+Notices tell of apps, jobs and the states of tasks. All else that a page shows, or that an
+explanation depends on, is found by comparing the state with an earlier look.
+"""
+
+import asyncio
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from operator import attrgetter
+
+from framework.api.replies import Json
+from framework.api.views.dashboard import crew_json, status_json
+from framework.model.resources import Resources
+from framework.model.task import Task
+from framework.scheduling import actions
+from framework.scheduling.actions import Notice
+from framework.scheduling.nodes import gpu_binding
+from framework.scheduling.state import State
+from framework.scheduling.tasks.health import complaint
+from framework.scheduling.workloads.reconcile import in_force
+
+PAUSE = 0.1  # seconds between editions, at least
+SHARE_OF_TIME = 0.01  # at most, so that a large state is looked at less often
+MOST_NAMED = 100  # ids of one topic
+
+Item = tuple[str, str]  # a topic and an id
+Look = list[tuple[str, Mapping[str, object]]]  # topics, each with a value for every id
+
+# What changes in a task with no notice. Not its health, whose times move with every probe.
+_quiet_part = attrgetter("devices", "addresses", "ready", "moving", "killed_at", "written_off")
+
+
+class News:
+    """Publishes each topic that has changed with its ids, or with None for too many to name."""
+
+    def __init__(self, state: State, publish: Callable[[Json], None]) -> None:
+        self._state = state
+        self._tasks = dict(state.tasks)
+        self._look, self._looked_at = _look(state, self._tasks), state.now
+        self._changed: defaultdict[str, set[str]] = defaultdict(set)
+        self._spreading = asyncio.create_task(self._spread(publish))
+
+    def note(self, notice: Notice) -> None:
+        for topic, id in _items_of(notice):
+            self._changed[topic].add(id)
+
+    def stop(self) -> None:
+        self._spreading.cancel()
+
+    async def _spread(self, publish: Callable[[Json], None]) -> None:
+        took = 0.0
+        while True:
+            await asyncio.sleep(max(PAUSE, took / SHARE_OF_TIME))
+            began = time.thread_time()
+            if self._looked_at != self._state.now:  # every step of the scheduler sets its clock
+                self._look_again()
+            if self._changed:
+                publish({topic: _named(ids) for topic, ids in self._changed.items()})
+                self._changed.clear()
+            took = time.thread_time() - began
+
+    def _look_again(self) -> None:
+        known, self._tasks = self._tasks, dict(self._state.tasks)
+        for id, task in self._tasks.items():
+            was = known.get(id, task)
+            if was is not task and _quiet_part(was) != _quiet_part(task):
+                self.note(actions.TaskChanged(task))
+        earlier, self._look = self._look, _look(self._state, self._tasks)
+        self._looked_at = self._state.now
+        for (topic, before), (_, after) in zip(earlier, self._look, strict=True):
+            if before != after:
+                ids = (id for id in {*before, *after} if _differ(before.get(id), after.get(id)))
+                self._changed[topic].update(ids)
+
+
+def _differ(before: object, after: object) -> bool:
+    return before is not after and before != after  # attrs would compare every field first
+
+
+def _named(ids: set[str]) -> list[str] | None:
+    return sorted(ids) if len(ids) <= MOST_NAMED else None
+
+
+def _about(owner: str) -> Item:
+    return "apps" if owner.startswith("/") else "jobs", owner
+
+
+def _items_of(notice: Notice) -> Iterator[Item]:
+    match notice:
+        case actions.TaskChanged(task) | actions.HealthChanged(task) | actions.CheckFailed(task):
+            yield from (_about(task.owner), ("tasks", task.id))
+            if isinstance(notice, actions.TaskChanged):
+                yield "nodes", task.node.id
+        case actions.DeploymentChanged(deployment):
+            yield "deployments", deployment.id
+            yield from map(_about, deployment.apps_before)
+        case actions.AppChanged(id) | actions.JobChanged(id):
+            yield _about(id)
+        case actions.RunStarted(run):
+            yield _about(run.key)
+        case actions.WorkEnded(work):
+            yield _about(work.owner)
+
+
+def _with_gpus(sizes: Iterable[Resources]) -> set[Resources]:
+    return {each for each in sizes if each.gpus}
+
+
+def _look(state: State, tasks: Mapping[str, Task]) -> Look:
+    """Rows are frozen, so shallow copies will do."""
+    idle = (
+        task.node.id
+        for task in filter(None, map(state.tasks.get, state.usage))
+        for card in state.usage[task.id]
+        if gpu_binding.is_idle(state, task, card)
+    )
+    crews = filter(None, (in_force(state, owner) for owner in state.crews))
+    deploying = state.locks.keys() - state.settled
+    queue = list(state.queue.values())
+    return [
+        ("status", status_json(state)),
+        ("status", {"surveyed": state.is_surveyed}),
+        ("nodes", dict(state.capacities)),
+        ("nodes", dict.fromkeys(state.closing, True)),
+        ("nodes", dict(state.claims)),
+        ("nodes", dict(state.findings)),
+        ("nodes", Counter(idle)),
+        ("tasks", dict(state.usage)),
+        ("deployments", Counter(state.locks[id] for id in state.settled & state.locks.keys())),
+        ("waiting", {d.owner: (d.release, d.ask, d.count, d.since, d.asking) for d in queue}),
+        # Apart from "waiting", as offers come and go all the time, and few pages show them.
+        ("why", {d.owner: (d.offers_seen, len(d.latest), tuple(d.claimed)) for d in queue}),
+        ("why", {id: {complaint(state, task) for task in state.tasks.of(id)} for id in deploying}),
+        ("why", Counter(each.owner for each in state.reservations.values())),
+        # Whether a GPU is stranded depends on the sizes of GPU tasks and nodes everywhere.
+        ("sizes", {"waiting": _with_gpus(demand.ask.resources for demand in queue)}),
+        ("sizes", {"tasks": _with_gpus(task.resources for task in tasks.values())}),
+        ("sizes", {"nodes": _with_gpus(each.total for each in state.capacities.values())}),
+        ("work", {each.owner: crew_json(state, each, state.now) for each in crews}),
+    ]

@@ -1,0 +1,176 @@
+"""`framework frames`: the video pipeline alone, as one worker with no scheduler."""
+
+import json
+import math
+import os
+import re
+import secrets
+import signal
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from framework.cli.client.output import Failure
+from framework.cli.options import option
+
+if TYPE_CHECKING:
+    from executor.protocol.video_spec import VideoSpec
+    from executor.protocol.video_work import Progress
+
+_OPTIONS_BY_PATH = {
+    "/inputs": "INPUTS",
+    "/tensors/size": "--tensors",
+    "/tensors/fit": "--fit",
+    "/tensors/dtype": "--dtype",
+    "/tensors/mean": "--mean",
+    "/tensors/std": "--std",
+    "/tensors/store": "--no-store-tensors",
+    "/thumbnails/width": "--thumbnails",
+    "/thumbnails/quality": "--thumbnail-quality",
+}
+
+
+def _numbers(separator: str, example: str) -> Callable[[Any, Any, str | None], list[float] | None]:
+    def parse(context: Any, parameter: Any, text: str | None) -> list[float] | None:
+        try:
+            return None if text is None else [float(each) for each in re.split(separator, text)]
+        except ValueError:
+            raise click.BadParameter(f"must be like {example}, not {text}") from None
+
+    return parse
+
+
+@click.command()
+@click.argument("inputs", nargs=-1, required=True)
+@option("--output", required=True, metavar="DIR", help="A folder or URL. A rerun resumes from it.")
+@option("--fps", type=float, help="Keep the first frame of each 1/FPS seconds.")
+@option("--keyframes-only", is_flag=True, help="Keep keyframes alone.")
+@option("--tensors", metavar="WxH", callback=_numbers("[xX]", "224x224"), help="Make RGB tensors.")
+@option("--fit", metavar="stretch|crop|letterbox", help="How a picture fills a tensor.")
+@option("--dtype", metavar="uint8|float16|float32", help="uint8 is NHWC; floats are NCHW.")
+@option("--mean", metavar="R,G,B", callback=_numbers(",", "0.5,0.5,0.5"), help="For float tensors.")
+@option("--std", metavar="R,G,B", callback=_numbers(",", "0.5,0.5,0.5"), help="For float tensors.")
+@option("--no-store-tensors", is_flag=True, help="Make the tensors for the plugin alone.")
+@option("--thumbnails", type=int, metavar="WIDTH", help="Write a JPEG for each row.")
+@option("--thumbnail-quality", type=int, metavar="1-100", help="The JPEG quality.")
+@option("--contact-sheet", is_flag=True, help="Draw a sheet with a motion plot for each recording.")
+@option("--plugin", metavar="MODULE:FUNCTION", help="Add the columns that this function returns.")
+@option(
+    "--watch", is_flag=True, help="Keep running, and take new recordings once they stop growing."
+)
+@option(
+    "--device",
+    type=click.Choice(["auto", "gpu", "cpu"]),
+    default="auto",
+    show_default=True,
+    help="auto uses the GPU for whatever it can decode.",
+)
+@option("--cpu-fallback", is_flag=True, help="With --device gpu: use the CPU where the GPU fails.")
+@option("--cpus", type=click.FloatRange(0, 4096, min_open=True), help="Cores to use [default: all]")
+@option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
+def frames(device: Any, cpus: float | None, as_json: bool, **settings: Any) -> None:
+    """Turn recordings into a frames table. INPUTS are files, folders, globs or URLs.
+
+    Exits with 1 if any recording fails; the others are still done.
+    """
+    from attrs import asdict
+
+    from executor.protocol.redact import masked
+    from executor.protocol.video_work import WorkError
+    from executor.video.worker.main import run_worker
+    from framework.cli.report import ProgressBars, summary_lines, warn
+
+    if cpus is not None and math.isnan(cpus):
+        raise click.UsageError("--cpus must be a number")
+    began = time.monotonic()
+    spec = _spec(settings)
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    try:
+        with ProgressBars() as bars:
+            outcome = run_worker(
+                spec,
+                device=device,
+                cpus=cpus or _cores(),
+                run_id=secrets.token_hex(8),
+                coordinator=_Alone(lambda progress: bars.show("frames", [progress]), warn),
+                stop=stop,
+            )
+    except WorkError as error:
+        raise Failure(str(error)) from error
+    seconds, made = time.monotonic() - began, outcome.progress.frames
+    if outcome.summary is None:
+        click.echo(f"Stopped after {made:,} frames. The same command carries on.", err=True)
+        raise SystemExit(0 if spec.watch else 1)
+    if as_json:
+        more = {"new_frames": made, "seconds": round(seconds, 3), "output": masked(spec.output)}
+        click.echo(json.dumps(asdict(outcome.summary) | more, indent=2))
+    else:
+        lines = summary_lines(outcome.summary, output=spec.output, new_frames=made, seconds=seconds)
+        click.echo("\n".join(lines))
+    raise SystemExit(1 if outcome.summary.failed else 0)
+
+
+def _spec(given: dict[str, Any]) -> "VideoSpec":
+    from executor.protocol.video_spec import anchored, read_spec
+
+    def group(needs: str, **values: Any) -> dict[str, Any] | None:
+        if all(value is None for value in values.values()):
+            return None
+        if given[needs] is None:
+            raise click.UsageError(f"--{needs} is needed with the options that refine it")
+        return values
+
+    refinements = {name: given[name] for name in ("fit", "dtype", "mean", "std")}
+    store = False if given["no_store_tensors"] else None
+    spec, faults = read_spec(
+        {
+            "inputs": list(given["inputs"]),
+            "output": given["output"],
+            "cpuFallback": given["cpu_fallback"],
+            "fps": given["fps"],
+            "watch": given["watch"],
+            "keyframesOnly": given["keyframes_only"],
+            "tensors": group("tensors", size=given["tensors"], store=store, **refinements),
+            "thumbnails": group(
+                "thumbnails", width=given["thumbnails"], quality=given["thumbnail_quality"]
+            ),
+            "contactSheet": given["contact_sheet"],
+            "plugin": given["plugin"],
+        }
+    )
+    if spec is None:
+        paths = [re.sub(r"/\d+$", "", fault.path) for fault in faults]
+        names = [_OPTIONS_BY_PATH.get(path, f"--{path[1:]}") for path in paths]
+        raise click.UsageError(
+            "; ".join(f"{name} {fault.message}" for name, fault in zip(names, faults, strict=True))
+        )
+    return anchored(spec, Path.cwd())
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Alone:
+    """The coordinator of a worker that has no company."""
+
+    def __init__(self, report: "Callable[[Progress], None]", warn: Callable[[str], None]) -> None:
+        self._report, self._warn = report, warn
+
+    def first_marker(self, marker: str) -> str:
+        return marker
+
+    def claim(self, units: Sequence[str]) -> str | None:
+        return units[0]
+
+    def report(self, progress: "Progress") -> None:
+        self._report(progress)
+
+    def warn(self, text: str) -> None:
+        self._warn(text)

@@ -1,0 +1,157 @@
+"""`framework simulate`"""
+
+import csv
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from framework.cli.backend import access_options, access_to_master
+from framework.cli.client.options import json_option
+from framework.cli.client.output import Columns, Failure, say, show_listing
+from framework.cli.options import BEHAVIORS, option, reserve_option
+from framework.model.text import camel_case
+
+if TYPE_CHECKING:
+    from framework.model.node import Capacity
+    from framework.simulation.tally import Tally
+
+A_PATH = click.Path(dir_okay=False, path_type=Path)
+PLOT_FORMATS = (".png", ".svg", ".pdf")
+
+COLUMNS: Columns = {
+    "BEHAVIOR": lambda row: row["behavior"],
+    "GPUS USED": lambda row: f"{row['gpusAllocatedPercent']:.1f}%",
+    "PEAK": lambda row: f"{row['gpusAllocatedPeakPercent']:.1f}%",
+    "STRANDED": lambda row: round(row["gpusStranded"], 1),
+    "GPU TASKS": lambda row: f"{row['gpuTasksPlacedPercent']:.1f}%",
+    "LARGEST": lambda row: f"{row['largestGpuTasksPlacedPercent']:.1f}%",
+    "CPU WORK": lambda row: f"{row['cpuWorkPlacedPercent']:.1f}%",
+    "MEAN WAIT": lambda row: _seconds(row["meanWaitSeconds"]),
+    "LONGEST": lambda row: _seconds(row["longestWaitSeconds"]),
+    "EVICTIONS": lambda row: row["evictions"],
+}
+
+
+@click.command()
+@option("--nodes", type=A_PATH, metavar="CSV", help="With sn,cpu_milli,memory_mib,gpu.")
+@option(
+    "--tasks",
+    type=A_PATH,
+    metavar="CSV",
+    required=True,
+    help="With name,cpu_milli,memory_mib,num_gpu.",
+)
+@option(
+    "--gpu-scheduling-behavior",
+    "behaviors",
+    type=BEHAVIORS,
+    multiple=True,
+    help="Repeatable. Default: all.",
+)
+@reserve_option
+@option(
+    "--preemptible-qos", multiple=True, metavar="QOS", help="Make tasks of this qos preemptible."
+)
+@option("--placements", type=A_PATH, metavar="CSV", help="Write name,node for the first behavior.")
+@option(
+    "--plot", type=A_PATH, metavar="FILE", help="Draw the course of the replay: PNG, SVG or PDF."
+)
+@json_option
+@option("--master", metavar="HOST:PORT|URL|zk://...", help="Take the nodes from this cluster.")
+@access_options
+def simulate(
+    nodes: Path | None,
+    tasks: Path,
+    behaviors: tuple[str, ...],
+    gpu_reserve: tuple[float, float] | None,
+    preemptible_qos: tuple[str, ...],
+    placements: Path | None,
+    plot: Path | None,
+    as_json: bool,
+    **master: Any,
+) -> None:
+    """Replay a trace, to compare the GPU scheduling behaviors.
+
+    The nodes come from --nodes or, empty of their tasks, from the live cluster at --master. With
+    creation_time and deletion_time columns, tasks wait and leave. Without, they arrive in order,
+    each is tried once, and none leaves.
+    """
+    from framework.model.app import Behavior
+    from framework.model.resources import Resources
+    from framework.scheduling.state import Settings
+    from framework.simulation import trace
+    from framework.simulation.replay import Replay
+
+    if plot and plot.suffix.lower() not in PLOT_FORMATS:
+        raise click.BadParameter(f"end it in {', '.join(PLOT_FORMATS)}", param_hint="--plot")
+    if nodes is None and master["master"] is None:
+        raise click.UsageError("give --nodes, or --master to take them from a live cluster")
+    for output in filter(None, (placements, plot)):
+        if output.resolve() in (tasks.resolve(), nodes and nodes.resolve()):
+            raise click.UsageError(f"{output} is an input, and would be overwritten")
+    reserve = Resources(*gpu_reserve) if gpu_reserve else None
+    try:
+        arrivals = trace.read_tasks(tasks)
+        if unknown := sorted(set(preemptible_qos) - {each.qos for each in arrivals}):
+            cause = f"no task in {tasks} has the qos {unknown[0]!r}"
+            raise click.BadParameter(cause, param_hint="--preemptible-qos")
+        cluster = trace.read_nodes(nodes) if nodes else _live_nodes(master)
+        tallies = {}
+        for name in dict.fromkeys(behaviors or Behavior):
+            settings = Settings(job_behavior=Behavior(name), reserve=reserve, alone=True)
+            tallies[str(name)] = Replay(cluster, arrivals, settings, preemptible_qos).run()
+        _report(tallies, len(cluster), as_json=as_json)
+        if placements:
+            _write_placements(next(iter(tallies.values())), placements)
+        if plot:
+            from framework.simulation.plot import draw
+
+            draw(tallies, plot)
+    except trace.TraceError as error:
+        raise Failure(str(error)) from None
+    except OSError as error:
+        raise Failure(f"cannot write {error.filename}: {error.strerror}") from None
+
+
+def _live_nodes(options: dict[str, Any]) -> list["Capacity"]:
+    from executor.protocol.mesos.transport import RefusedError, UnreachableError
+    from framework.clusters.cluster import ClusterError
+    from framework.clusters.mesos.agents import read_capacity
+    from framework.clusters.mesos.master import Master
+    from framework.model.node import Capacity
+    from framework.model.offer import UNRESERVED
+
+    master = Master(access_to_master(options))
+    try:
+        master.find()
+        reply = master.ask(master.session(), "GET_AGENTS")
+    except (UnreachableError, RefusedError, ClusterError) as error:
+        raise Failure(f"cannot list the agents of {master.access}: {error}") from None
+    agents = (read_capacity(each, [UNRESERVED]) for each in reply["get_agents"].get("agents", []))
+    return [Capacity(each.node, each.total) for each in agents]
+
+
+def _report(tallies: dict[str, "Tally"], nodes: int, *, as_json: bool) -> None:
+    from attrs import asdict
+
+    rows = [
+        {"behavior": name, **{camel_case(key): v for key, v in asdict(tally.figures()).items()}}
+        for name, tally in tallies.items()
+    ]
+    first = next(iter(tallies.values()))
+    if not as_json:
+        how = "with times: GPU figures are means" if first.is_timed else "each tried once"
+        say(f"{len(first.arrivals):,} tasks on {nodes:,} nodes with {first.gpus:,} GPUs, {how}")
+    show_listing(rows, COLUMNS, as_json=as_json)
+
+
+def _write_placements(tally: "Tally", path: Path) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(("name", "node"))
+        writer.writerows((a.name, tally.hosts.get(row, "")) for row, a in enumerate(tally.arrivals))
+
+
+def _seconds(value: float | None) -> str | None:
+    return None if value is None else f"{value:,.0f} s"

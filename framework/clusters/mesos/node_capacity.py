@@ -1,0 +1,100 @@
+"""Reads every agent's totals and use from the master, which offers alone do not tell."""
+
+import logging
+import threading
+import time
+from collections.abc import Collection
+from contextlib import suppress
+
+from attrs import evolve
+
+from executor.protocol.mesos.transport import RefusedError, UnreachableError
+from executor.protocol.recordio import Json
+from framework.clusters.cluster import Post
+from framework.clusters.mesos.agents import address_of, id_of, read_capacity
+from framework.clusters.mesos.isolation import Isolation
+from framework.clusters.mesos.master import Master
+from framework.scheduling.events import Surveyed
+
+log = logging.getLogger(__name__)
+
+WHILE_WAITING = 2.0  # seconds between surveys
+WHILE_IDLE = 30.0
+SHARE_OF_TIME = 0.02  # at most, so that a large cluster is surveyed less often
+
+
+class Surveyor:
+    def __init__(
+        self, master: Master, post: Post, roles: Collection[str], isolation: Isolation
+    ) -> None:
+        self._isolation = isolation
+        self.roles = roles
+        self.addresses: dict[str, str] = {}  # of the agents, by id
+        self._plans: dict[str, Json | None] = {}
+        self._master = master
+        self._post = post
+        self._session = master.session()
+        self._surveying = threading.Lock()
+        self._finished = self._took = 0.0
+        self._refused = False
+
+    def survey_if_due(self, *, waiting: bool) -> None:
+        interval = max(WHILE_WAITING if waiting else WHILE_IDLE, self._took / SHARE_OF_TIME)
+        if time.monotonic() - self._finished >= interval:
+            self.survey()
+
+    def survey_if_news(self, offers: Collection[Json]) -> None:
+        """Before offers are passed on that show a new agent, or new plans for maintenance."""
+        plans = {offer["agent_id"]["value"]: offer.get("unavailability") for offer in offers}
+        is_news = any(id not in self.addresses or self._plans.get(id) != plans[id] for id in plans)
+        self._plans |= plans
+        if is_news and not self._refused:
+            self.survey()
+
+    def survey(self) -> None:
+        with self._surveying:
+            began = time.thread_time()
+            try:
+                self._survey()
+            except UnreachableError as error:
+                log.debug("no survey: %s", error)
+            except RefusedError as error:
+                if not self._refused:
+                    log.warning(
+                        "the master will not list its agents, so only offers are known: %s", error
+                    )
+                self._refused = True
+            self._finished, self._took = time.monotonic(), time.thread_time() - began
+
+    def _survey(self) -> None:
+        answer = self._master.ask(self._session, "GET_AGENTS")
+        agents = answer.get("get_agents", {}).get("agents", [])
+        self._refused = False
+        self.addresses = {id_of(agent): address_of(agent) for agent in agents}
+        windows = self._maintenance_windows()
+        capacities = (
+            evolve(read_capacity(agent, self.roles, windows), isolated=isolated)
+            for agent, isolated in zip(agents, self._isolation.of(agents), strict=True)
+        )
+        self._post(Surveyed(tuple(capacities)))
+
+    def warn_of_abandoned(self, name: str) -> None:
+        """A state is found by how the master is spelt, so it is easy to start afresh by mistake."""
+        with self._surveying, suppress(UnreachableError, RefusedError):
+            answer = self._master.ask(self._session, "GET_FRAMEWORKS")
+            for each in answer.get("get_frameworks", {}).get("frameworks", []):
+                info = each["framework_info"]
+                if info["name"] == name and not each.get("connected"):
+                    log.warning(
+                        "this is a new framework, and a stopped one of its name may still have"
+                        " tasks: %s. To take those over, give the --master and --state that it had",
+                        info["id"]["value"],
+                    )
+
+    def _maintenance_windows(self) -> list[Json]:
+        try:
+            answer = self._master.ask(self._session, "GET_MAINTENANCE_SCHEDULE")
+        except RefusedError:  # it has an ACL of its own
+            return []
+        schedule = answer.get("get_maintenance_schedule", {}).get("schedule", {})
+        return list(schedule.get("windows", []))

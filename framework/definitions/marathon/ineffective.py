@@ -1,0 +1,103 @@
+"""Warnings for keys that are valid, but that another key leaves without effect.
+
+Replies spell out the defaults, and clients send them back. So a default earns no warning, and nor
+does a value that asks for what happens anyway.
+"""
+
+from difflib import get_close_matches
+
+from executor.protocol.gpus import VISIBLE_DEVICES
+from framework.definitions.common import is_archive
+from framework.definitions.context import Context
+from framework.definitions.faults import Place, shown
+from framework.definitions.marathon.rules import secret_uses, uses_docker, usual_upgrade
+from framework.model.app import BEHAVIOR_LABEL, App, Behavior, Upgrade, whole_number
+from framework.model.job import Job, RestartPolicy
+from framework.model.network import NetworkMode
+
+LONG_LABELS = (BEHAVIOR_LABEL, "PREEMPTIBLE", "GPU_MEMORY_MIB")  # too long to be near by chance
+
+
+def warn_about_app(app: App, place: Place, context: Context) -> None:
+    _labels(app, place / "labels")
+    _gpus(app, place)
+    _docker(app, place)
+    _fetch(app, place / "fetch", context)
+    if app.executor_resources and not app.has_custom_executor:
+        (place / "executorResources").warn("has no effect without a custom executor")
+    if app.video and app.upgrade not in (usual_upgrade(app), Upgrade(0, 0)):
+        (place / "upgradeStrategy").warn("has no effect on video: old workers always end first")
+    used = dict(secret_uses(app, place, place))
+    for name in app.secrets:
+        if name not in used:
+            (place / "secrets" / name).warn("has no effect, as no variable or volume refers to it")
+
+
+def warn_about_job(job: Job, place: Place, context: Context) -> None:
+    run = place / "run"
+    _labels(job.run, place / "labels")
+    _gpus(job.run, run)
+    _docker(job.run, run)
+    _fetch(job.run, run / "artifacts", context)
+    if job.restart.policy is RestartPolicy.NEVER and job.restart.deadline:
+        (run / "restart" / "activeDeadlineSeconds").warn(
+            "has no effect with policy NEVER: it ends retries, and kills nothing"
+        )
+
+
+def _labels(app: App, place: Place) -> None:
+    def ignored(name: str, advice: str) -> None:
+        (place / name).warn(f"{shown(app.labels[name])} is ignored: {advice}")
+
+    for name in (each for each in app.labels if each not in LONG_LABELS):
+        for meant in get_close_matches(name[:50], LONG_LABELS, 1, 0.9):
+            (place / name).warn(f'has no effect: did you mean "{meant}"?')
+    if BEHAVIOR_LABEL in app.labels and app.gpu_behavior is None:
+        ignored(BEHAVIOR_LABEL, f"use {' or '.join(Behavior)}")
+    elif app.gpu_behavior not in (None, Behavior.UNRESTRICTED):
+        if app.preemptible:
+            ignored(BEHAVIOR_LABEL, "a PREEMPTIBLE task may use any node")
+        elif app.resources.gpus and not (app.video and app.video.cpu_fallback):
+            ignored(BEHAVIOR_LABEL, "it is for tasks that need no GPU")
+    for name in ("PRIORITY", "GPU_MEMORY_MIB"):
+        if name in app.labels and whole_number(app.labels[name]) is None:
+            ignored(name, "use a whole number")
+    if app.labels.get("PREEMPTIBLE", "false").lower() not in ("true", "false"):
+        ignored("PREEMPTIBLE", "use true")
+    if app.preemptible and app.persistent_volumes:
+        (place / "PREEMPTIBLE").warn("a task with persistent volumes is never evicted")
+    for name in ("GPU_MODEL", "GPU_MEMORY_MIB"):
+        if name in app.labels and not app.resources.gpus:
+            (place / name).warn("is ignored, as gpus is 0")
+
+
+def _gpus(app: App, place: Place) -> None:
+    if app.video and app.resources.gpus > 1:
+        (place / "gpus").warn("a video worker uses one GPU, and would hold the others idle")
+    there = place / "env" / VISIBLE_DEVICES
+    if app.resources.gpus and VISIBLE_DEVICES in app.env:
+        there.warn("is replaced wherever the task is bound to cards of its own")
+    elif app.env.get(VISIBLE_DEVICES, "") not in ("", "-1"):
+        there.warn("is emptied, as gpus is 0")
+
+
+def _docker(app: App, place: Place) -> None:
+    """What Mesos accepts for its Docker containerizer, and then does not hand to Docker."""
+    if not (uses_docker(app) and app.container and app.container.image):
+        return
+    for variable in app.secret_env:
+        (place / "env" / variable).warn("the Docker containerizer resolves no secrets")
+    if app.tty:
+        (place / "tty").warn("the Docker containerizer attaches no terminal")
+    if app.user and "user" not in dict(app.container.image.parameters):
+        (place / "user").warn('does not apply inside the container: add the parameter "user"')
+    if app.network_mode is NetworkMode.BRIDGE and app.networks[0].labels:
+        (place / "networks").warn("Docker's bridge takes no labels, so they are ignored")
+
+
+def _fetch(app: App, place: Place, context: Context) -> None:
+    for index, fetch in enumerate(app.fetch):
+        if fetch.cache and context.embedded:
+            (place / index / "cache").warn("has no effect: the embedded back end keeps no cache")
+        if fetch.executable and fetch.extract and is_archive(fetch.dest_path or fetch.uri):
+            (place / index / "executable").warn("keeps this archive from being unpacked")

@@ -1,0 +1,161 @@
+"""How each GPU task is bound to cards, and the nodes whose cards it must not be sent to.
+
+Mesos tells only how many GPUs an agent counts. Whether cards are behind them, whether those are
+well, and whether our executor is there to claim them, is learned from launches.
+"""
+
+from attrs import evolve
+
+from executor.protocol.gpus import NOT_BOUND, Binding, Devices, Request
+from executor.protocol.messages import Usage
+from framework.model.app import App
+from framework.model.findings import Findings
+from framework.model.task import Task, TaskState
+from framework.scheduling.events import FindingsDue, Status
+from framework.scheduling.placement.refusals import Reason, Refusal
+from framework.scheduling.state import State
+
+LOOK_AGAIN_AFTER = 300.0  # seconds for which bad findings keep tasks away
+IDLE_AFTER = 300.0  # seconds with no work on a card that a task holds
+
+
+def _fresh(state: State, node_id: str) -> Findings | None:
+    findings = state.findings.get(node_id)
+    return None if findings is None or findings.stale else findings
+
+
+def settled(state: State, app: App, node_id: str) -> Devices | None:
+    """A GPU task's devices, if they are known before launch. Else our executor claims some."""
+    if (capacity := state.capacities.get(node_id)) and capacity.isolated:
+        return Devices(Binding.ISOLATED)
+    cause = _why_no_claim(app, _fresh(state, node_id))
+    return Devices(Binding.GENERIC, cause=cause) if cause else None
+
+
+def _why_no_claim(app: App, findings: Findings | None) -> str:
+    if app.container and app.container.image:
+        return "only Mesos's gpu/nvidia isolator can give cards to an image"
+    if app.has_custom_executor:
+        return "only Mesos's gpu/nvidia isolator can give cards to a custom executor"
+    return findings.cause if findings and not app.video else ""
+
+
+def request(state: State, task: Task) -> Request | None:
+    if not (count := task.resources.gpus):
+        return None
+    capacity = state.capacities.get(task.node.id)
+    counted = capacity.total.gpus if capacity else count
+    return Request(count, counted, task.devices, state.settings.require_binding)
+
+
+def unusable(state: State, app: App, count: int, node_id: str) -> Refusal | None:
+    """Why the node could not give the app so many GPUs, even with all of them free."""
+    capacity = state.capacities.get(node_id) if count else None
+    return _refusal(state, app, node_id, capacity.total.gpus - count if capacity else 0, count)
+
+
+def unavailable(state: State, app: App, count: int, node_id: str) -> Refusal | None:
+    """Why the GPUs that Mesos counts as free there just now will not do."""
+    capacity = state.capacities.get(node_id) if count else None
+    return _refusal(state, app, node_id, capacity.free.gpus - count if capacity else 0, count)
+
+
+def _refusal(state: State, app: App, node_id: str, spare: int, count: int) -> Refusal | None:
+    if not count or not (state.findings or state.settings.require_binding):
+        return None
+    cause = _fault(state, node_id, max(spare, 0))
+    if not cause and state.settings.require_binding:
+        generic = _why_generic(state, app, node_id, max(spare, 0))
+        cause = generic and f"would be {NOT_BOUND} ({generic})"
+    return Refusal(Reason.GPUS, cause) if cause else None
+
+
+def _fault(state: State, node_id: str, spare: int) -> str:
+    capacity, findings = state.capacities.get(node_id), _fresh(state, node_id)
+    if not (capacity and findings and findings.inventory and findings.inventory.unwell):
+        return ""
+    faults = "; ".join(findings.inventory.faults)
+    if capacity.isolated:  # Mesos chooses the card, and may well choose that one
+        return f"could be given an unwell card: {faults}"
+    is_short = findings.withheld(capacity.total.gpus) > spare
+    return f"needs a card that is well: {faults}" if is_short else ""
+
+
+def _why_generic(state: State, app: App, node_id: str, spare: int) -> str:
+    if devices := settled(state, app, node_id):
+        return devices.cause
+    capacity, findings = state.capacities.get(node_id), _fresh(state, node_id)
+    if capacity is None or findings is None:
+        return ""
+    counted = capacity.total.gpus
+    is_short = findings.withheld(counted) + findings.generic(counted) > spare
+    return findings.why_generic(counted) if is_short else ""
+
+
+def learn(state: State, node_id: str, findings: Findings) -> None:
+    if state.findings.get(node_id) != findings:
+        _look_again(state)
+    state.findings[node_id] = findings
+    capacity, inventory = state.capacities.get(node_id), findings.inventory
+    is_short = capacity and findings.generic(capacity.total.gpus)
+    if inventory is None or inventory.unwell or is_short:
+        state.timers.set(FindingsDue(node_id), state.now + LOOK_AGAIN_AFTER)
+    else:
+        state.timers.cancel(FindingsDue(node_id))
+
+
+def on_due(state: State, node_id: str) -> None:
+    state.findings[node_id] = evolve(state.findings[node_id], stale=True)
+    _look_again(state)
+
+
+def _look_again(state: State) -> None:
+    state.market.look_again = True
+    for owner, demand in state.queue.items():
+        if demand.ask.app.video:
+            state.review(owner)  # it may fall back to the CPU now, or no longer
+
+
+def on_status(state: State, task: Task, status: Status) -> Status:
+    """Takes note of what it tells. A task that never began, for want of a card, was dropped."""
+    if not task.resources.gpus:
+        return status
+    is_retry = task.node.id in state.findings and state.findings[task.node.id].stale
+    if finding := status.finding:
+        # From inside an image, an executor does not see the node's cards.
+        if task.devices is None or task.devices.cards or task.devices.binding is Binding.ISOLATED:
+            learn(state, task.node.id, Findings(finding.inventory))
+        state.tasks[task.id] = evolve(task, devices=finding.devices)
+        is_generic = finding.devices and finding.devices.binding is Binding.GENERIC
+        is_refused_again = is_retry and is_generic and state.settings.require_binding
+        if status.state is TaskState.FAILED and (finding.devices is None or is_refused_again):
+            return evolve(status, state=TaskState.DROPPED)
+    elif _lacks_executor(state, task, status):
+        cause = f"framework-executor does not start on the node: {status.message}"
+        learn(state, task.node.id, Findings(cause=cause))
+        if state.settings.require_binding and not is_retry:
+            return evolve(status, message=f"GPU binding is required, but {cause}")
+        return evolve(status, state=TaskState.DROPPED, message=cause)
+    return status
+
+
+def _lacks_executor(state: State, task: Task, status: Status) -> bool:
+    """Ours says STARTING before it runs anything. Without it a command can run, and video can't."""
+    never_began = status.executor_died and task.state is TaskState.STAGING
+    is_command = state.app_of(task).video is None
+    return never_began and is_command and task.devices is None and task.killed_at is None
+
+
+def is_second_try_due(status: Status) -> bool:
+    """Then it is no failure of the app's: the task is launched again, with Mesos's executor."""
+    return status.executor_died and status.state is TaskState.DROPPED
+
+
+def on_usage(state: State, usage: Usage) -> None:
+    if usage.task_id in state.tasks:
+        state.usage[usage.task_id] = {reading.uuid: reading for reading in usage.readings}
+
+
+def is_idle(state: State, task: Task, uuid: str) -> bool:
+    reading = state.usage.get(task.id, {}).get(uuid)
+    return reading is not None and (reading.idle_seconds or 0) >= IDLE_AFTER

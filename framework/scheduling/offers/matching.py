@@ -1,0 +1,150 @@
+"""Whether one task fits one offer, and which of its resources it would take."""
+
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+from random import Random
+
+from attrs import evolve, field, frozen
+
+from framework.model.app import App, Behavior
+from framework.model.container import PersistentVolume
+from framework.model.offer import UNRESERVED, Lot, Offer, take, total
+from framework.model.resources import Ports, Resources
+from framework.scheduling.placement import constraints
+from framework.scheduling.placement.refusals import Reason, Refusal
+from framework.scheduling.placement.traits import Traits
+
+SCALARS = (
+    ("cpus", Reason.CPUS, "cpus"),
+    ("mem", Reason.MEM, "MiB of memory"),
+    ("disk", Reason.DISK, "MiB of disk"),
+    ("gpus", Reason.GPUS, "GPUs"),
+)
+
+
+@frozen(cache_hash=True)
+class Ask:
+    """What each waiting task of one owner needs. Equal asks differ only in their apps' details."""
+
+    app: App = field(eq=attrgetter("host_ports"))
+    resources: Resources
+    role: str
+    accepted_roles: frozenset[str]
+    behavior: Behavior = Behavior.UNRESTRICTED
+    traits: Traits = Traits()
+    priority: int = 0
+    preemptible: bool = False
+
+    def may_evict(self, resources: Resources, priority: int) -> bool:
+        """Of a GPU task, about a preemptible one. No two tasks may ever evict each other."""
+        return not self.preemptible or not resources.gpus or priority < self.priority
+
+
+@frozen
+class Fit:
+    taken: tuple[Lot, ...]
+    left: tuple[Lot, ...]
+    ports: tuple[int | None, ...]
+
+
+Refusals = tuple[Refusal, ...]
+
+
+def amount(number: float, unit: str) -> str:
+    return f"{number:.10g} {unit.removesuffix('s') if number == 1 else unit}"
+
+
+def shortages(wanted: Resources, offered: Resources) -> Iterator[Refusal]:
+    for name, reason, unit in SCALARS:
+        need, have = round(getattr(wanted, name), 3), getattr(offered, name)
+        if need > have:
+            yield Refusal(reason, f"needs {amount(need, unit)}, offered {have:.10g}", need, have)
+
+
+def is_enough(offered: Resources, wanted: Resources) -> bool:
+    return not any(shortages(wanted, offered))
+
+
+def fit(ask: Ask, offer: Offer, random: Random, reservation: str | None = None) -> Fit | Refusals:
+    """Fit a task into the offer's open lots or, to relaunch an instance, into its reservation."""
+    usable = [lot for lot in offer.lots if _may_use(ask, lot, reservation)]
+    if not usable:
+        return (_nothing_usable(ask, offer),)
+    others = [lot for lot in offer.lots if not _may_use(ask, lot, reservation)]
+    # Reserved resources first: nobody else can use them.
+    usable.sort(key=lambda lot: lot.role == UNRESERVED)
+
+    volumes: list[Lot] = []
+    for volume in ask.app.persistent_volumes:
+        carved = _carve(volume, usable, exists=reservation is not None)
+        if carved is None:
+            message = f"needs {volume.size_mib} MiB of {volume.type} disk for a persistent volume"
+            return (Refusal(Reason.DISK, message, volume.size_mib, total(usable).disk),)
+        volumes.append(carved[0])
+        usable = carved[1]
+
+    plain = [lot for lot in usable if lot.disk is None and lot.volume is None]
+    others += [lot for lot in usable if lot.disk or lot.volume]
+    if missing := tuple(shortages(ask.resources, total(plain))):
+        return missing
+    ports = _choose_ports(ask.app.host_ports, plain, random)
+    if isinstance(ports, Refusal):
+        return (ports,)
+    taken, left = take(plain, ask.resources, [port for port in ports if port])
+    return Fit((*taken, *volumes), (*left, *others), ports)
+
+
+def _may_use(ask: Ask, lot: Lot, reservation: str | None) -> bool:
+    if reservation or lot.reservation:
+        return lot.reservation == reservation
+    if ask.app.persistent_volumes:
+        return lot.role == UNRESERVED  # what is reserved already cannot be reserved again
+    return lot.role in ask.accepted_roles
+
+
+def _nothing_usable(ask: Ask, offer: Offer) -> Refusal:
+    offered = ", ".join(sorted({lot.role for lot in offer.lots})) or "none"
+    accepted = ", ".join(sorted(ask.accepted_roles)) or "none that this framework holds"
+    return Refusal(Reason.ROLE, f"accepts resources of the roles {accepted}; offered {offered}")
+
+
+def _carve(
+    volume: PersistentVolume, lots: Sequence[Lot], *, exists: bool
+) -> tuple[Lot, list[Lot]] | None:
+    """The volume's own lot, and the lots that are left."""
+    for index, lot in enumerate(lots):
+        if lot.volume == volume.container_path if exists else _could_hold(lot, volume):
+            whole = exists or volume.type == "mount"  # a mount disk cannot be shared
+            size = lot.resources.disk if whole else volume.size_mib
+            (part,), rest = take([lot], Resources(disk=size))
+            left = [*lots[:index], *rest, *lots[index + 1 :]]
+            return evolve(part, volume=volume.container_path), left
+    return None
+
+
+def _could_hold(lot: Lot, volume: PersistentVolume) -> bool:
+    if lot.resources.disk < volume.size_mib:
+        return False
+    if lot.disk is None:
+        return volume.type == "root"
+    small_enough = lot.resources.disk <= (volume.max_size_mib or lot.resources.disk)
+    well_placed = all(constraints.matches(rule, lot.disk.root) for rule in volume.constraints)
+    return lot.disk.type == volume.type and small_enough and well_placed
+
+
+def _choose_ports(
+    wanted: Sequence[int | None], lots: Sequence[Lot], random: Random
+) -> tuple[int | None, ...] | Refusal:
+    if not wanted:
+        return ()
+    exact = {port for port in wanted if port}
+    if missing := sorted(p for p in exact if not any(p in lot.ports for lot in lots)):
+        message = f"needs port {', '.join(map(str, missing))}, which is not offered"
+        return Refusal(Reason.PORTS, message, len(exact), len(exact) - len(missing))
+    need, have = len(exact) + wanted.count(0), sum(len(lot.ports) for lot in lots)
+    if need > have:
+        return Refusal(Reason.PORTS, f"needs {need} ports, offered {have}", need, have)
+    # Not the lowest: the port that a task has just left may still have its clients.
+    offered = Ports(tuple(span for lot in lots for span in lot.ports.ranges))
+    free = (port for port in offered.after(random.randrange(have - need + 1)) if port not in exact)
+    return tuple(next(free) if port == 0 else port for port in wanted)

@@ -1,0 +1,1 @@
+"""Which waiting task goes where, and what makes room for it."""

@@ -1,0 +1,88 @@
+"""The rule that keeps GPU nodes for GPU work, and what each task therefore asks for."""
+
+from attrs import evolve
+
+from framework.model.app import App, Behavior
+from framework.model.deployment import Release
+from framework.model.node import Capacity
+from framework.model.offer import UNRESERVED
+from framework.model.resources import NOTHING, Resources
+from framework.scheduling.nodes import gpu_binding
+from framework.scheduling.offers.matching import Ask
+from framework.scheduling.offers.offer_index import Room
+from framework.scheduling.placement import constraints
+from framework.scheduling.placement.refusals import Reason, Refusal
+from framework.scheduling.placement.traits import Traits
+from framework.scheduling.state import State
+
+
+def ask_of(state: State, release: Release) -> Ask:
+    app, role = release.app, state.role_of(release)
+    resources = app.resources
+    if app.has_custom_executor:
+        resources += app.executor_resources or NOTHING
+    if _falls_back_to_cpu(state, app):
+        resources = evolve(resources, gpus=0)
+    held = frozenset({role, UNRESERVED})
+    is_run = release.owner in state.runs
+    default = state.settings.job_behavior if is_run else state.settings.app_behavior
+    is_exempt = resources.gpus or app.preemptible
+    return Ask(
+        app=app,
+        resources=resources,
+        role=role,
+        accepted_roles=held if app.accepted_roles is None else held & set(app.accepted_roles),
+        behavior=Behavior.UNRESTRICTED if is_exempt else app.gpu_behavior or default,
+        traits=Traits.of(app, with_gpus=resources.gpus > 0),
+        priority=app.priority,
+        preemptible=app.preemptible,
+    )
+
+
+def eligible(state: State, app: App, traits: Traits) -> list[Capacity]:
+    """The nodes that would be allowed if the app had no task yet."""
+    spread = constraints.Spread(app.constraints)
+    capacities = state.capacities.values()
+    return [each for each in capacities if not (traits.unmet(each.node) or spread.unmet(each.node))]
+
+
+def _falls_back_to_cpu(state: State, app: App) -> bool:
+    """Only when there is no GPU to wait for. Busy GPUs mean waiting."""
+    if not (app.video and app.video.cpu_fallback and app.resources.gpus):
+        return False
+    nodes = eligible(state, app, Traits.of(app, with_gpus=True))
+    with_gpus = (each.node.id for each in nodes if each.total.gpus)
+    return state.is_surveyed and all(gpu_binding.unusable(state, app, 1, id) for id in with_gpus)
+
+
+def known_reserve(state: State, ask: Ask) -> Resources | None:
+    """What the task must leave for each free GPU on any node. None if no amount is enough."""
+    if ask.behavior is Behavior.HEADROOM:
+        return state.settings.reserve or state.appetite.reserve or NOTHING
+    return NOTHING if ask.behavior is Behavior.UNRESTRICTED else None
+
+
+def refusal(state: State, ask: Ask, node_id: str, room: Room) -> Refusal | None:
+    if room.gpus <= 0 or ask.behavior is Behavior.UNRESTRICTED:
+        return None
+    if ask.behavior is Behavior.RESTRICTED:
+        message = f"needs no GPU, and the node is kept for work on its {room.gpus} free"
+        return Refusal(Reason.SCARCE, message, 0, room.gpus)
+    reserve = state.settings.reserve or state.appetite.reserve or _even_share(state, node_id, room)
+    for wanted, free, kept, unit in (
+        (ask.resources.cpus, room.cpus, reserve.cpus, "cpus"),
+        (ask.resources.mem, room.mem, reserve.mem, "MiB"),
+    ):
+        if wanted > (spare := max(round(free - kept * room.gpus, 3), 0)):
+            message = (
+                f"needs {wanted:.10g} {unit}, and {spare:.10g} can be spared after "
+                f"{kept:.6g} for each free GPU"
+            )
+            return Refusal(Reason.SCARCE, message, wanted, spare)
+    return None
+
+
+def _even_share(state: State, node_id: str, room: Room) -> Resources:
+    capacity = state.capacities.get(node_id)
+    whole = capacity.total if capacity and capacity.total.gpus else room
+    return Resources(whole.cpus / whole.gpus, whole.mem / whole.gpus)

@@ -1,0 +1,1 @@
+"""Answers to people's questions. Nothing here changes the state."""

@@ -1,0 +1,124 @@
+"""What each GPU of each node is doing, as far as the scheduler can tell."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
+
+from attrs import frozen
+
+from executor.protocol.gpus import NOT_BOUND, Binding
+from framework.model.findings import Findings
+from framework.model.node import Capacity
+from framework.model.resources import Resources
+from framework.model.task import Task
+from framework.scheduling.nodes import gpu_binding
+from framework.scheduling.offers.matching import is_enough
+from framework.scheduling.offers.offer_book import LEAST_OFFERED
+from framework.scheduling.state import State
+
+
+class GpuState(StrEnum):
+    USED = "used"
+    IDLE = "idle"  # allocated, and doing nothing
+    FREE = "free"
+    STRANDED = "stranded"  # free, with too little of the node left for any GPU task
+    GENERIC = "generic"
+    UNWELL = "unwell"
+
+
+@frozen
+class Gpu:
+    state: GpuState
+    allocated: bool = False
+    uuid: str | None = None
+    task: Task | None = None  # None for another framework's
+    note: str = ""
+
+
+@frozen
+class NodeCensus:
+    capacity: Capacity
+    tasks: Sequence[Task]
+    gpus: Sequence[Gpu]
+    binding: Binding | None  # None with no GPUs, or before anything is known
+
+
+def take(state: State) -> list[NodeCensus]:
+    on_node: dict[str, list[Task]] = {}
+    for task in state.tasks.values():
+        on_node.setdefault(task.node.id, []).append(task)
+    capacities = state.capacities.values()
+    sizes = {each.total for each in capacities if each.total.gpus}
+    waiting = {demand.ask.resources for demand in state.queue.values() if demand.ask.resources.gpus}
+    possible = [each for each in waiting if any(is_enough(size, each) for size in sizes)]
+    least = _least_for_a_gpu([*possible, *(task.resources for task in state.tasks.values())])
+    return [
+        _count(state, capacity, on_node.get(capacity.node.id, []), least)
+        for capacity in sorted(capacities, key=lambda each: (each.node.hostname, each.node.id))
+    ]
+
+
+def _least_for_a_gpu(asks: Iterable[Resources]) -> Resources:
+    shares = [(each.cpus / each.gpus, each.mem / each.gpus) for each in asks if each.gpus]
+    cpus, mem = map(min, zip(*shares, strict=True)) if shares else (0, 0)
+    return Resources(max(cpus, LEAST_OFFERED.cpus), max(mem, LEAST_OFFERED.mem))
+
+
+def _count(state: State, capacity: Capacity, tasks: Sequence[Task], least: Resources) -> NodeCensus:
+    counted, findings = capacity.total.gpus, state.findings.get(capacity.node.id)
+    gpus = [gpu for task in tasks if task.resources.gpus for gpu in _held_by(state, task)]
+    gpus += [Gpu(GpuState.USED, allocated=True)] * (capacity.used.gpus - len(gpus))
+    if findings:
+        gpus += _out_of_use(capacity, findings, gpus)
+    seen = {gpu.uuid for gpu in gpus}
+    inventory = findings.inventory if findings and not capacity.isolated else None
+    spare = iter([c.uuid for c in inventory.well if c.uuid not in seen] if inventory else ())
+    free = capacity.free
+    usable = int(min(free.cpus / least.cpus, free.mem / least.mem) + 1e-9)
+    gpus += [
+        Gpu(GpuState.FREE if index < usable else GpuState.STRANDED, uuid=next(spare, None))
+        for index in range(counted - len(gpus))
+    ]
+    return NodeCensus(capacity, tasks, gpus[:counted], _binding(capacity, gpus))
+
+
+def _held_by(state: State, task: Task) -> Iterator[Gpu]:
+    cards = task.devices.cards if task.devices else ()
+    for card in cards:
+        is_idle = gpu_binding.is_idle(state, task, card.uuid)
+        yield Gpu(GpuState.IDLE if is_idle else GpuState.USED, True, card.uuid, task)
+    note = task.devices.note if task.devices else _foreseen_note(state, task.node.id)
+    for _ in range(task.resources.gpus - len(cards)):
+        yield Gpu(GpuState.GENERIC if note else GpuState.USED, True, None, task, note)
+
+
+def _foreseen_note(state: State, node_id: str) -> str:
+    """For a task that has yet to tell of its cards, on a node that is known to have none."""
+    capacity, findings = state.capacities[node_id], state.findings.get(node_id)
+    counted = capacity.total.gpus
+    if capacity.isolated or findings is None or findings.generic(counted) < counted:
+        return ""
+    return _generic_note(findings, counted)
+
+
+def _generic_note(findings: Findings, counted: int) -> str:
+    return f"{NOT_BOUND} ({findings.why_generic(counted)})"
+
+
+def _out_of_use(capacity: Capacity, findings: Findings, held: Sequence[Gpu]) -> list[Gpu]:
+    counted, inventory = capacity.total.gpus, findings.inventory
+    faults = inventory.unwell.items() if inventory else ()
+    unwell = [Gpu(GpuState.UNWELL, uuid=uuid, note=f"{uuid} {cause}") for uuid, cause in faults]
+    if capacity.isolated:  # an executor there sees only its own cards
+        return unwell
+    generic = Gpu(GpuState.GENERIC, note=_generic_note(findings, counted))
+    left = findings.generic(counted) - sum(gpu.state is GpuState.GENERIC for gpu in held)
+    return unwell[: findings.withheld(counted)] + [generic] * left
+
+
+def _binding(capacity: Capacity, gpus: Sequence[Gpu]) -> Binding | None:
+    """The weakest that any of its GPUs has."""
+    if any(gpu.state is GpuState.GENERIC for gpu in gpus):
+        return Binding.GENERIC
+    if gpus and capacity.isolated:
+        return Binding.ISOLATED
+    return Binding.BOUND if any(gpu.uuid for gpu in gpus) else None

@@ -1,0 +1,1 @@
+"""One task, from its launch to its end."""

@@ -1,0 +1,1 @@
+"""What should run: services, runs of jobs and video work."""

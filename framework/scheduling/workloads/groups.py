@@ -1,0 +1,106 @@
+"""The tree of groups and apps: reading it, changing it, and the order that it implies."""
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from framework.model import ids
+from framework.model.app import App
+from framework.model.deployment import Folder
+from framework.model.group import Group
+from framework.scheduling.events import ConflictError, InvalidError, NotFoundError
+from framework.scheduling.state import State
+from framework.scheduling.workloads.directory import Directory
+
+Apps = Mapping[str, App | None]
+Folders = Mapping[str, Folder | None]
+
+
+def app(state: State, app_id: str) -> App:
+    release = state.current(app_id)
+    if release is None:
+        raise NotFoundError(f"App '{app_id}' does not exist")
+    return release.app
+
+
+def tree(state: State, group_id: str, version: int | None = None) -> Group:
+    """The group as it is or, by undoing the deployments since, as it was at `version`."""
+    versions: dict[str, int | None] = dict(state.apps)
+    folders: dict[str, Folder | None] = {ids.ROOT: Folder(ids.ROOT), **state.folders}
+    for deployment in sorted(state.known_deployments(), key=lambda each: -each.version):
+        if version is not None and deployment.version > version:
+            versions |= deployment.apps_before
+            folders |= deployment.folders_before
+    apps: dict[str, list[App]] = {}
+    for id, at in sorted(versions.items()):
+        if at is not None:
+            apps.setdefault(ids.parent(id), []).append(state.release(id, at).app)
+    children: dict[str, list[Folder]] = {}
+    for id, folder in sorted(folders.items()):
+        if folder and id != ids.ROOT:
+            children.setdefault(ids.parent(id), []).append(folder)
+
+    def build(folder: Folder) -> Group:
+        below = tuple(map(build, children.get(folder.id, ())))
+        members = tuple(apps.get(folder.id, ()))
+        return Group(folder.id, members, below, folder.dependencies, folder.enforce_role)
+
+    if top := folders.get(group_id):
+        return build(top)
+    raise NotFoundError(f"Group '{group_id}' does not exist")
+
+
+def _finder(state: State, apps: Apps) -> Callable[[str], set[str]]:
+    """Gives the apps that an id will stand for after the change."""
+    stored, new = state.directory, Directory(filter(None, apps.values()))
+    return lambda id: {each for each in stored.within(id) if each not in apps} | set(new.within(id))
+
+
+def check(state: State, apps: Apps, folders: Folders) -> dict[str, Folder | None]:
+    """Reject a change that breaks the tree. Returns the folders that really change with it."""
+    within, changes = _finder(state, apps), dict(folders)
+    after: Folders = ChainMap[str, Any](changes, state.folders)
+    for id in [id for id, new in apps.items() if new and id in after]:
+        if within(id) - {id}:
+            raise ConflictError(f"A group with id [{id}] already exists, and holds apps.")
+        # An empty group gives way.
+        changes.update({other: None for other in after if ids.is_within(other, id)})
+    members = [id for id, new in (*changes.items(), *apps.items()) if new]
+    if removed := [id for id, new in changes.items() if not new]:
+        members += [*filter(after.get, after), *(app for id in removed for app in within(id))]
+    needed = {above for id in members for above in ids.ancestors(id)} - {ids.ROOT}
+    for id in sorted(needed.union(filter(changes.get, changes))):
+        if apps.get(id, id in state.apps):
+            raise ConflictError(f"An app with id [{id}] already exists.")
+        if not after.get(id):
+            changes[id] = state.folders.get(id, Folder(id))
+    return {id: new for id, new in changes.items() if new != state.folders.get(id)}
+
+
+def depths(state: State, apps: Apps, folders: Folders) -> dict[str, int]:
+    """For each app that is set, the length of the longest chain of apps that it depends on."""
+    within = _finder(state, apps)
+
+    def dependencies(id: str) -> set[str]:
+        named = [*(apps.get(id) or app(state, id)).dependencies]
+        for above in ids.ancestors(id)[:-1]:
+            if folder := folders.get(above, state.folders.get(above)):
+                named += folder.dependencies
+        return {other for name in named for other in within(name)}
+
+    graph: dict[str, set[str]] = {}
+    moved = [id for id, folder in folders.items() if folder and folder.dependencies]
+    todo = [*filter(apps.get, apps), *(each for id in moved for each in within(id))]
+    while todo:
+        if (id := todo.pop()) not in graph:
+            graph[id] = dependencies(id)
+            todo += graph[id]
+    found: dict[str, int] = {}
+    try:
+        for id in TopologicalSorter(graph).static_order():
+            found[id] = max((found[other] + 1 for other in graph[id]), default=0)
+    except CycleError as error:
+        cycle = " -> ".join(error.args[1])
+        raise InvalidError(f"Dependency graph has cyclic dependencies: {cycle}") from None
+    return found

@@ -1,0 +1,141 @@
+"""Jobs: their schedules, their runs and their history."""
+
+import string
+from datetime import UTC, datetime
+
+from attrs import evolve
+
+from framework.model import cron
+from framework.model.deployment import Release
+from framework.model.job import Concurrency, Job, Schedule
+from framework.model.task import Task, TaskState
+from framework.model.work import History, Run, RunTask, Work
+from framework.scheduling.actions import JobChanged, RunStarted
+from framework.scheduling.events import (
+    ConflictError,
+    NotFoundError,
+    RemoveJob,
+    ReviewDue,
+    ScheduleDue,
+)
+from framework.scheduling.state import State, release_key
+from framework.scheduling.workloads import work
+
+RUNS_KEPT = 10  # of each kind, in a job's history
+TASKS_KEPT = 100  # of a run that is retried again and again
+
+
+def get(state: State, job_id: str) -> Job:
+    if job_id not in state.jobs:
+        raise NotFoundError("Job not found")
+    return state.jobs[job_id]
+
+
+def put(state: State, job: Job) -> None:
+    before = state.jobs.get(job.id)
+    state.jobs[job.id] = job
+    state.notices.append(JobChanged(job.id))
+    if before is None or before.schedules != job.schedules:
+        _plan_next_run(state, job, after=state.now)
+
+
+def remove(state: State, request: RemoveJob) -> None:
+    job = get(state, request.job_id)
+    if children := [each.id for each in state.jobs.values() if job.id in each.dependencies]:
+        raise ConflictError(f"There are jobs that depend on this one: {', '.join(children)}")
+    active = [run for run in state.runs.of(job.id) if state.work[run.key].ended_at is None]
+    if active and not request.stop_runs:
+        raise ConflictError("There are active job runs. Override with stopCurrentJobRuns=true")
+    for run in active:
+        work.stop(state, run.key, "The job was removed")
+    for table in (state.jobs, state.next_runs, state.histories):
+        table.pop(job.id, None)
+    state.notices.append(JobChanged(job.id))
+
+
+def _next_time(schedule: Schedule, after: float) -> float | None:
+    at = cron.next_fire(schedule.cron, schedule.timezone, datetime.fromtimestamp(after, UTC))
+    return at.timestamp() if at else None
+
+
+def _plan_next_run(state: State, job: Job, after: float) -> None:
+    times = (_next_time(s, after) for s in job.schedules if s.enabled)
+    at = min((time for time in times if time is not None), default=None)
+    state.next_runs.set(job.id, at)
+    if at is not None:
+        state.timers.set(ScheduleDue(job.id), at)
+
+
+def on_due(state: State, job_id: str) -> None:
+    """After an outage one run makes up for all that were missed, if it is not too late for it."""
+    if state.next_runs.get(job_id, state.now + 1) > state.now:
+        return
+    job = state.jobs[job_id]
+    schedule = next(each for each in job.schedules if each.enabled)
+    due: float | None = state.next_runs[job_id]
+    too_early = state.now - schedule.starting_deadline
+    if due is not None and due < too_early:
+        due = _next_time(schedule, too_early)
+    forbidden = schedule.concurrency is Concurrency.FORBID and state.runs.of(job_id)
+    if due is not None and due <= state.now and not forbidden:
+        start(state, job_id, start_by=state.now + schedule.starting_deadline)
+    _plan_next_run(state, job, after=state.now)
+    state.notices.append(JobChanged(job_id))
+
+
+def start(state: State, job_id: str, start_by: float | None = None) -> None:
+    job = get(state, job_id)
+    stamp = datetime.fromtimestamp(state.now, UTC).strftime("%Y%m%d%H%M%S")
+    suffix = "".join(state.random.choices(string.ascii_letters + string.digits, k=5))
+    version = state.new_version()
+    run = Run(stamp + suffix, job_id, version, state.now, job.restart, start_by)
+    state.runs[run.key] = run
+    state.work[run.key] = Work(run.key, version)
+    state.releases[release_key(run.key, version)] = Release(run.key, job.run, version, version)
+    history = state.histories.get(job_id, History())
+    state.histories[job_id] = evolve(history, last_started_at=state.now)
+    state.notices.append(RunStarted(run))
+    state.review(run.key)
+
+
+def note_task(state: State, task: Task, *, ended: bool = False) -> None:
+    if run := state.runs.get(task.owner):
+        noted = RunTask(task.id, task.state, task.started_at, state.now if ended else None)
+        others = [each for each in run.tasks if each.id != task.id]
+        state.runs[run.key] = evolve(run, tasks=(*others, noted)[-TASKS_KEPT:])
+
+
+def review(state: State, run: Run) -> None:
+    """Fail a run that has not started in time, and file one whose last task has ended."""
+    tasks = state.tasks.of(run.key)
+    has_launched = tasks or any(each.state is not TaskState.DROPPED for each in run.tasks)
+    if run.start_by is not None and not has_launched:
+        if state.now >= run.start_by:
+            work.stop(state, run.key, "It could not start within its startingDeadlineSeconds")
+        else:
+            state.timers.set(ReviewDue(run.key), run.start_by)
+    result = state.work[run.key]
+    if result.ended_at is not None and not tasks:
+        del state.runs[run.key]
+        if run.job_id in state.jobs:
+            _file(state, evolve(run, ended_at=result.ended_at, error=result.error))
+
+
+def _file(state: State, run: Run) -> None:
+    past = state.histories.get(run.job_id, History())
+    if run.error is not None:
+        failed = (run, *past.failed)[:RUNS_KEPT]
+        state.histories[run.job_id] = evolve(past, failures=past.failures + 1, failed=failed)
+        return
+    succeeded = (run, *past.succeeded)[:RUNS_KEPT]
+    state.histories[run.job_id] = evolve(past, successes=past.successes + 1, succeeded=succeeded)
+    for job in state.jobs.values():
+        if run.job_id in job.dependencies and _parents_have_succeeded(state, job):
+            start(state, job.id)
+
+
+def _parents_have_succeeded(state: State, job: Job) -> bool:
+    """All of them, since the job itself last started."""
+    since = state.histories.get(job.id, History()).last_started_at or 0
+    latest = (state.histories.get(id, History()).succeeded[:1] for id in job.dependencies)
+    return all(runs and (runs[0].ended_at or 0) > since for runs in latest)

@@ -1,0 +1,102 @@
+"""Cards, declarations and pools on the embedded back end, as users see them."""
+
+import json
+
+import pytest
+
+from tests.support import clips, oracle
+from tests.support.gpu.rig import uuid
+from tests.support.running import lines_of, run, write
+from tests.support.waiting import until
+
+GENERIC = "generic: counted, not bound"
+GIB = 2**30
+
+
+def declared(count, memory=16 * GIB, **more):
+    return {"FRAMEWORK_GPU_COUNT": str(count), "FRAMEWORK_GPU_MEMORY_BYTES": str(memory), **more}
+
+
+def gpus_of(framework):
+    return [gpu for node in framework.get("/v2/nodes")["nodes"] for gpu in node["gpus"]]
+
+
+def shown(framework, *arguments):
+    done = run(*arguments, "--url", framework.url)
+    assert done.returncode == 0, done.stderr
+    return " ".join(done.stdout.split())
+
+
+def test_a_tasks_card_and_its_use_show_everywhere_and_a_sick_card_is_left(rig, serve, tmp_path):
+    rig.use(0, gpu=80, decoder=40, memory=GIB)
+    framework = serve("--pool", "lab", environment=rig.for_framework())
+    labels = {"POOL": "lab", "GPU_MODEL": "stand-in gpu", "GPU_MEMORY_MIB": "16384"}
+    cmd = f"echo $CUDA_VISIBLE_DEVICES >> {tmp_path}/seen; sleep 600"
+    own_choice = {"CUDA_VISIBLE_DEVICES": "1"}
+    framework.add("/a", cmd, gpus=1, labels=labels, env=own_choice, backoffSeconds=0)
+    assert until(lambda: gpus_of(framework)[0]["usage"])["gpuPercent"] == 80
+    assert "devices" not in framework.running("/a")[0]  # Marathon's clients reject unknown keys
+    assert f"1 bound {uuid(0)[:12]}" in shown(framework, "task", "list")
+    assert "Stand-in_GPU 16384 bound 1 used, 1 free" in shown(framework, "node", "list")
+    assert f"{uuid(0)[:12]} used /a 80% 40% 1024 MiB" in shown(framework, "pool", "show", "lab")
+
+    rig.raise_xid(0, 79)
+    assert lines_of(tmp_path / "seen", 2) == [uuid(0), uuid(1)]
+    assert "Xid 79: it has fallen off the bus" in framework.app("/a")["lastTaskFailure"]["message"]
+    framework.await_running("/a")
+    assert [gpu["state"] for gpu in gpus_of(framework)] == ["used", "unwell"]
+    framework.add("/b", gpus=1)
+    assert f"needs a card that is well: {uuid(0)} raised Xid 79" in shown(framework, "why", "/b")
+    assert "lastTaskFailure" not in framework.app("/b")
+
+
+def test_declared_gpus_with_no_hardware_are_scheduled_and_marked(serve):
+    framework = serve(environment=declared(2, FRAMEWORK_GPU_MODEL="Tesla T4"))
+    assert "warning: FRAMEWORK_GPU_COUNT is 2, but " in framework.log.read_text()
+    framework.add("/a", gpus=1, labels={"GPU_MODEL": "t4"})
+    framework.await_running("/a")
+    assert [(g["state"], g["allocated"]) for g in gpus_of(framework)] == [
+        ("generic", True),
+        ("generic", False),
+    ]
+    until(lambda: "the GPUs of a.instance" in framework.log.read_text())
+    for listing in ("task list", "node list", "node gpus", "pool list"):
+        assert GENERIC in shown(framework, *listing.split())
+    (pool,) = json.loads(shown(framework, "pool", "list", "--json"))
+    assert (pool["name"], pool["running"], pool["gpus"]["generic"]) == (None, 1, 2)
+    missing = run("pool", "show", "nowhere", "--url", framework.url)
+    assert (missing.returncode, missing.stderr) == (1, "error: Pool 'nowhere' does not exist\n")
+
+
+def test_work_that_must_be_bound_and_never_can_be_ends_with_the_cause(tmp_path):
+    job = {"id": "j", "run": {"cmd": "true", "cpus": 0.1, "mem": 32, "disk": 0, "gpus": 1}}
+    path = write(tmp_path / "job", job)
+    done = run("run", "--require-gpu-binding", path, environment=declared(1))
+    assert done.returncode == 1 and "no node has GPUs that it can use" in done.stderr
+    done = run("run", path, environment=declared(1))
+    assert done.returncode == 0 and f"are {GENERIC} (" in done.stderr.splitlines()[-1]
+
+
+def test_a_video_worker_decodes_on_the_card_that_it_claimed(whole_driver, tmp_path):
+    video = {"inputs": [str(clips.clip(tmp_path / "a.mp4"))], "output": str(tmp_path / "out")}
+    app = write(tmp_path / "app", {"id": "/v", "cpus": 0.5, "mem": 64, "gpus": 1, "video": video})
+    node = whole_driver(cards="lg") | {"CUDA_VISIBLE_DEVICES": "0,1"}
+    node["FRAMEWORK_GPU_LOCK_DIR"] = str(tmp_path)
+    done = run("run", "--require-gpu-binding", app, environment=node)
+    assert done.returncode == 0, done.stderr
+    assert {row["decoder"] for row in oracle.read_frames(tmp_path / "out")} == {"nvdec"}
+    assert [path.name for path in tmp_path.glob("*.lock")] == [f"framework-{uuid(1)}.lock"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "environment", "cause"),
+    [
+        ([], {"FRAMEWORK_GPU_COUNT": "2"}, "is set without FRAMEWORK_GPU_MEMORY_BYTES"),
+        (["--pool", "a;b"], {}, "letters, digits"),
+        (["--pool", "a", "--master", "127.0.0.1:1"], {}, "--pool is for this machine"),
+        (["--gpu-isolation", "on"], {}, "only Mesos isolates"),
+    ],
+)
+def test_what_cannot_be_meant_does_not_start(arguments, environment, cause):
+    done = run("run", *arguments, environment=environment)
+    assert done.returncode == 2 and cause in done.stderr

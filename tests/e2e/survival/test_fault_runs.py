@@ -1,0 +1,134 @@
+"""Faults at any moment, judged afterwards by a checker that shares no code with the scheduler."""
+
+import ast
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from attrs import evolve
+
+from framework.model.task import TaskState
+from framework.scheduling import core
+from framework.scheduling.tasks import lifecycle, reconciliation
+from framework.service.service import Service
+from framework.store import rows
+from framework.store.sqlite import SqliteStore
+from tests.support.faults import checker, real, simulated
+from tests.support.faults.checker import violations
+
+FAULTS = {
+    "kill -9 in a write",
+    "kill -9 after a write",
+    "kill -9 among the calls",
+    "full disk",
+    "broken stream",
+    "late update",
+    "master restart",
+    "registered agent back",
+    "unreachable agent back",
+}
+
+
+@pytest.mark.parametrize("first", range(0, 1000, 250))
+def test_a_thousand_schedules_keep_every_promise(first, tmp_path):
+    faults = Counter()
+    for seed, run in simulated.play(range(first, first + 250), tmp_path):
+        assert not violations(run.history), (
+            f"python -m tests.support.faults simulated 1 --seed {seed}"
+        )
+        faults += run.faults
+    assert not [fault for fault in FAULTS if faults[fault] < 20]
+
+
+def test_a_seed_gives_the_same_history_again(tmp_path):
+    first, again = (run.history for _, run in simulated.play([7, 7], tmp_path))
+    assert first == again and any(each["is"] == "started" for each in first)
+
+
+def test_the_checker_imports_nothing_of_the_product():
+    nodes = ast.walk(ast.parse(Path(checker.__file__).read_text()))
+    found = [ast.unparse(node) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+    assert found == ["from collections import Counter, defaultdict"]
+
+
+def writes_behind(plant):
+    write = SqliteStore.write
+
+    def late(store, changes):
+        earlier, store.pending = getattr(store, "pending", ()), list(changes)
+        write(store, earlier)
+
+    plant(SqliteStore, "write", late)
+
+
+def launches_before_storing(plant):
+    conclude, start = core.conclude, Service.start
+    running = []
+
+    def hasty(state, now):
+        step = conclude(state, now)
+        for action in step.actions:
+            running[-1].cluster.act(action)
+        return evolve(step, actions=[])
+
+    plant(Service, "start", lambda service: running.append(service) or start(service))
+    plant(core, "conclude", hasty)
+
+
+def does_not_store(table):
+    def bug(plant):
+        dump = rows.dump
+        plant(rows, "dump", lambda changes: (row for row in dump(changes) if row[0] != table))
+
+    return bug
+
+
+def takes_unreachable_for_dead(plant):
+    plant(
+        lifecycle,
+        "is_lost",
+        lambda state, id, is_lost=lifecycle.is_lost: (
+            is_lost(state, id) or state.tasks[id].state is TaskState.UNREACHABLE
+        ),
+    )
+
+
+def never_reconciles(plant):
+    plant(reconciliation, "begin", lambda state: None)
+
+
+@pytest.mark.parametrize(
+    ("bug", "promise"),
+    [
+        (writes_behind, "change lost"),
+        (launches_before_storing, "killed"),
+        (does_not_store("facts"), "new id"),
+        (takes_unreachable_for_dead, "doubled"),
+        (never_reconciles, "diverged"),
+    ],
+)
+def test_the_checker_catches_a_planted_bug(bug, promise, monkeypatch, tmp_path):
+    bug(monkeypatch.setattr)
+    runs = simulated.play(range(1000), tmp_path)
+    assert any(line.startswith(promise) for _, run in runs for line in violations(run.history))
+
+
+def test_the_checker_catches_a_run_that_was_only_said_to_have_happened():
+    history = [
+        {"is": "asked", "name": "job", "value": ["job", 1], "impatient": True},
+        {"is": "answered", "outcome": "ok"},
+        {"is": "settled", "tasks": [], "deployments": 0, "successes": {"job": 1}},
+    ]
+    assert [line.partition(":")[0] for line in violations(history)] == ["miscounted", "never ran"]
+
+
+@pytest.mark.parametrize("store", ["ZooKeeper", "SQLite"])
+def test_real_kills_keep_every_promise(store, start_mesos, tmp_path):
+    faults = real.WITH_ZOOKEEPER if store == "ZooKeeper" else ["kill_leader"] * 3
+    with real.Run(1, tmp_path, shared=store == "ZooKeeper") as run:
+        run.play(faults)
+    logs = "".join(instance.log.read_text() for instance in run.instances)
+    print(logs, *run.history, run.takeovers, sep="\n")
+    assert not violations(run.history) and "Traceback" not in logs
+    assert sum(each["is"] == "started" for each in run.history) > 3
+    assert all(seconds < real.SESSION_TIMEOUT + 5 for seconds in run.takeovers)

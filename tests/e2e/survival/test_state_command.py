@@ -1,0 +1,172 @@
+"""`framework state`: backups, moves between stores, and the import from Marathon."""
+
+import json
+import re
+import sqlite3
+import threading
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from click.testing import CliRunner
+
+from framework.cli import main
+from framework.scheduling.state import State
+from framework.store import rows, sqlite
+from framework.store.sqlite import SqliteStore
+from tests.support.formats import FOLDER
+
+BACKUP = FOLDER / "1.json"
+
+
+def state(*arguments, **options):
+    return CliRunner().invoke(
+        main, ["state", *map(str, arguments)], catch_exceptions=False, **options
+    )
+
+
+def test_a_state_moves_from_a_file_to_zookeeper_and_back_unchanged(zk_url, tmp_path):
+    backup = BACKUP.read_text()
+    for place in (tmp_path / "first.db", zk_url, tmp_path / "last.db"):
+        assert "Imported" in state("import", "-", "--state", place, input=backup).stdout
+        backup = state("export", "--state", place).stdout
+        assert backup == BACKUP.read_text()
+
+
+def test_a_state_in_use_can_be_exported_but_not_imported_into(tmp_path):
+    path, backup = tmp_path / "state.db", tmp_path / "backup.json"
+    with closing(SqliteStore(path)) as store:
+        store.write([("facts", "framework id", '"ours"')])
+        assert state("export", backup, "--state", path).exit_code == 0
+        assert "another framework is running" in state("import", BACKUP, "--state", path).stderr
+    assert json.loads(backup.read_text())["rows"] == [["facts", "framework id", "ours"]]
+    assert backup.stat().st_mode & 0o777 == 0o600
+
+
+def test_an_import_replaces_a_state_only_if_told_to_and_then_all_of_it(tmp_path):
+    path, small = tmp_path / "state.db", '{"format": 1, "rows": [["facts", "a", "b"]]}'
+    state("import", BACKUP, "--state", path)
+    assert "add --replace" in state("import", "-", "--state", path, input=small).stderr
+    assert state("export", "--state", path).stdout == BACKUP.read_text()
+    state("import", "-", "--state", path, "--replace", input=small)
+    assert sqlite.peek(path) == [("facts", "a", '"b"')]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda text: text[: len(text) // 2], "cut short"),
+        (lambda text: text.replace('"format": 1', '"format": 2'), "in format 2.*upgrade"),
+        (lambda text: '{"id": "/app"}', "not written by"),
+        (lambda text: '{"format": 1, "rows": [["facts", 1, "a"]]}', "not written by"),
+        (lambda text: '{"format": 1, "rows": [["apps", "/a", 5]]}', "lacks version 5 of /a"),
+        (lambda text: re.sub(r'"cpus": [\d.]+', '"cpus": NaN', text), "not written by"),
+        (lambda text: text.replace("TASK_RUNNING", "TASK_DANCING"), "damaged at tasks"),
+        (lambda text: text.replace('["work", ', '["other", '), "damaged at other"),
+    ],
+)
+def test_a_bad_backup_is_refused_in_one_line_before_anything_is_touched(spoil, cause, tmp_path):
+    done = state("import", "-", "--state", tmp_path / "new.db", input=spoil(BACKUP.read_text()))
+    assert done.exit_code == 1 and re.fullmatch(f"error: .*{cause}.*\n", done.stderr)
+    assert not (tmp_path / "new.db").exists()
+
+
+def test_an_export_names_its_source_and_never_replaces_a_database(tmp_path):
+    path = tmp_path / "state.db"
+    state("import", BACKUP, "--state", path)
+    assert "would be lost" in state("export", path, "--state", path).stderr
+    done = state("export", "--state", path)
+    assert done.stdout == BACKUP.read_text() and f"rows from {path}" in done.stderr
+
+
+def test_a_failed_export_leaves_the_older_backup(zk_url, tmp_path):
+    (backup := tmp_path / "backup.json").write_text("older")
+    for place in (tmp_path / "absent.db", zk_url):
+        assert "there is no state at" in state("export", backup, "--state", place).stderr
+    assert backup.read_text() == "older" and not (tmp_path / "absent.db").exists()
+
+
+def test_a_newer_file_is_refused_untouched(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "state.db")) as database:
+        database.executescript((FOLDER / "1.sql").read_text() + "PRAGMA user_version = 99;")
+    before = path.read_bytes()
+    for command in (["export"], ["import", BACKUP, "--replace"]):
+        assert "in format 99" in state(*command, "--state", path).stderr
+    assert path.read_bytes() == before
+
+
+def served_app(id, **fields):
+    """With what Marathon adds to a definition in its replies."""
+    stamp = "2020-01-02T03:04:05.678Z"
+    versions = {
+        "version": stamp,
+        "versionInfo": {"lastScalingAt": stamp, "lastConfigChangeAt": stamp},
+    }
+    ports = {"portDefinitions": [{"port": 10007, "name": "default", "protocol": "tcp"}]}
+    return {"id": id, "cmd": "sleep 9", "instances": 2, "role": "*", **ports, **versions, **fields}
+
+
+def served_group(id, apps=(), groups=(), **fields):
+    empty = {"pods": [], "dependencies": [], "enforceRole": False}
+    version = {"version": "2020-01-02T03:04:05.678Z"}
+    return {"id": id, "apps": list(apps), "groups": list(groups), **empty, **version, **fields}
+
+
+@pytest.fixture
+def marathon():
+    """Serves `.root` under a path prefix, and keeps each request."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.asked.append((self.path, self.headers["Authorization"]))
+            self.send_response(200 if self.path.startswith("/marathon/v2/groups?") else 404)
+            self.end_headers()
+            self.wfile.write(json.dumps(server.root).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url, server.asked = f"http://127.0.0.1:{server.server_port}/marathon", []
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def stored(path):
+    return rows.revive(sqlite.peek(path), State(), 0)
+
+
+def test_marathons_apps_and_groups_become_one_deployment(marathon, tmp_path):
+    db = served_group("/db", [served_app("/db/main", role="db")], enforceRole=True)
+    shop = served_group("/shop", [served_app("/shop/web", gpus=1)], dependencies=["/db"])
+    marathon.root = served_group("/", groups=[db, shop, served_group("/empty")])
+    path = tmp_path / "state.db"
+    done = state("import", marathon.url.replace("//", "//me:p%40ss@"), "--state", path)
+    assert done.stdout == f"Imported 2 apps into {path}.\n" and "warning" not in done.stderr
+    assert (
+        "embed=group.apps" in marathon.asked[0][0] and marathon.asked[0][1] == "Basic bWU6cEBzcw=="
+    )
+    found = stored(path)
+    web = found.current("/shop/web").app
+    assert (web.instances, web.resources.gpus, web.service_ports) == (2, 1, (10007,))
+    assert found.folders["/db"].enforce_role and "/empty" in found.folders
+    (deployment,) = found.deployments.values()
+    assert [list(step) for step in deployment.steps] == [["/db/main"], ["/shop/web"]]
+    assert "add --replace" in state("import", marathon.url, "--state", path).stderr
+
+
+def test_what_cannot_be_imported_is_named_and_left_out_only_on_request(marathon, tmp_path):
+    docker = {"type": "DOCKER", "docker": {"image": "a"}}
+    apps = [served_app("/good"), served_app("/bad", gpus=1, container=docker)]
+    marathon.root = served_group("/", apps, pods=[{"id": "/pod"}])
+    path = tmp_path / "state.db"
+    refused = state("import", marathon.url, "--state", path)
+    assert refused.exit_code == 1 and not path.exists()
+    assert "error: /bad: " in refused.stderr and "error: /pod: " in refused.stderr
+    assert state("import", marathon.url, "--state", path, "--partial").exit_code == 0
+    assert list(stored(path).apps) == ["/good"]
+
+
+def test_what_is_not_marathon_is_refused(marathon, tmp_path):
+    marathon.root = ["something", "else"]
+    assert "does not answer as Marathon" in state("import", marathon.url).stderr
+    refused = state("import", marathon.url.replace("//", "//me:s3cret@") + "/wrong")
+    assert "HTTP 404" in refused.stderr and "s3cret" not in refused.stderr

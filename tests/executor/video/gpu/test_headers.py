@@ -1,0 +1,92 @@
+"""Reading headers from damaged and unusual streams. The engine's tests cover the usual ones."""
+
+from contextlib import closing, suppress
+
+import av
+import pytest
+from attrs import evolve
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from executor.video.demux.recording import Recording
+from executor.video.engines.contract import RefusedStreamError
+from executor.video.engines.gpu.bitstream import open_bitstream
+from tests.support.clips import clip, ffmpeg
+
+
+def read(path):
+    with closing(Recording(str(path))) as recording:
+        return recording.source, [coded.packet for coded in recording.packets()]
+
+
+def keyframe(data):
+    packet = av.Packet(bytes(data))
+    packet.is_keyframe = True
+    return packet
+
+
+def units(data):
+    return [unit.rstrip(b"\0") for unit in bytes(data).split(b"\0\0\1")[1:]]
+
+
+@pytest.fixture(scope="module", params=["libx264 mp4", "libx264 ts", "libx265 mp4"])
+def stream(request, tmp_path_factory):
+    codec, suffix = request.param.split()
+    return read(clip(tmp_path_factory.mktemp("clips") / f"a.{suffix}", codec=codec, frames=2))
+
+
+def test_conversion_gives_the_units_that_ffmpegs_filter_does(tmp_path):
+    path = clip(tmp_path / "a.mp4", x264="slices=2")
+    source, packets = read(path)
+    bitstream = open_bitstream(source)
+
+    ours = b"".join(bitstream.convert(packet) for packet in packets)
+
+    theirs = ffmpeg("-i", path, "-c", "copy", "-bsf:v", "h264_mp4toannexb", "-f", "h264", "-")
+    assert sorted(units(ours)) == sorted(units(theirs))
+    assert [unit[0] & 31 for unit in units(ours)[:2]] == [7, 8]
+
+
+def test_a_new_sample_description_takes_effect_at_its_packet(tmp_path):
+    source, packets = read(clip(tmp_path / "a.mp4", frames=1))
+    other, (switch,) = read(clip(tmp_path / "b.mp4", frames=1, size=(64, 48)))
+    record = av.packet.PacketSideData(
+        av.packet.packet_sidedata_type_from_literal("new_extradata"), len(other.extradata)
+    )
+    record.update(other.extradata)
+    switch.set_sidedata(record)
+    bitstream = open_bitstream(source)
+    bitstream.convert(packets[0])
+
+    decoder = av.CodecContext.create("h264", "r")
+    (frame,) = decoder.decode(keyframe(bitstream.convert(switch))) + decoder.decode(None)
+
+    assert bitstream.sequence.layout.width == frame.width == 64
+
+
+def test_a_packet_that_is_cut_short_is_damage(tmp_path):
+    source, packets = read(clip(tmp_path / "a.mp4", frames=1))
+    bitstream = open_bitstream(source)
+    bitstream.convert(keyframe(bytes(packets[0])[:-10]))
+    assert bitstream.damage == "a packet is cut short"
+
+
+@st.composite
+def spoiled(draw, data):
+    data = bytearray(data[: draw(st.integers(1, 2 * len(data)))])
+    for at, value in draw(st.lists(st.tuples(st.integers(0, 150), st.integers(0, 255)))):
+        data[at % len(data)] = value
+    return bytes(data)
+
+
+@settings(max_examples=200)
+@given(data=st.data())
+def test_damaged_headers_are_refused_or_survived(stream, data):
+    source, packets = stream
+    with suppress(RefusedStreamError):
+        bitstream = open_bitstream(evolve(source, extradata=data.draw(spoiled(source.extradata))))
+        for packet in packets:
+            bitstream.convert(keyframe(data.draw(spoiled(bytes(packet)))))
+            if sequence := bitstream.sequence:
+                assert 0 < sequence.layout.width <= sequence.coded_size[0]
+                assert 0 < sequence.layout.height <= sequence.coded_size[1]

@@ -1,0 +1,71 @@
+import os
+
+import pytest
+
+from executor.protocol.video_spec import VideoSpec, anchored
+from executor.protocol.video_work import WorkError
+from executor.video.sources.inputs import expand
+
+FILES = (
+    *("a.mp4", "b.MKV", "c[1].mp4", "c1.mp4", "notes.txt", ".hidden.mp4"),
+    *("day/d.mp4", "day/deep/e.ts", ".trash/f.mp4", "out/frames/g.mp4", "papers/h.txt"),
+)
+
+
+@pytest.fixture
+def root(tmp_path):
+    root = tmp_path / "odd [name] *"
+    for name in FILES:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    (root / "day/loop").symlink_to(root)
+    os.mkfifo(root / "pipe.mp4")
+    return root
+
+
+def found(root, *patterns, **leniency):
+    spec = anchored(VideoSpec(patterns, "out"), root)
+    entries = expand(spec.inputs, spec.output, **leniency)
+    return [entry.location.removeprefix(f"{root}/") for entry in entries]
+
+
+@pytest.mark.parametrize(
+    ("patterns", "expected"),
+    [
+        (["."], ["a.mp4", "b.MKV", "c1.mp4", "c[1].mp4", "day/d.mp4", "day/deep/e.ts"]),
+        (["notes.txt"], ["notes.txt"]),
+        (["*.mp4"], ["a.mp4", "c1.mp4", "c[1].mp4"]),
+        (["**/[de].*"], ["day/d.mp4", "day/deep/e.ts"]),
+        (["d?y/*.mp4"], ["day/d.mp4"]),
+        (["c[1].mp4"], ["c[1].mp4"]),
+        ([".*.mp4"], [".hidden.mp4"]),
+        (["day/deep/", "day/../day/deep/e.ts"], ["day/deep/e.ts"]),
+    ],
+)
+def test_expansion(root, patterns, expected):
+    assert found(root, *patterns) == expected
+
+
+def test_a_file_url_is_its_path(root):
+    assert found(root, f"file://{root}/a.mp4", "a.mp4") == ["a.mp4"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [
+        ("/no/such/file.mp4", "the input /no/such/file.mp4 does not exist"),
+        ("absent.mp4", r"odd \[name\] \*/absent.mp4 does not exist"),
+        ("*.avi", r"\*.avi matches nothing"),
+        ("papers", "papers holds no video files"),
+        ("nonsense://a/b.mp4", "cannot read the input nonsense://a/b.mp4: Protocol not known"),
+    ],
+)
+def test_each_input_must_give_something(root, pattern, message):
+    with pytest.raises(WorkError, match=message):
+        found(root, "a.mp4", pattern)
+
+
+def test_a_watched_folder_may_be_empty_but_must_be_there(root):
+    assert found(root, "papers", "*.avi", may_be_empty=True) == []
+    with pytest.raises(WorkError, match="does not exist"):
+        found(root, "absent", may_be_empty=True)

@@ -1,0 +1,111 @@
+"""The CPU's kernels against NumPy, and the cache of their machine code."""
+
+import os
+import subprocess
+import sys
+
+import av
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from executor.protocol.video_spec import Tensors
+from executor.video.engines.contract import Layout, Picture
+from executor.video.engines.cpu import native
+from executor.video.engines.cpu.engine import CpuEngine
+from executor.video.engines.rendering import View, plan_rendering
+from tests.support.oracle import laplacian, resized, rgb
+
+FORMATS = {"yuv420p": (8, (1, 1)), "yuv422p10le": (10, (1, 0)), "yuv444p16le": (16, (0, 0))}
+
+
+def picture(name, size, fill):
+    """`fill(shape, top)` gives each plane's codes. Returns the picture and its planes."""
+    depth, chroma_shift = FORMATS[name]
+    frame, planes = av.VideoFrame(*size, name), []
+    for plane in frame.planes:
+        stored = np.frombuffer(plane, "u1" if depth == 8 else "<u2").reshape(plane.height, -1)
+        stored[:] = 2**depth - 1  # padding must not count
+        stored[:, : plane.width] = fill((plane.height, plane.width), 2**depth - 1)
+        planes.append(stored[:, : plane.width].astype(np.int64))
+    return Picture(0, Layout(*size, depth, chroma_shift), frame), planes
+
+
+def noise(seed):
+    generator = np.random.default_rng(seed)
+    return lambda shape, top: generator.integers(0, top + 1, shape)
+
+
+def chequers(phase):
+    return lambda shape, top: (np.indices(shape).sum(axis=0) + phase) % 2 * top
+
+
+@given(st.sampled_from(list(FORMATS)), st.integers(1, 70), st.integers(1, 9), st.booleans())
+@example("yuv420p", 20000, 4, True)
+@example("yuv444p16le", 5000, 4, True)
+def test_sums_are_exact(name, width, height, worst_case):
+    fills = [chequers(0), chequers(1)] if worst_case else [noise(1), noise(2)]
+    pictures, planes = zip(*(picture(name, (width, height), fill) for fill in fills), strict=True)
+    engine = CpuEngine()
+    for each in pictures:
+        engine.add(each, ())
+    expected = []
+    for luma, before in ((planes[0][0], planes[0][0]), (planes[1][0], planes[0][0])):
+        change, edges = luma - before, laplacian(luma)
+        expected.append([x.sum() for x in (luma, luma**2, abs(change), change**2, edges, edges**2)])
+    assert engine.submit()().sums.tolist() == expected
+
+
+@given(
+    st.sampled_from(list(FORMATS)),
+    st.tuples(st.integers(2, 150), st.integers(2, 60)),
+    st.tuples(st.integers(1, 70), st.integers(1, 40)),
+)
+@example("yuv420p", (1920, 1080), (224, 224))
+def test_rendering_is_within_a_level_of_floats(name, size, target):
+    source, planes = picture(name, size, noise(3))
+    engine = CpuEngine()
+    engine.add(source, [plan_rendering(source.layout, View(), Tensors(target))])
+    across, down = source.layout.chroma_shift
+    y, *chroma = planes
+    u, v = (c.repeat(1 << down, 0).repeat(1 << across, 1)[: size[1], : size[0]] for c in chroma)
+    expected = resized(rgb(y, u, v, depth=source.layout.depth), target).clip(0, 255)
+    assert np.abs(engine.submit()().on_host[0][0] - expected).max() < 1
+
+
+def test_a_warm_start_needs_no_numba():
+    native.kernel("measure", 1)
+    code = (
+        "import sys; from executor.video.engines.cpu import batches; batches.kernel('measure', 1);"
+        "print('numba' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+@pytest.fixture
+def homeless(monkeypatch, tmp_path):
+    """As on an agent. Gives the folder that the cache should then use."""
+    for name in ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    return tmp_path / f"framework-kernels-{os.getuid()}"
+
+
+def test_the_cache_works_without_a_home_and_mends_itself(homeless):
+    assert native._cached("k", lambda: b"first") == b"first"
+    assert native._cached("k", lambda: b"second") == b"first"
+    (homeless / "k").write_bytes((homeless / "k").read_bytes()[:-1])
+    assert native._cached("k", lambda: b"third") == b"third"
+
+
+def test_a_cache_that_others_can_write_or_that_cannot_be_made_is_passed_over(homeless, monkeypatch):
+    shared = homeless.parent / "shared" / homeless.name
+    shared.mkdir(parents=True)
+    shared.chmod(0o777)
+    (homeless.parent / "file").touch()
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(shared.parent))
+    monkeypatch.setenv("HOME", str(homeless.parent / "file"))
+    native._cached("k", lambda: b"code")
+    assert (homeless / "k").exists()
+    assert not any(shared.iterdir())

@@ -1,0 +1,285 @@
+"""Several workers, deaths and reruns: every row exactly once."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import psutil
+import pytest
+
+from executor.protocol.video_work import WorkError
+from executor.video.output.folder import Output
+from executor.video.worker import main
+from tests.support.clips import NOISY, clip, joined
+from tests.support.needs import ROOT
+from tests.support.oracle import read_frames
+from tests.support.video.harness import (
+    Leases,
+    Member,
+    by_name,
+    in_background,
+    only,
+    recordings,
+    work,
+)
+from tests.support.waiting import until
+
+PIECE = 8000
+SETTINGS = {"tensors": {"size": [8, 8]}, "plugin": "tests.support.video.plugins:stall"}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clips")
+    clip(folder / "long.mp4", frames=300, source=NOISY)
+    clip(folder / "raw.h264", frames=60, source=NOISY)
+    clip(folder / "short.mp4", frames=5)
+    return folder
+
+
+def content(output):
+    """Rows with their tensors, and the recordings table."""
+    rows = read_frames(output)
+    for row in rows:
+        row["tensor"] = np.load(output / row.pop("tensor_file"))[row.pop("tensor_row")].tobytes()
+    assert sum(len(np.load(file)) for file in output.glob("tensors/*")) == len(rows)
+    return rows, recordings(output)
+
+
+@pytest.fixture(scope="module")
+def expected(folder, tmp_path_factory):
+    output = tmp_path_factory.mktemp("expected")
+    work(folder, output, **SETTINGS)
+    return content(output)
+
+
+class Patient(Member):
+    """Claims nothing more until every worker has a unit."""
+
+    def __init__(self, leases, barrier):
+        super().__init__(leases)
+        self._barrier = barrier
+
+    def claim(self, units):
+        unit = super().claim(units)
+        if unit and len(self.granted) == 1:
+            self._barrier.wait(120)
+        return unit
+
+
+def test_workers_share_the_pieces(folder, expected, tmp_path):
+    leases, barrier = Leases(), threading.Barrier(3)
+    members = [Patient(leases, barrier) for _ in range(3)]
+    runs = [
+        in_background(work, folder, tmp_path, member=m, piece=PIECE, **SETTINGS) for m in members
+    ]
+    outcomes = [run.result() for run in runs]
+    assert content(tmp_path) == expected
+    assert sum(outcome.progress.frames for outcome in outcomes) == 365
+    assert all(outcome.progress.frames for outcome in outcomes)
+    assert {each.summary.frames for each in outcomes if each.summary} == {365}
+    total = sum(path.stat().st_size for path in folder.iterdir())
+    assert sum(member.reports[-1].done_here for member in members) == total
+    assert {(each.progress.recordings, each.progress.total) for each in outcomes} == {(3, total)}
+
+
+def test_two_workers_that_do_the_same_units_leave_one_copy(folder, expected, tmp_path):
+    barrier = threading.Barrier(2)
+    members = [Patient(Leases(), barrier) for _ in range(2)]
+    runs = [
+        in_background(work, folder, tmp_path, member=m, piece=PIECE, **SETTINGS) for m in members
+    ]
+    assert [run.result().summary.frames for run in runs] == [365, 365]
+    assert content(tmp_path) == expected
+
+
+def test_a_worker_leaves_when_the_rest_is_leased_and_its_successor_finishes(folder, tmp_path):
+    class Outbid(Member):
+        def claim(self, units):
+            self.leases.holders.setdefault(units[0], self if self.leases.holders else "another")
+            return super().claim(units)
+
+    first = work(folder, tmp_path, member=Outbid(), piece=PIECE)
+    assert first.summary is None
+    assert set(recordings(tmp_path)) == {"raw.h264", "short.mp4"}
+    second = work(folder, tmp_path, piece=PIECE)
+    assert first.progress.frames + second.progress.frames == second.summary.frames == 365
+    assert second.progress.done_before == first.progress.done_here
+
+
+def start_worker(folder, output, **environment):
+    code = (
+        "import sys; from tests.support.video.harness import work;"
+        f"work(*sys.argv[1:], piece={PIECE}, cpus=2, **{SETTINGS})"
+    )
+    command = [sys.executable, "-c", code, folder, output]
+    return subprocess.Popen(command, cwd=ROOT, env=os.environ | environment)
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_after_kill_9_a_rerun_does_only_what_is_missing(folder, expected, tmp_path):
+    log, output = tmp_path / "log", tmp_path / "out"
+    process = start_worker(folder, output, STALL_AT="8", PLUGIN_LOG=str(log))
+    try:
+        child = int(until(lambda: log.exists() and log.read_text()))
+        until(lambda: len(list(output.glob("_work/receipts/*"))) == 7)
+    finally:
+        process.kill()
+        process.wait()
+    until(lambda: has_ended(child))
+    committed = {path: path.stat().st_ino for path in output.glob("frames/*")}
+    before = len(read_frames(output))
+    assert 0 < before < 365
+    assert (
+        work(folder, output, piece=PIECE, run_id="new", **SETTINGS).progress.frames == 365 - before
+    )
+    assert content(output) == expected
+    assert committed == {path: path.stat().st_ino for path in committed}
+    assert not any(output.glob("_work/staging/*"))
+
+
+def test_kills_at_any_moment(folder, expected, tmp_path):
+    for files in (1, 4, 9, 14):
+        process = start_worker(folder, tmp_path)
+        try:
+            until(lambda: len(list(tmp_path.glob("tensors/*"))) >= files, pause=0.001)  # noqa: B023
+        finally:
+            process.send_signal(signal.SIGKILL)
+            process.wait()
+        keys = only(read_frames(tmp_path), "recording", "frame")
+        assert keys == sorted(set(keys))
+    work(folder, tmp_path, piece=PIECE, **SETTINGS)
+    assert content(tmp_path) == expected
+
+
+def test_whatever_was_not_yet_committed_is_made_good(folder, expected, tmp_path):
+    """The states between a unit's files, which a kill is unlikely to hit; and removed tables."""
+    work(folder, tmp_path, piece=PIECE, **SETTINGS)
+    chance = random.Random(0)
+    for pattern in ("_work/receipts/*.all.*", "_work/receipts/*", "frames/*", "recordings/*"):
+        files = sorted(tmp_path.glob(pattern))
+        for path in chance.sample(files, len(files) // 2):
+            path.unlink()
+        assert work(folder, tmp_path, piece=PIECE, **SETTINGS).progress.frames < 365
+        assert content(tmp_path) == expected
+
+
+def test_stop_returns_while_the_decoder_is_busy(folder, tmp_path, monkeypatch):
+    log, stop = tmp_path / "log", threading.Event()
+    monkeypatch.setenv("STALL_AT", "1")
+    monkeypatch.setenv("PLUGIN_LOG", str(log))
+    run = in_background(work, folder, tmp_path / "out", stop=stop, **SETTINGS)
+    child = int(until(lambda: log.exists() and log.read_text()))
+    stop.set()
+    assert run.result(60).summary is None
+    assert not psutil.pid_exists(child)
+
+
+def test_changed_inputs_and_settings_are_noticed(folder, tmp_path):
+    inputs, output = shutil.copytree(folder, tmp_path / "in"), tmp_path / "out"
+    images = {"thumbnails": {"width": 8}, "contactSheet": True, "tensors": {"size": [8, 8]}}
+    assert work(inputs, output, fps=1, piece=PIECE, **images).progress.frames == 16
+    again = work(inputs, output, fps=1, piece=PIECE, run_id="2", cpuFallback=True, **images)
+    assert (again.progress.frames, again.summary.frames, again.warnings) == (0, 16, ())
+
+    joined(inputs / "long.mp4", folder / "short.mp4")
+    changed = work(inputs, output, fps=1, piece=PIECE, **images)
+    assert (changed.progress.frames, len(read_frames(output))) == (1, 5)
+    assert changed.warnings == ("redoing 1 recording(s) whose file or settings have changed",)
+    assert len(list(output.glob("thumbnails/*/*"))) == 5
+    assert len(list(output.glob("sheets/*"))) == 3
+
+    with pytest.raises(WorkError, match=r"holds 2 other recording\(s\) made with other settings"):
+        work(inputs / "short.mp4", output)
+    assert len(read_frames(output)) == 5
+    assert work(inputs, output).summary.frames == len(read_frames(output)) == 70
+    assert [*output.glob("tensors/*"), *output.glob("thumbnails/*"), *output.glob("sheets/*")] == []
+
+    assert work(folder / "short.mp4", output).summary.frames == 5
+    assert len(read_frames(output)) == 75  # recordings that are no longer inputs stay
+
+
+def test_finite_work_ends_though_a_recording_keeps_growing(folder, tmp_path):
+    class Camera(Member):
+        def claim(self, units):
+            joined(path, path, folder / "raw.h264")
+            return super().claim(units)
+
+    path = joined(tmp_path / "live.h264", folder / "raw.h264")
+    outcome = work(path, tmp_path / "out", member=Camera())
+    assert f"{path} keeps changing; the next run redoes it" in outcome.warnings
+    assert only(read_frames(tmp_path / "out"), "frame") == [(n,) for n in range(240)]
+
+
+def test_an_output_that_is_not_shared(folder, tmp_path):
+    leases = Leases()
+    for _ in range(2):
+        work(folder / "short.mp4", tmp_path / "here", member=Member(leases))
+    with pytest.raises(WorkError, match="there is not shared"):
+        work(folder / "short.mp4", tmp_path / "there", member=Member(leases))
+
+
+def test_a_late_worker_finds_the_marker_of_any_other_and_runs_add_none(folder, tmp_path):
+    leases = Leases()
+    for run in "abc":
+        work(folder / "short.mp4", tmp_path, member=Member(leases), run_id=run)
+    del leases.markers[0]  # the scheduler forgets a worker that has ended
+    assert work(folder / "short.mp4", tmp_path, member=Member(leases)).summary.failed == 0
+    assert len(list(tmp_path.glob("_work/markers/*"))) == 1
+
+
+def test_watch_takes_recordings_once_they_stop_growing(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(main, "WATCH_POLL_SECONDS", 0.02)
+    monkeypatch.setattr(main, "WATCH_QUIET_SECONDS", 0.3)
+    inputs, output, stop = tmp_path / "in", tmp_path / "out", threading.Event()
+    inputs.mkdir()
+    growing, finished = inputs / "growing.h264", threading.Event()
+    whole = (folder / "raw.h264").read_bytes()
+
+    def expand_while_growing(*arguments, **keywords):
+        size = growing.stat().st_size + 1 if growing.exists() else 1
+        if finished.is_set() and size <= len(whole):
+            size = len(whole)
+        if size <= len(whole):
+            growing.write_bytes(whole[:size])
+        return expand(*arguments, **keywords)
+
+    expand = main.expand
+    monkeypatch.setattr(main, "expand", expand_while_growing)
+    run = in_background(work, inputs, output, watch=True, stop=stop)
+    try:
+        shutil.copy(folder / "short.mp4", inputs / ".incoming")
+        (inputs / ".incoming").rename(inputs / "short.mp4")
+        until(lambda: any(output.glob("recordings/*")))
+        assert set(recordings(output)) == {"short.mp4"}
+        finished.set()
+        until(lambda: len(recordings(output)) == 2)
+    finally:
+        stop.set()
+    outcome = run.result(60)
+    assert (outcome.summary, outcome.warnings) == (None, ())
+    assert [len(rows) for rows in by_name(output).values()] == [60, 5]
+
+
+def test_tidying_spares_other_work_in_the_same_output(folder, tmp_path):
+    other = Output(str(tmp_path), "other")
+    work(folder / "raw.h264", tmp_path)
+    work(folder / "short.mp4", tmp_path)
+    raw, short = (f"frames/{path.name}" for path in sorted(tmp_path.glob("frames/*")))
+    same, different = other.draft(short), other.draft(raw)
+    work(folder / "short.mp4", tmp_path)
+    assert [str(path) for path in tmp_path.glob("_work/staging/*")] == [different.staged]
+    other.publish(same)
+    other.discard(different)
+    assert len(read_frames(tmp_path)) == 65

@@ -1,0 +1,231 @@
+"""The core against a model of Mesos, with events in any order, crashes included."""
+
+from collections import Counter
+
+from attrs import evolve
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from framework.model.app import BEHAVIOR_LABEL, Behavior, Upgrade
+from framework.model.constraint import Constraint, Operator
+from framework.model.network import Port
+from framework.model.resources import Resources
+from framework.model.task import TaskState
+from framework.scheduling import events
+from framework.scheduling.state import State
+from framework.store import rows
+from tests.support.world import World, app, books, books_of
+
+IDS = st.sampled_from(["/a", "/b", "/g/c"])
+BEHAVIORS = st.sampled_from(list(Behavior))
+APPS = st.builds(
+    app,
+    IDS,
+    cpus=st.sampled_from([0.001, 0.1, 0.7, 2]),
+    mem=st.sampled_from([0, 32.5, 1024]),
+    gpus=st.sampled_from([0, 0, 1, 2]),
+    instances=st.integers(0, 4),
+    ports=st.lists(st.just(Port()), max_size=2).map(tuple),
+    labels=st.fixed_dictionaries(
+        {},
+        optional={
+            BEHAVIOR_LABEL: BEHAVIORS.map(str),
+            "PREEMPTIBLE": st.just("true"),
+            "PRIORITY": st.sampled_from(["-1", "5"]),
+        },
+    ),
+    upgrade=st.builds(Upgrade, st.sampled_from([0, 0.5, 1]), st.sampled_from([0, 1])),
+    constraints=st.sampled_from([(), (), (Constraint("hostname", Operator.UNIQUE),)]),
+)
+ENDINGS = st.sampled_from([state for state in TaskState if state.ended])
+INDEX = st.integers(0, 50)
+
+
+def pick(items, index):
+    items = list(items)
+    return items[index % len(items)]
+
+
+class StrictWorld(World):
+    def check_launch(self, placement, offered):
+        app, task = placement.app, placement.task
+        ports = [port for port in task.ports if port]
+        assert books_of(placement.lots) == books(app.resources, ports), "not what the app asked for"
+        assert len(set(ports)) == len(app.ports)
+        behavior = app.labels.get(BEHAVIOR_LABEL, self.settings.app_behavior)
+        if app.resources.gpus or "PREEMPTIBLE" in app.labels:
+            return
+        # It cannot know of a task's end before that update has arrived.
+        known = sum(t.resources.gpus for t in self.state.tasks.values() if t.node == task.node)
+        busy = max(known, self.state.capacities[task.node.id].used.gpus)
+        free = max(offered["gpus"], self.totals[task.node.id]["gpus"] - 1000 * busy)
+        if behavior == "headroom":
+            left = offered - books(app.resources)
+            assert left["cpus"] >= free and left["mem"] >= 256 * free, "no headroom"
+        if behavior == "restricted":
+            assert not free, "a CPU task took a node with a free GPU"
+
+
+OFFERED = st.sampled_from([None, ("cpus", "mem", 31000, 31001, 31002)])
+
+
+@settings(max_examples=200)
+@given(BEHAVIORS, st.lists(st.tuples(APPS, OFFERED), min_size=2, max_size=6))
+def test_scarcity_holds_when_there_are_only_gpu_nodes(behavior, arrivals):
+    """In `Cluster`, too few tasks get past the CPU node to try the rule hard."""
+    world = StrictWorld(app_behavior=behavior, reserve=Resources(cpus=1, mem=256))
+    world.add_node("gpu-1", cpus=2, mem=2048, gpus=1, ports=3)
+    world.add_node("gpu-2", cpus=4, mem=4096, gpus=3, ports=3)
+    world.deliver()
+    for new, only in arrivals:
+        world.deploy(new, force=True)
+        world.wait(2)
+        world.allocate(only)
+        world.deliver()
+        world.wait(2)
+
+
+class Cluster(RuleBasedStateMachine):
+    @initialize(behavior=BEHAVIORS, apps=st.lists(APPS, min_size=1, max_size=3))
+    def begin(self, behavior, apps):
+        self.world = world = StrictWorld(app_behavior=behavior, reserve=Resources(cpus=1, mem=256))
+        world.add_node("cpu", cpus=3, mem=2048, ports=3)
+        world.add_node("gpu-1", cpus=4, mem=4096, gpus=1, ports=3)
+        world.add_node("gpu-2", cpus=4, mem=4096, gpus=3, ports=3)
+        world.deploy(*apps)
+        world.settle(rounds=1, start=False)
+
+    @rule(new=APPS)
+    def deploy(self, new):
+        self.world.deploy(new, force=True)
+
+    @rule(id=IDS, instances=st.integers(0, 4))
+    def scale(self, id, instances):
+        if release := self.world.state.current(id):
+            self.world.deploy(evolve(release.app, instances=instances), force=True)
+
+    @rule(id=IDS)
+    def remove(self, id):
+        self.world.deploy(remove=[id], force=True)
+
+    @precondition(lambda self: self.world.state.deployments)
+    @rule(index=INDEX, rolls_back=st.booleans())
+    def cancel(self, index, rolls_back):
+        id = pick(self.world.state.deployments, index)
+        self.world.send(events.CancelDeployment(id, f"{id}-back" if rolls_back else None))
+
+    @rule(only=st.sampled_from([None, None, ("cpus", "mem"), ("gpus",)]), now=st.booleans())
+    def offer(self, only, now):
+        self.world.allocate(only)
+        if now:
+            self.world.deliver()
+
+    @precondition(lambda self: self.world.offers)
+    @rule(index=INDEX)
+    def rescind(self, index):
+        self.world.rescind(pick(self.world.offers, index))
+
+    @rule()
+    def survey(self):
+        self.world.survey()
+
+    @precondition(lambda self: self.world.in_flight)
+    @rule(count=st.integers(1, 5))
+    def deliver_together(self, count):
+        waiting = self.world.in_flight
+        self.world.send(*[waiting.popleft() for _ in range(min(count, len(waiting)))])
+
+    @precondition(lambda self: self.world.tasks)
+    @rule(index=INDEX, state=ENDINGS | st.sampled_from([TaskState.RUNNING, TaskState.UNREACHABLE]))
+    def task_changes(self, index, state):
+        self.world.update(pick(self.world.tasks, index), state)
+
+    @precondition(lambda self: self.world.connected and self.world.launched)
+    @rule(index=INDEX, state=st.sampled_from([TaskState.STARTING, TaskState.RUNNING]))
+    def an_old_update_arrives(self, index, state):
+        task = pick(self.world.launched, index).task
+        if self.world.states[task.id] is not TaskState.STAGING:
+            self.world.in_flight.appendleft(events.Status(task.id, state, task.node.id))
+
+    @rule(seconds=st.sampled_from([0.1, 2, 45]))
+    def time_passes(self, seconds):
+        self.world.wait(seconds)
+
+    @rule()
+    def all_goes_well(self):
+        self.world.settle(rounds=2)
+
+    @rule(crashes=st.booleans())
+    def connection_breaks_after_the_write(self, crashes):
+        world = self.world
+        world.allocate()
+        world.send(*world.in_flight, lose_actions=True)
+        world.hang_up()
+        world.crash() if crashes else world.send(events.Disconnected("cut"))
+
+    @precondition(lambda self: not self.world.connected)
+    @rule()
+    def reconnect(self):
+        self.world.connect()
+
+    @invariant()
+    def no_node_is_overfull(self):
+        for id, total in self.world.totals.items():
+            assert self.world.used(id) <= total
+
+    @invariant()
+    def offers_are_held_briefly_and_only_while_something_waits(self):
+        state = self.world.state
+        offered = [each for each in self.world.in_flight if isinstance(each, events.Offered)]
+        on_their_way = {offer.id for event in offered for offer in event.offers}
+        assert set(self.world.offers) <= on_their_way | set(state.market.offers)
+        if state.market.offers:
+            assert state.queue and state.timers.next_time() <= state.now + 1
+
+    @invariant()
+    def only_preemptible_tasks_are_evicted(self):
+        for task in self.world.state.tasks.values():
+            assert not task.moving or "PREEMPTIBLE" in self.world.state.app_of(task).labels
+
+    @invariant()
+    def no_ended_task_comes_back(self):
+        changed = [each.task for each in self.world.notices if hasattr(each, "message")]
+        assert not {task.id for task in changed if task.state.ended} & set(self.world.state.tasks)
+
+    @invariant()
+    def the_store_has_all_that_the_scheduler_knows(self):
+        loaded = State()
+        rows.load([(*key, value) for key, value in self.world.stored.items()], loaded)
+        for name, table in self.world.state.tables().items():
+            assert dict(table) == dict(loaded.tables()[name])
+
+    def teardown(self):
+        """Given room, time and no more faults, every app gets its instances and no more."""
+        if not hasattr(self, "world"):
+            return
+        world = self.world
+        if not world.connected:
+            world.connect()
+        for id, state in list(world.states.items()):
+            if state is TaskState.UNREACHABLE:
+                world.update(id, TaskState.RUNNING)
+        for number in range(4):
+            world.add_node(f"big-cpu-{number}", cpus=99, mem=99999, ports=20)
+            world.add_node(f"big-gpu-{number}", cpus=99, mem=99999, gpus=20, ports=20)
+        world.deliver()
+        world.wait(301)
+        world.settle(rounds=20)
+        state = world.state
+        wanted = {id: state.current(id) for id in state.apps}
+        running = Counter((p.task.owner, p.task.configured) for p, _ in world.tasks.values())
+        assert running == +Counter(
+            {(id, r.configured): r.app.instances for id, r in wanted.items()}
+        )
+        assert set(world.tasks) == set(state.tasks)
+        assert not state.deployments and not state.queue and not state.locks and not state.claims
+        assert world.suppressed and not world.offers and not world.unacknowledged
+
+
+TestCluster = Cluster.TestCase
+TestCluster.settings = settings(max_examples=150, stateful_step_count=40)

@@ -1,0 +1,1 @@
+"""The API in the test's own process."""

@@ -1,0 +1,1 @@
+"""Runs with injected faults, and the checker that judges them."""

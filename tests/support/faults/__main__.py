@@ -1,0 +1,45 @@
+"""Longer fault runs than the tests make.
+
+python -m tests.support.faults simulated 100000    schedules
+python -m tests.support.faults real 10             runs, each with every kind of fault three times
+"""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+
+from tests.support.faults import real, simulated
+from tests.support.faults.checker import violations
+
+
+def real_runs(seeds, folder):
+    for seed in seeds:
+        shared = seed % 2 == 0
+        with real.Run(seed, folder / str(seed), shared=shared) as run:
+            run.play(3 * (real.WITH_ZOOKEEPER if shared else real.WITH_ANY_STORE))
+        takeovers = ", ".join(f"{seconds:.1f} s" for seconds in run.takeovers)
+        print(f"seed {seed}:", f"ZooKeeper, takeovers in {takeovers}" if shared else "SQLite")
+        yield seed, run
+
+
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("kind", choices=["simulated", "real"])
+    parser.add_argument("count", type=int)
+    parser.add_argument("--seed", type=int, default=0, help="the first")
+    options = parser.parse_args()
+    folder, failed = Path(tempfile.mkdtemp(prefix="fault-runs-")), 0
+    play = simulated.play if options.kind == "simulated" else real_runs
+    for seed, run in play(range(options.seed, options.seed + options.count), folder):
+        if found := violations(run.history):
+            failed += 1
+            (folder / f"history-{seed}").write_text("\n".join(map(str, run.history)))
+            print(f"seed {seed}:", *found, sep="\n  ")
+    if failed:
+        raise SystemExit(f"{failed} of {options.count} failed. Their histories are in {folder}")
+    shutil.rmtree(folder)
+    print(f"{options.count} of {options.count} kept every promise")
+
+
+main()

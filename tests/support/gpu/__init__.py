@@ -1,0 +1,1 @@
+"""Running code on a card, or over the stand-in driver."""

@@ -1,0 +1,1 @@
+"""Running video workers, and what to run them on."""

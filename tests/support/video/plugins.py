@@ -1,0 +1,104 @@
+"""Plugins for the tests. Some make the decoding process crash or wait at a chosen frame."""
+
+import ctypes
+import os
+import resource
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+
+MARKED_WIDTH = 48  # the recordings that the troublesome plugins pick on
+not_a_function = 3
+
+
+def describe(frames):
+    print("what a plugin prints must not reach the summary", flush=True)
+    colour = frames.mean(axis=(1, 2))
+    shape = [f"{frames.dtype} {frames.shape[1:]}"] * len(frames)
+    return {"colour": colour, "bright": colour[:, 1] > 100, "shape": shape}
+
+
+def _note(text):
+    with Path(os.environ["PLUGIN_LOG"]).open("a") as log:
+        print(text, file=log)
+
+
+def crash(frames):
+    if frames.shape[2] == MARKED_WIDTH:
+        _note("crashing")
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        ctypes.string_at(0)
+    time.sleep(0.02)  # so that others are caught in the crash
+    return {}
+
+
+def crash_once(frames):
+    return {} if Path(os.environ["PLUGIN_LOG"]).exists() else crash(frames)
+
+
+def hang(frames):
+    if frames.shape[2] == MARKED_WIDTH:
+        time.sleep(600)
+    return {}
+
+
+def complain(frames):
+    if frames.shape[2] == MARKED_WIDTH:
+        raise ValueError("too\nnarrow")
+    return {"one": np.ones(len(frames))}
+
+
+_batches = 0
+
+
+def stall(frames):
+    """Waits for ever at the batch that STALL_AT numbers, if it is set."""
+    global _batches
+    _batches += 1
+    if str(_batches) == os.environ.get("STALL_AT"):
+        _note(os.getpid())
+        time.sleep(600)
+    return {}
+
+
+def too_few(frames):
+    return {"x": [1]}
+
+
+def a_list(frames):
+    return [1] * len(frames)
+
+
+def clashing(frames):
+    return {"motion": np.ones(len(frames))}
+
+
+def ragged(frames):
+    return {"x": [None] * len(frames)}
+
+
+def fickle(frames):
+    global _batches
+    _batches += 1
+    return {"x": np.ones(len(frames), int if _batches == 1 else float)}
+
+
+_calls = threading.Semaphore(0)
+
+
+def slow_disk(frames):
+    """The first commit ends only once another recording's frames have come."""
+    from executor.video.output.piece_writer import Part
+
+    def commit_late(part):
+        Part.commit = commit
+        assert _calls.acquire(timeout=30)
+        commit(part)
+
+    if frames.shape[2] == MARKED_WIDTH:
+        commit, Part.commit = Part.commit, commit_late
+    else:
+        _calls.release()
+    return {}

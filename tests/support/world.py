@@ -1,0 +1,271 @@
+"""A model of Mesos around the real core, with its own books to check the core's actions against.
+
+It shares no arithmetic with the core: amounts are whole thousandths in plain counters.
+"""
+
+import itertools
+from collections import Counter, deque
+from random import Random
+
+from framework.model.app import App, Upgrade
+from framework.model.node import Capacity, Node
+from framework.model.offer import Lot, Offer
+from framework.model.resources import Ports, Resources
+from framework.model.task import TaskState
+from framework.scheduling import actions, core, events
+from framework.scheduling.reports.explain import explain
+from framework.scheduling.state import Settings, State
+from framework.store import rows
+
+SCALARS = ("cpus", "mem", "disk", "gpus")
+START = 1_800_000_000.0  # 2027-01-15 08:00 UTC
+PREEMPTIBLE = {"PREEMPTIBLE": "true"}
+AT_ONCE = Upgrade(0, 1)
+
+
+def app(id="/a", cpus=1.0, mem=128.0, gpus=0, disk=0.0, **fields):
+    fields.setdefault("cmd", None if "video" in fields else "work")
+    return App(id, resources=Resources(cpus, mem, disk, gpus), **fields)
+
+
+def books(resources, ports=()):
+    amounts = {name: round(getattr(resources, name) * 1000) for name in SCALARS}
+    return +Counter(amounts) + Counter(ports)
+
+
+def books_of(lots):
+    return sum((books(lot.resources, lot.ports) for lot in lots), Counter())
+
+
+def resources_in(amounts):
+    return Resources(*(amounts[name] / 1000 for name in SCALARS[:3]), amounts["gpus"] // 1000)
+
+
+class World:
+    def __init__(self, connect=True, **settings):
+        self.settings = Settings(**settings)
+        self.now = START
+        self.nodes, self.totals, self.downtimes = {}, {}, {}
+        self.inactive = set()  # node ids
+        self.offers = {}  # outstanding: id -> (node id, amounts)
+        self.rescinded = set()
+        self.declined = {}  # node id -> [(amounts, until)]
+        self.tasks = {}  # alive: id -> (placement, amounts)
+        self.states = {}
+        self.doomed = set()
+        self.unacknowledged = {}
+        self.in_flight = deque()  # events on their way to the scheduler
+        self.suppressed = False
+        self.connected = False
+        self.stored = {}
+        self.log, self.notices, self.launched = [], [], []
+        self.numbers = itertools.count()
+        self.boot()
+        if connect:
+            self.connect()
+
+    # The scheduler
+
+    def boot(self):
+        """Start a scheduler on nothing but what was stored."""
+        self.state = State(settings=self.settings, random=Random(next(self.numbers)))
+        rows.load([(*key, value) for key, value in self.stored.items()], self.state)
+        core.resume(self.state, self.now)
+
+    def crash(self):
+        self.hang_up()
+        self.boot()
+        self.send()
+
+    def send(self, *events_, lose_actions=False):
+        for event in events_:
+            core.handle(self.state, event, self.now)
+        step = core.conclude(self.state, self.now)
+        for table, key, value in rows.dump(step.changes):
+            self.stored[table, key] = value
+            if value is None:
+                del self.stored[table, key]
+        self.notices += step.notices
+        for action in [] if lose_actions else step.actions:
+            self.log.append(action)
+            if self.connected:
+                getattr(self, f"on_{type(action).__name__.lower()}", lambda _: None)(action)
+
+    def deploy(self, *apps, remove=(), **options):
+        changes = {each.id: each for each in apps} | dict.fromkeys(remove)
+        request = events.Deploy(f"d{next(self.numbers)}", changes, **options)
+        self.send(request)
+        return request.id
+
+    def deliver(self):
+        while self.in_flight:
+            self.send(self.in_flight.popleft())
+
+    def wait(self, seconds):
+        """Time passes, and each timer fires at its own moment."""
+        end = self.now + seconds
+        while (due := self.state.timers.next_time()) is not None and due <= end:
+            self.now = max(self.now, due)
+            self.send()
+            self.deliver()
+        self.now = end
+
+    def settle(self, rounds=8, start=True):
+        """Everything works for a while: offers come, tasks start, kills succeed."""
+        for _ in range(rounds):
+            self.wait(1)
+            self.survey()
+            self.allocate()
+            self.deliver()
+            for id in list(self.tasks):
+                if id in self.doomed:
+                    self.update(id, TaskState.KILLED)
+                elif start and self.states[id] is TaskState.STAGING:
+                    self.update(id, TaskState.RUNNING)
+            self.deliver()
+
+    def done(self, kind):
+        return [each for each in (*self.log, *self.notices) if isinstance(each, kind)]
+
+    def alive(self, owner="/a"):
+        return [p.task for p, _ in self.tasks.values() if p.task.owner == owner]
+
+    def hosts(self, owner="/a"):
+        return sorted(task.node.hostname for task in self.alive(owner))
+
+    # Mesos
+
+    def add_node(self, name, cpus=8, mem=8192, gpus=0, ports=10, region=None, **attributes):
+        self.nodes[name] = Node(name, name, attributes, region)
+        self.totals[name] = books(Resources(cpus, mem, 1024, gpus), range(31000, 31000 + ports))
+        self.survey()
+
+    def connect(self):
+        self.connected, self.suppressed = True, False
+        self.survey()
+        self.in_flight += [events.Connected("framework"), *self.unacknowledged.values()]
+        self.deliver()
+
+    def hang_up(self):
+        self.connected = False
+        self.offers.clear()
+        self.declined.clear()
+        self.in_flight.clear()
+
+    def used(self, node):
+        return sum((a for p, a in self.tasks.values() if p.task.node.id == node), Counter())
+
+    def survey(self):
+        if self.connected:
+            capacities = (
+                Capacity(
+                    node,
+                    resources_in(self.totals[id]),
+                    resources_in(self.used(id)),
+                    offers=id not in self.inactive,
+                    downtimes=self.downtimes.get(id, ()),
+                )
+                for id, node in self.nodes.items()
+            )
+            self.in_flight.append(events.Surveyed(tuple(capacities)))
+
+    def allocate(self, only=None, order=list):
+        """Offer what is free on each node, or `only` these kinds of it."""
+        made = []
+        for id in order(self.nodes) if self.connected and not self.suppressed else ():
+            offered = sum((a for node, a in self.offers.values() if node == id), Counter())
+            free = self.totals[id] - self.used(id) - offered
+            free = Counter({k: v for k, v in free.items() if only is None or k in only})
+            filters = [a for a, until in self.declined.get(id, ()) if until > self.now]
+            if free and id not in self.inactive and not any(free <= each for each in filters):
+                ports = Ports.of(key for key in free if isinstance(key, int))
+                lots = (Lot(resources_in(free), ports),)
+                made.append(
+                    Offer(f"o{next(self.numbers)}", self.nodes[id], lots, self.settings.role)
+                )
+                self.offers[made[-1].id] = (id, free)
+        if made:
+            self.in_flight.append(events.Offered(tuple(made)))
+
+    def rescind(self, id):
+        del self.offers[id]
+        self.rescinded.add(id)
+        self.in_flight.append(events.Rescinded(id))
+
+    def update(self, id, state, **details):
+        node = self.tasks[id][0].task.node.id
+        self.states[id] = state
+        if state.ended:
+            del self.tasks[id]
+        status = events.Status(id, state, node, receipt=f"r{next(self.numbers)}", **details)
+        self.unacknowledged[status.receipt] = status
+        if self.connected:
+            self.in_flight.append(status)
+
+    def tell(self, id, state, **details):
+        self.update(id, state, **details)
+        self.deliver()
+
+    def _spend(self, ids):
+        for id in ids:
+            assert id in self.offers or id in self.rescinded, f"offer {id} was used twice"
+        valid = [self.offers.pop(id) for id in ids if id in self.offers]
+        self.rescinded -= set(ids)
+        return valid
+
+    def on_accept(self, accept):
+        spent = self._spend(accept.offer_ids)
+        assert len({node for node, _ in spent}) <= 1, "offers of two nodes were merged"
+        offered = sum((amounts for _, amounts in spent), Counter())
+        for placement in accept.placements:
+            task, amounts = placement.task, books_of(placement.lots)
+            assert ("tasks", task.id) in self.stored, "launched before it was stored"
+            if len(spent) < len(accept.offer_ids):
+                self.in_flight.append(events.Status(task.id, TaskState.DROPPED))
+                continue
+            assert task.node.id == spent[0][0]
+            assert amounts <= offered, "the offer was over-committed"
+            self.check_launch(placement, offered)
+            offered -= amounts
+            self.tasks[task.id] = (placement, amounts)
+            self.states[task.id] = TaskState.STAGING
+            self.launched.append(placement)
+
+    def check_launch(self, placement, offered):
+        """A hook for tests that know more rules."""
+
+    def on_decline(self, decline):
+        for node, amounts in self._spend(decline.offer_ids):
+            self.declined.setdefault(node, []).append((amounts, self.now + decline.seconds))
+
+    def on_revive(self, _):
+        self.suppressed = False
+        self.declined.clear()
+
+    def on_suppress(self, _):
+        self.suppressed = True
+
+    def on_kill(self, kill):
+        self.doomed.add(kill.task_id)
+        if kill.task_id not in self.tasks:
+            self._report(kill.task_id)
+
+    def on_acknowledge(self, acknowledge):
+        self.unacknowledged.pop(acknowledge.receipt, None)
+
+    def on_reconcile(self, reconcile: actions.Reconcile):
+        for id in [task.id for task in reconcile.tasks] or list(self.tasks):
+            self._report(id)
+
+    def _report(self, id):
+        is_known = id in self.tasks or any(s.task_id == id for s in self.unacknowledged.values())
+        self.in_flight.append(events.Status(id, self.states[id] if is_known else TaskState.UNKNOWN))
+
+
+def run(world, *apps, **options):
+    world.deploy(*apps, force=True, **options)
+    world.settle()
+
+
+def why(world, owner):
+    return str(explain(world.state, owner))
