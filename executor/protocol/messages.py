@@ -24,6 +24,7 @@ class Assignment:
     device: Literal["gpu", "cpu"]
     cpus: float
     run_id: str
+    mem: float | None = None  # MiB
 
 
 @frozen

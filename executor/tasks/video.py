@@ -123,6 +123,7 @@ class VideoTask:
             spec,
             device=assignment.device,
             cpus=assignment.cpus,
+            mem=assignment.mem,
             run_id=assignment.run_id,
             coordinator=self._coordinator,
             stop=self._stop,

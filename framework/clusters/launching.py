@@ -91,6 +91,7 @@ def _orders(placement: Placement) -> messages.Orders:
         video=write_spec(app.video),
         device="gpu" if task.resources.gpus else "cpu",
         cpus=app.resources.cpus,
+        mem=app.resources.mem,
         run_id=f"{task.owner}@{task.configured}",
     )
     return messages.Orders(video=assignment, gpus=placement.gpus)

@@ -29,6 +29,7 @@ def run_worker(
     *,
     device: DeviceChoice,
     cpus: float,
+    mem: float | None = None,
     run_id: str,
     coordinator: Coordinator,
     stop: threading.Event,
@@ -40,7 +41,7 @@ def run_worker(
     not tried again. All workers must have the same `smallest_piece`, which is in bytes.
     """
     output = Output(spec.output, run_id)
-    setup = Setup(spec, device, cpus, run_id)
+    setup = Setup(spec, device, cpus, mem, run_id)
     with closing(Dispatcher(setup, output, coordinator, stop)) as dispatcher:
         worker = _Worker(setup, output, dispatcher, stop, smallest_piece)
         # Before anything is written, so that a mistyped input leaves no trace.

@@ -16,6 +16,7 @@ class Setup:
     spec: VideoSpec
     device: DeviceChoice
     cpus: float
+    mem: float | None  # MiB
     run_id: str
 
 
