@@ -12,10 +12,7 @@ MIB = 2**20
 
 @frozen
 class Card:
-    """A whole GPU or one MIG instance. Only its UUID means the same to NVML and to CUDA.
-
-    Field names are part of the stored format.
-    """
+    """A whole GPU or one MIG instance. Only its UUID means the same to NVML and to CUDA."""
 
     uuid: str
     model: str
@@ -53,7 +50,7 @@ class Binding(StrEnum):
 
 @frozen
 class Devices:
-    """A task's GPUs. Field names are part of the stored format."""
+    """A task's GPUs."""
 
     binding: Binding
     cards: tuple[Card, ...] = ()  # where our executor has seen them

@@ -1,4 +1,4 @@
-"""What to run, how many of it and where. Field names are part of the stored format."""
+"""What to run, how many of it and where."""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -80,7 +80,6 @@ class PersistentVolume:
     constraints: tuple[Constraint, ...] = ()  # on the disk's path
 
 
-# Each kind has a required field that no other has, which is how stored volumes are told apart.
 Volume = HostVolume | SecretVolume | ExternalVolume | CsiVolume | PersistentVolume
 
 

@@ -1,4 +1,4 @@
-"""Versions of apps, and the changes between them. Field names are part of the stored format.
+"""Versions of apps, and the changes between them.
 
 A version is the millisecond in which it was made, and no two changes share one.
 """

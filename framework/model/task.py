@@ -1,4 +1,4 @@
-"""Launched tasks. Field names are part of the stored format; times are Unix seconds."""
+"""Launched tasks. Times are Unix seconds."""
 
 from collections.abc import Mapping
 from enum import StrEnum

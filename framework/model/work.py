@@ -1,4 +1,4 @@
-"""Work that ends: video and runs of jobs. Field names are part of the stored format."""
+"""Work that ends: video and runs of jobs."""
 
 from attrs import frozen
 

@@ -56,7 +56,7 @@ def _table(row_type: type, owner: str | None = None) -> Any:
 
 @define
 class Stored:
-    """The names of these tables are part of the stored format."""
+    """store/pins.py says how these tables, and all that they hold, are stored."""
 
     facts: Table[str] = _table(str)
     apps: Table[int] = _table(int)  # the current version of each

@@ -35,7 +35,7 @@ async def take_turns(
 
 
 async def _stand_by(election: Election, follow: Follow) -> None:
-    await asyncio.to_thread(zookeeper.extent, election.session)  # never join a foreign election
+    await asyncio.to_thread(zookeeper.read_head, election.session)  # never join a foreign election
     known = ""
     while not await asyncio.to_thread(election.poll):
         await follow(election.leader)

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from framework.scheduling import core
 from framework.scheduling.state import State
 from framework.store import rows
-from framework.store.rows import FORMAT, Row, Store, StoreError, check_format
+from framework.store.migrations import check_format, latest_format, migrate
+from framework.store.rows import Row, Store, StoreError
 
 
 def export(stored: Iterable[Row]) -> Iterator[str]:
-    yield f'{{"format": {FORMAT}, "rows": ['
+    yield f'{{"format": {latest_format()}, "rows": ['
     for index, (name, key, row) in enumerate(stored):
         yield f"{',' if index else ''}\n[{json.dumps(name)}, {json.dumps(key)}, {row}]"
     yield "\n]}\n"
@@ -24,6 +25,7 @@ def parse(data: bytes, source: str, now: float) -> list[Row]:
         found = [(name, key, json.dumps(row)) for name, key, row in document["rows"]]
         if not all(isinstance(name, str) and isinstance(key, str) for name, key, _ in found):
             raise TypeError
+        found = migrate(found, document["format"], source)
     except json.JSONDecodeError as error:
         raise StoreError(f"{source} is not JSON, or is cut short: {error}") from None
     except (ValueError, TypeError, KeyError, RecursionError):

@@ -1,20 +1,18 @@
-"""The stored format: each row of each table of `Stored`, as JSON."""
+"""The scheduler's tables as the rows that a store holds, and back."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
-from cattrs import BaseValidationError, transform_error
-from cattrs.preconf.json import make_converter
-
 from framework.scheduling import core
 from framework.scheduling.state import State, Stored, release_key
-
-FORMAT = 1
+from framework.store import pins
+from framework.store.codec import Codec, check_names
 
 Row = tuple[str, str, str]  # table, key, JSON
 Change = tuple[str, str, str | None]  # None removes the row
 
-_converter = make_converter()
+_codec = Codec(pins.KEYS, pins.VALUES, pins.TAGS)
+_STORED_NAMES = {name: word for word, name in pins.TABLES.names().items()}
 
 
 class StoreError(Exception):
@@ -28,22 +26,21 @@ class Store(Protocol):
         """All of them or none, and durable on return. Raises if it is no longer ours to write."""
 
 
-def check_format(found: int, where: object) -> None:
-    if found > FORMAT:
-        raise StoreError(
-            f"{where} is in format {found}, and this version reads up to {FORMAT}: "
-            "upgrade the package"
-        )
-
-
 def load(rows: Iterable[Row], into: Stored) -> None:
-    tables = into.tables()
+    """Every start comes this way, so none goes ahead with a field that could not be stored."""
+    by_name = into.tables()
+    check_names("the state", by_name, pins.TABLES)
+    for table in by_name.values():
+        _codec.check(table.row_type)
+    tables = {_STORED_NAMES[name]: table for name, table in by_name.items()}
     for name, key, text in rows:
         try:
-            tables[name][key] = _converter.loads(text, tables[name].row_type)
-        except (BaseValidationError, KeyError, TypeError, ValueError) as error:
-            cause = transform_error(error)[0] if isinstance(error, BaseValidationError) else error
-            raise StoreError(f"the stored state is damaged at {name} {key!r}: {cause}") from error
+            if name not in tables:
+                raise ValueError("unknown table")
+            tables[name][key] = _codec.loads(text, tables[name].row_type)
+        except ValueError as error:
+            damaged = f"the stored state is damaged at {name} {key!r}"
+            raise StoreError(f"{damaged}, or a later version wrote it: {error}") from error
     for table in tables.values():
         table.take_changes()
 
@@ -67,4 +64,4 @@ def revive(rows: Iterable[Row], state: State, now: float) -> State:
 def dump(changes: Mapping[str, Mapping[str, Any]]) -> Iterator[Change]:
     for name, rows in changes.items():
         for key, row in rows.items():
-            yield name, key, None if row is None else _converter.dumps(row)
+            yield _STORED_NAMES[name], key, None if row is None else _codec.dumps(row)

@@ -7,14 +7,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from framework.store.rows import FORMAT, Change, Row, StoreError, check_format
+from framework.store.migrations import check_format, latest_format, migrate
+from framework.store.rows import Change, Row, StoreError
 
 APPLICATION_ID = int.from_bytes(b"MGPU")
 SCHEMA = f"""
     BEGIN;
     CREATE TABLE rows (name TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (name, key));
     PRAGMA application_id = {APPLICATION_ID};
-    PRAGMA user_version = {FORMAT};
+    PRAGMA user_version = {{format}};
     COMMIT;
 """
 EVERY_ROW = "SELECT * FROM rows ORDER BY rowid"
@@ -31,9 +32,11 @@ class SqliteStore:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             self._database = undo.enter_context(closing(sqlite3.connect(path)))
             if not _value_of(self._database, "SELECT count(*) FROM sqlite_master"):
-                self._database.executescript(SCHEMA)
-            _check(self._database, path)
+                self._database.executescript(SCHEMA.format(format=latest_format()))
+            found = _format_of(self._database, path)
             self._database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+            if found < latest_format():
+                self._rewrite(migrate(self.read(), found, path))
             self._closing = undo.pop_all()
 
     def read(self) -> Iterable[Row]:
@@ -51,6 +54,13 @@ class SqliteStore:
     def close(self) -> None:
         self._closing.close()
 
+    def _rewrite(self, rows: Iterable[Row]) -> None:
+        """The rows and their format's number change in one transaction."""
+        with self._database as database:
+            database.execute("DELETE FROM rows")
+            database.executemany(UPSERT, rows)
+            database.execute(f"PRAGMA user_version = {latest_format()}")
+
 
 def is_database(path: Path) -> bool:
     if not path.is_file():
@@ -64,18 +74,21 @@ def peek(path: Path) -> list[Row]:
     if not path.exists():
         raise StoreError(f"there is no state at {path}")
     with _failing_to("read", path), closing(sqlite3.connect(path)) as database:
-        _check(database, path)
-        return database.execute(EVERY_ROW).fetchall()
+        database.execute("BEGIN")  # or a migration could come between the number and the rows
+        found = _format_of(database, path)
+        return migrate(database.execute(EVERY_ROW), found, path)
 
 
 def _value_of(database: sqlite3.Connection, query: str) -> int:
     return int(database.execute(query).fetchone()[0])
 
 
-def _check(database: sqlite3.Connection, path: Path) -> None:
+def _format_of(database: sqlite3.Connection, path: Path) -> int:
     if _value_of(database, "PRAGMA application_id") != APPLICATION_ID:
         raise StoreError(f"{path} is another program's database")
-    check_format(_value_of(database, "PRAGMA user_version"), path)
+    found = _value_of(database, "PRAGMA user_version")
+    check_format(found, path)
+    return found
 
 
 @contextmanager

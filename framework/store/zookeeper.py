@@ -14,11 +14,13 @@ import time
 import zlib
 from collections.abc import Iterable
 from functools import partial
+from typing import NamedTuple
 
 from kazoo.client import TransactionRequest
 
 from framework.store.election import POLL, Election
-from framework.store.rows import FORMAT, Change, Row, StoreError, check_format
+from framework.store.migrations import check_format, latest_format, migrate
+from framework.store.rows import Change, Row, StoreError
 from framework.store.session import Session
 
 PIECE = 512 * 1024  # bytes; by default ZooKeeper takes no request over 1 MiB
@@ -29,40 +31,48 @@ DELETED_AT_ONCE = 500
 Lines = dict[bytes, bytes]  # table and key: row
 
 
+class Head(NamedTuple):
+    format: int
+    pieces: range  # those that count
+
+
 class ZooKeeperStore:
     def __init__(self, election: Election) -> None:
         """For the instance that leads."""
         self.election = election
         session = election.session
-        self._head = head = _head_of(session)
-        if extent(session) is None:
+        self._head = head = _head_path(session)
+        if read_head(session) is None:
             election.commit(lambda t: t.create(head, _describe(range(0))))
-        self._range, log = _read_log(session)
+        (found, self._range), log = _read_log(session)
         self._lines = _replay(log)
         self._logged = len(log)
         self._live = sum(map(len, (*self._lines, *self._lines.values())))
         present = session.ask(lambda zk: zk.get_children_async(head))
         self._delete([int(n) for n in present if n.isdecimal() and int(n) not in self._range])
+        if found < latest_format():
+            self._lines = dict(_as_lines(migrate(self.read(), found, session.address)))
+            self._rewrite()
 
     def read(self) -> Iterable[Row]:
         return _rows(self._lines)
 
     def write(self, changes: Iterable[Change]) -> None:
-        lines = [
-            (f"{name}\t{json.dumps(key)}".encode(), (row or "").encode())
-            for name, key, row in changes
-        ]
+        lines = _as_lines(changes)
         if not lines:
             return self.election.confirm()
         _apply(lines, self._lines)
-        old = self._range
-        is_long = len(old) > MOST_PIECES + self._live // PIECE
+        is_long = len(self._range) > MOST_PIECES + self._live // PIECE
         if is_long or self._logged > 3 * self._live + SPARE_BYTES:
-            self._logged = self._live = self._append(self._lines.items(), old.stop)
-            self._delete(list(old))
+            self._rewrite()
         else:
-            self._logged += self._append(lines, old.start)
+            self._logged += self._append(lines, self._range.start)
         return None
+
+    def _rewrite(self) -> None:
+        old = self._range
+        self._logged = self._live = self._append(self._lines.items(), old.stop)
+        self._delete(list(old))
 
     def _append(self, lines: Iterable[tuple[bytes, bytes]], start: int) -> int:
         """Returns the length of the text."""
@@ -93,7 +103,7 @@ class ZooKeeperStore:
 def take(election: Election) -> ZooKeeperStore:
     """For a command that will not stand by. It waits only for a dead leader's session to end."""
     session = election.session
-    extent(session)
+    read_head(session)
     deadline = time.monotonic() + 1.5 * session.timeout
     while not election.poll():
         if time.monotonic() > deadline:
@@ -104,45 +114,55 @@ def take(election: Election) -> ZooKeeperStore:
 
 def peek(session: Session) -> list[Row]:
     """The rows as of one moment, whether or not a leader is writing."""
-    return _rows(_replay(_read_log(session)[1]))
+    head, log = _read_log(session)
+    return migrate(_rows(_replay(log)), head.format, session.address)
 
 
-def extent(session: Session) -> range | None:
-    """The pieces that count, or None if there is no state. Refuses one that it cannot read."""
-    found = session.ask(lambda zk: zk.get_async(_head_of(session)))
+def read_head(session: Session) -> Head | None:
+    """None if there is no state. Refuses one that it cannot read."""
+    found = session.ask(lambda zk: zk.get_async(_head_path(session)))
     if found is None:
         return None
     try:
         head = json.loads(found[0])
         check_format(head["format"], session.address)
-        return range(head["start"], head["end"])
+        return Head(head["format"], range(head["start"], head["end"]))
     except (ValueError, TypeError, KeyError):
         raise StoreError(f"{session.address} holds another program's data") from None
 
 
-def _head_of(session: Session) -> str:
+def _head_path(session: Session) -> str:
     return f"{session.address.path}/state"
 
 
 def _describe(pieces: range) -> bytes:
-    return json.dumps({"format": FORMAT, "start": pieces.start, "end": pieces.stop}).encode()
+    return json.dumps(
+        {"format": latest_format(), "start": pieces.start, "end": pieces.stop}
+    ).encode()
 
 
-def _read_log(session: Session) -> tuple[range, bytes]:
-    head, numbers = _head_of(session), extent(session)
-    if numbers is None:
+def _read_log(session: Session) -> tuple[Head, bytes]:
+    head = read_head(session)
+    if head is None:
         raise StoreError(f"there is no state at {session.address}")
-    pieces = session.ask_all(lambda zk: [zk.get_async(f"{head}/{n}") for n in numbers])
-    if None in pieces and extent(session) != numbers:  # the leader has just shortened the log
+    path, numbers = _head_path(session), head.pieces
+    pieces = session.ask_all(lambda zk: [zk.get_async(f"{path}/{n}") for n in numbers])
+    if None in pieces and read_head(session) != head:  # the leader has just shortened the log
         return _read_log(session)
     damaged = f"the state {session.address} is damaged"
     if None in pieces:
-        raise StoreError(f"{damaged}: {head}/{numbers[pieces.index(None)]} is missing")
+        raise StoreError(f"{damaged}: {path}/{numbers[pieces.index(None)]} is missing")
     try:
         packed = b"".join(data or b"" for data, _ in pieces)
-        return numbers, gzip.GzipFile(fileobj=io.BytesIO(packed)).read()
+        return head, gzip.GzipFile(fileobj=io.BytesIO(packed)).read()
     except (OSError, EOFError, zlib.error) as error:
         raise StoreError(f"{damaged}: {error}") from error
+
+
+def _as_lines(changes: Iterable[Change]) -> list[tuple[bytes, bytes]]:
+    return [
+        (f"{name}\t{json.dumps(key)}".encode(), (row or "").encode()) for name, key, row in changes
+    ]
 
 
 def _replay(log: bytes) -> Lines:

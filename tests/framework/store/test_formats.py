@@ -1,54 +1,55 @@
 """Whatever any release has stored opens whole in this one."""
 
-import gzip
-import json
-import sqlite3
 from contextlib import closing
 
 import pytest
 
 from framework.scheduling.state import State
 from framework.store import backup, rows, sqlite
-from framework.store.rows import FORMAT
-from framework.store.session import Address, Session
+from framework.store.migrations import latest_format
+from framework.store.session import Session
 from framework.store.zookeeper import peek
-from tests.support.formats import FOLDER
+from tests.support.formats import FOLDER, as_file, as_nodes
 from tests.support.waiting import free_port, until
 
-pytestmark = pytest.mark.parametrize("number", range(1, FORMAT + 1))
+pytestmark = pytest.mark.parametrize("number", range(1, latest_format() + 1))
 
 
 def exported(number):
     return backup.parse((FOLDER / f"{number}.json").read_bytes(), "the export", 0)
 
 
-def as_file(number, path):
-    with closing(sqlite3.connect(path)) as database:
-        database.executescript((FOLDER / f"{number}.sql").read_text())
-    return path
-
-
-def holds(new, old):
-    """Fields may have been added since, but none dropped or changed."""
-    if isinstance(old, dict):
-        return all(key in new and holds(new[key], old[key]) for key in old)
-    if isinstance(old, list):
-        return len(new) == len(old) and all(map(holds, new, old))
-    return new == old
-
-
-def test_every_field_of_every_row_is_still_understood(number):
+def test_every_row_is_loaded_and_written_again_byte_for_byte(number):
     state = State()
     rows.load(exported(number), state)
-    now = {(name, key): json.loads(row) for name, key, row in rows.dump(state.tables())}
-    changed = [row[:2] for row in exported(number) if not holds(now[row[:2]], json.loads(row[2]))]
-    assert not changed and len({name for name, _ in now}) >= 14
+    written = {row[:2]: row[2] for row in rows.dump(state.tables())}
+    assert written == {row[:2]: row[2] for row in exported(number)}
+    assert len({name for name, _ in written}) >= 14
 
 
-def test_a_damaged_row_is_named_with_its_field(number):
-    damaged = (FOLDER / f"{number}.json").read_bytes().replace(b'"cpus": ', b'"cpus": [], "x": ', 1)
-    with pytest.raises(rows.StoreError, match=r"damaged at \w+ '.*expected float @ \$\..*cpus"):
-        backup.parse(damaged, "the export", 0)
+def test_an_export_of_the_latest_format_is_the_sample(number):
+    text = "".join(backup.export(exported(number)))
+    assert (text == (FOLDER / f"{number}.json").read_text()) == (number == latest_format())
+
+
+@pytest.mark.parametrize(
+    ("sound", "damaged", "message"),
+    [
+        ('"cpus": 0.1', '"cpus": []', r"releases '/shop/web@.*expected float @ \$\.app.*cpus"),
+        ('"instances": 2', '"count": 2', r'later version wrote it: unknown key "count" @ \$.app$'),
+        ('"mode": "RO"', '"mode": "RO", "x": 1', r'unknown key "x" @ .*volumes\[0\]$'),
+        ('"host_path"', '"path"', r"none of the keys host_path, secret, .*volumes\[0\]$"),
+        ('"TASK_RUNNING"', '"TASK_FLYING"', r'unknown value "TASK_FLYING" @ \$.state$'),
+        ('"stretch"', '"squash"', r'unknown value "squash" @ \$.app.video.tensors.fit$'),
+        ('"owner": "/shop/web", ', "", r"required field missing @ \$.owner$"),
+        ('["next_runs"', '["quotas"', r"quotas 'nightly'.*: unknown table$"),
+        ('"/shop/db", 1800000000000]', '"/shop/db", {}]', r"damaged at apps '/shop/db'"),
+    ],
+)
+def test_what_is_not_understood_is_refused_by_name(number, sound, damaged, message):
+    text = (FOLDER / f"{number}.json").read_text().replace(sound, damaged, 1)
+    with pytest.raises(rows.StoreError, match=message):
+        backup.parse(text.encode(), "the export", 0)
 
 
 def test_the_sqlite_file_is_served(number, serve, tmp_path):
@@ -65,11 +66,6 @@ def test_the_sqlite_file_is_served(number, serve, tmp_path):
 
 
 def test_the_zookeeper_nodes_are_read(number, zookeeper, zk_url):
-    head, first, rest = (FOLDER / f"{number}.zookeeper").read_bytes().split(b"\n", 2)
-    address = Address.of(zk_url)
-    with zookeeper.client() as client:
-        client.create(f"{address.path}/state", head, makepath=True)
-        for index, text in enumerate((first + b"\n", rest)):
-            client.create(f"{address.path}/state/{index}", gzip.compress(text))
+    address = as_nodes(number, zookeeper, zk_url)
     with closing(Session(address, 20)) as session:
         assert peek(session) == exported(number)

@@ -125,7 +125,7 @@ def test_a_write_whose_reply_is_lost_is_stored_once_and_the_leader_stays(
         threading.Thread(target=lambda: until(lambda: peek(reader)) and relay.cut()).start()
         store.write([ROW])
         store.write([("facts", "b", '"2"')])
-        assert len(peek(reader)) == len(store_module.extent(reader)) == 2
+        assert len(peek(reader)) == len(store_module.read_head(reader).pieces) == 2
 
 
 def test_a_leader_that_is_cut_off_gives_up_and_the_next_in_line_leads(

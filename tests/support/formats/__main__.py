@@ -18,7 +18,7 @@ from framework.scheduling import events
 from framework.service import submission
 from framework.store import backup, sqlite, zookeeper
 from framework.store.election import Election
-from framework.store.rows import FORMAT
+from framework.store.migrations import latest_format
 from framework.store.session import Address, Session
 from tests.support.formats import FOLDER
 from tests.support.world import World
@@ -155,7 +155,7 @@ def kinds_in_value(value, found):
 
 
 def keep(suffix, text):
-    with (FOLDER / f"{FORMAT}.{suffix}").open("x") as file:
+    with (FOLDER / f"{latest_format()}.{suffix}").open("x") as file:
         file.write(text)
 
 
