@@ -104,6 +104,7 @@ class Backend:
     ca_bundle: Path | None
     service_account: Path | None = None
     zk_session_timeout: float = SESSION_TIMEOUT
+    user: str | None = None
     executor_command: str = "framework-executor"
     executor_uri: str | None = None
     gpu_isolation: str = "auto"
@@ -138,6 +139,8 @@ class Backend:
             raise click.UsageError("--cpus and --mem are for this machine, not for --master")
         if backend.master and backend.pool:
             raise click.UsageError("--pool is for this machine: give agents the attribute `pool`")
+        if not backend.master and backend.user:
+            raise click.UsageError("--user is for --master: on this machine, tasks run as you")
         if not backend.master and backend.gpu_isolation == "on":
             raise click.UsageError("--gpu-isolation on is for --master: only Mesos isolates GPUs")
         return backend
@@ -214,7 +217,7 @@ class Backend:
         identity = Identity(
             self.name,
             self.role,
-            getpass.getuser(),
+            self.user or getpass.getuser(),
             executor,
             PRIVATE_FAILOVER_TIMEOUT if self.is_private else FAILOVER_TIMEOUT,
             gpu_isolation=ISOLATION[self.gpu_isolation],

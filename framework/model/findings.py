@@ -6,6 +6,16 @@ from executor.protocol.gpus import Inventory
 
 
 @frozen
+class FailedStart:
+    """Our executor did not start for one app, whose own settings may be the cause."""
+
+    node_id: str
+    settings: object  # those of them that reach the executor
+    cause: str
+    until: float
+
+
+@frozen
 class Findings:
     inventory: Inventory | None = None  # None: our executor did not start there
     cause: str = ""  # of that

@@ -71,7 +71,8 @@ class Status:
     ending: Ending | None = None
     receipt: str | None = None  # the update is repeated until this is acknowledged
     finding: Finding | None = None
-    executor_died: bool = False
+    executor_died: bool = False  # with DROPPED: the agent could not even start it
+    is_second_try_due: bool = False  # with Mesos's executor, so this is no failure of the app's
 
 
 @frozen

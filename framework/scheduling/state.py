@@ -15,7 +15,7 @@ from executor.protocol.gpus import Reading
 from framework.model import ids
 from framework.model.app import App, Behavior
 from framework.model.deployment import Deployment, Folder, Release
-from framework.model.findings import Findings
+from framework.model.findings import FailedStart, Findings
 from framework.model.job import Job
 from framework.model.node import Capacity
 from framework.model.offer import UNRESERVED, Offer
@@ -144,6 +144,7 @@ class State(Stored):
     tally: Tally = Factory(Tally)
 
     findings: dict[str, Findings] = Factory(dict)  # by node id
+    failed_starts: list[FailedStart] = Factory(list)
     usage: dict[str, dict[str, Reading]] = Factory(dict)  # by task id, then by card
 
     timers: Timers = Factory(Timers)

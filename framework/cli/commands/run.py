@@ -60,6 +60,7 @@ class _WithHeadings(click.Command):
 @option("--advertise", metavar="URL", help="Where others reach the API, if not as in --listen.")
 @api_options
 @backend_options
+@option("--user", metavar="NAME", help="Whom tasks run as, unless they name one. Default: you.")
 @option(
     "--executor-command",
     metavar="COMMAND",

@@ -9,7 +9,8 @@ from attrs import evolve
 from executor.protocol.gpus import NOT_BOUND, Binding, Devices, Request
 from executor.protocol.messages import Usage
 from framework.model.app import App
-from framework.model.findings import Findings
+from framework.model.findings import FailedStart, Findings
+from framework.model.network import NetworkMode
 from framework.model.task import Task, TaskState
 from framework.scheduling.events import FindingsDue, Status
 from framework.scheduling.placement.refusals import Reason, Refusal
@@ -28,7 +29,7 @@ def settled(state: State, app: App, node_id: str) -> Devices | None:
     """A GPU task's devices, if they are known before launch. Else our executor claims some."""
     if (capacity := state.capacities.get(node_id)) and capacity.isolated:
         return Devices(Binding.ISOLATED)
-    cause = _why_no_claim(app, _fresh(state, node_id))
+    cause = _why_no_claim(app, _fresh(state, node_id)) or _failed_start(state, app, node_id)
     return Devices(Binding.GENERIC, cause=cause) if cause else None
 
 
@@ -38,6 +39,18 @@ def _why_no_claim(app: App, findings: Findings | None) -> str:
     if app.has_custom_executor:
         return "only Mesos's gpu/nvidia isolator can give cards to a custom executor"
     return findings.cause if findings and not app.video else ""
+
+
+def _own_settings(app: App) -> object | None:
+    """What of an app can keep an executor from starting on a node where it starts for others."""
+    is_plain = not (app.user or app.fetch or app.container) and app.network_mode is NetworkMode.HOST
+    return None if is_plain else (app.user, app.fetch, app.container, app.networks)
+
+
+def _failed_start(state: State, app: App, node_id: str) -> str:
+    recent = (each for each in state.failed_starts if state.now < each.until and not app.video)
+    here = (each for each in recent if each.node_id == node_id)
+    return next((each.cause for each in here if each.settings == _own_settings(app)), "")
 
 
 def request(state: State, task: Task) -> Request | None:
@@ -132,23 +145,25 @@ def on_status(state: State, task: Task, status: Status) -> Status:
             return evolve(status, state=TaskState.DROPPED)
     elif _lacks_executor(state, task, status):
         cause = f"framework-executor does not start on the node: {status.message}"
-        learn(state, task.node.id, Findings(cause=cause))
-        if state.settings.require_binding and not is_retry:
+        settings = _own_settings(state.app_of(task))
+        if settings is None:
+            learn(state, task.node.id, Findings(cause=cause))
+        if state.settings.require_binding and (settings or not is_retry):
             return evolve(status, message=f"GPU binding is required, but {cause}")
-        return evolve(status, state=TaskState.DROPPED, message=cause)
+        if settings:
+            new = FailedStart(task.node.id, settings, cause, state.now + LOOK_AGAIN_AFTER)
+            state.failed_starts = [new, *(e for e in state.failed_starts if state.now < e.until)]
+        dropped = evolve(status, state=TaskState.DROPPED, message=cause, executor_died=False)
+        return evolve(dropped, is_second_try_due=True)
     return status
 
 
 def _lacks_executor(state: State, task: Task, status: Status) -> bool:
     """Ours says STARTING before it runs anything. Without it a command can run, and video can't."""
-    never_began = status.executor_died and task.state is TaskState.STAGING
+    has_exited = status.executor_died and status.state is TaskState.FAILED
+    never_began = has_exited and task.state is TaskState.STAGING
     is_command = state.app_of(task).video is None
     return never_began and is_command and task.devices is None and task.killed_at is None
-
-
-def is_second_try_due(status: Status) -> bool:
-    """Then it is no failure of the app's: the task is launched again, with Mesos's executor."""
-    return status.executor_died and status.state is TaskState.DROPPED
 
 
 def on_usage(state: State, usage: Usage) -> None:

@@ -28,8 +28,8 @@ def record(state: State, capacities: tuple[Capacity, ...]) -> None:
             state.review(owner)  # it may fall back to the CPU now, or no longer
 
 
-def _gpu_picture(capacities: dict[str, Capacity]) -> dict[str, int]:
-    return {id: each.free.gpus for id, each in capacities.items() if each.total.gpus}
+def _gpu_picture(capacities: dict[str, Capacity]) -> dict[str, tuple[int, bool]]:
+    return {id: (c.free.gpus, c.isolated) for id, c in capacities.items() if c.total.gpus}
 
 
 def room_in(state: State, offer: Offer) -> Room:

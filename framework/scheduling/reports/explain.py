@@ -56,6 +56,17 @@ def explain(state: State, owner: str) -> Explanation | None:
     )
 
 
+def _failed_launch(state: State, owner: str) -> str:
+    """Between two delays, the cause of an app that never starts must not go out of sight."""
+    failure, delay = state.failures.get(owner), state.delays.get(owner)
+    if not (failure and delay and failure.task.configured == delay.configured):
+        return ""
+    has_started = any((task.started_at or 0) >= failure.at for task in state.tasks.of(owner))
+    if failure.task.started_at or has_started:
+        return ""
+    return f" (the last launch ended in {failure.task.state}: {failure.message})"
+
+
 def _held_by_deployment(state: State, app_id: str) -> Explanation | None:
     deployment = state.deployment_of(app_id)
     if deployment is None or app_id in state.settled:
@@ -69,7 +80,7 @@ def _held_by_deployment(state: State, app_id: str) -> Explanation | None:
     unwell = [task for task in tasks if task.counts and not task.serving]
     if unwell:
         first = next(filter(None, (complaint(state, task) for task in unwell)), None)
-        cause = f" ({first})" if first else ""
+        cause = f" ({first})" if first else _failed_launch(state, app_id)
         return Explanation(
             f"{len(unwell)} of its tasks must become running, healthy and ready{cause}"
         )
@@ -244,7 +255,7 @@ def _without_room(state: State, demand: Demand, nodes: Sequence[Capacity]) -> Ex
         )
         return _objected(ask, [each for each in objections if each], could_lend=could_lend)
     if not recorded:
-        return Explanation("no offer has come yet")
+        return Explanation(f"no offer has come yet{_failed_launch(state, demand.owner)}")
     nearest = max(recorded, key=_nearness)  # ports, disks and roles show only in offers
     alike = sum(each.reason is nearest.reason for each in recorded)
     return Explanation(f"refused by {alike} of {len(recorded)} nodes: it {nearest.message}")

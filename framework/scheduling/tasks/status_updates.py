@@ -54,7 +54,7 @@ def _end(state: State, task: Task, status: Status) -> None:
     state.tally.note_end(task, outcome.progress if outcome else None, state.now)
     unhealthy = status.healthy is False or task.healthy is False
     expected = task.killed_at is not None or (is_finite and task.state is TaskState.FINISHED)
-    expected = expected or gpu_binding.is_second_try_due(status)
+    expected = expected or status.is_second_try_due
     if too_slow := lifecycle.was_too_slow(task):
         status = evolve(status, message=f"It did not start within {lifecycle.LAUNCH_TIMEOUT:g} s")
     if unhealthy or too_slow or not (expected or task.state is TaskState.KILLED):

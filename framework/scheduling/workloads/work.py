@@ -83,7 +83,7 @@ def on_end(state: State, task: Task, status: Status) -> None:
         end(state, work, None)
     elif task.state is TaskState.FINISHED and outcome:
         state.work[task.owner] = evolve(work, drained=True)
-    elif _is_a_failure(task, is_video):
+    elif _is_a_failure(task, status, is_video):
         work = state.work[task.owner] = evolve(work, failures=work.failures + 1)
         hopeless = task.state is TaskState.ERROR or (status.ending and status.ending.hopeless)
         if hopeless or not _may_retry(state, work, state.app_of(task)):
@@ -99,14 +99,16 @@ def _with_outcome(work: Work, outcome: Outcome) -> Work:
     )
 
 
-def _is_a_failure(task: Task, is_video: bool) -> bool:
+def _is_a_failure(task: Task, status: Status, is_video: bool) -> bool:
     """Losing a video worker costs nothing, nor does a move or a launch that never took place."""
     if task.moving and task.state is not TaskState.FAILED:
         return False
+    if task.state is TaskState.DROPPED:
+        return status.executor_died  # the agent refused it, as for a user whom it does not know
     if is_video:
         return task.state in (TaskState.FAILED, TaskState.ERROR, TaskState.FINISHED)
     vanished = task.state is TaskState.UNKNOWN and task.unreachable_since is None
-    return task.state is not TaskState.DROPPED and not (vanished and task.started_at is None)
+    return not (vanished and task.started_at is None)
 
 
 def _may_retry(state: State, work: Work, app: App) -> bool:

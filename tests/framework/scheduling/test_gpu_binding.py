@@ -10,17 +10,19 @@ from executor.protocol.gpus import Binding, Card, Devices, Finding, Inventory, R
 from executor.protocol.video_spec import read_spec
 from framework.api.views.nodes import devices_json, nodes_json, pools_json
 from framework.clusters.launching import OurExecutor, describe
+from framework.model.app import Backoff, Fetch
 from framework.model.container import Container, Containerizer, Image
 from framework.model.task import Task, TaskState
 from framework.scheduling import events
 from framework.scheduling.reports.explain import explain
 from framework.store import rows
-from tests.support.world import World, app
+from tests.support.world import World, app, why
 
 A, B = Card("GPU-a", "T4", 2**34), Card("GPU-b", "T4", 2**34)
 BOTH = Inventory((A, B))
 SICK = Inventory((A, B), {A.uuid: "is lost"})
 IN_IMAGE = {"container": Container(Containerizer.MESOS, image=Image("cuda"))}
+REFUSED = {"executor_died": True, "message": "Failed to chown directory to 'x': No such user 'x'"}
 VIDEO = {"video": read_spec({"inputs": ["/in"], "output": "/out"})[0]}
 
 
@@ -124,6 +126,50 @@ def test_an_executor_that_was_absent_is_looked_for_again_but_one_that_died_was_n
     world.tell(task.id, TaskState.STARTING)
     world.tell(task.id, TaskState.FAILED, executor_died=True)
     assert world.state.failures["/b"].task.state is TaskState.FAILED
+
+
+@pytest.mark.parametrize("gpus", [0, 1])
+def test_a_launch_that_the_agent_refuses_is_delayed_and_explained_and_marks_no_node(gpus):
+    world = world_with(app(gpus=gpus, backoff=Backoff(seconds=60)), gpus=gpus)
+    world.tell(world.alive()[0].id, TaskState.DROPPED, **REFUSED)
+    world.settle(start=False)
+    assert len(world.launched) == 1 and not world.state.findings
+    assert "No such user 'x'" in why(world, "/a")
+    world.wait(60)
+    assert "No such user 'x'" in why(world, "/a")
+    world.settle(start=False)
+    assert len(world.launched) == 2 and "No such user 'x'" in why(world, "/a")
+
+
+def test_video_work_that_agents_keep_refusing_ends_with_their_cause():
+    world = world_with(app(gpus=1, **VIDEO))
+    for _ in range(3):
+        world.tell(world.alive()[0].id, TaskState.DROPPED, **REFUSED)
+        world.settle(start=False)
+    assert world.state.work["/a"].error == REFUSED["message"]
+
+
+@pytest.mark.parametrize("required", [False, True])
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"user": "x"},
+        {"fetch": (Fetch("http://a/b"),)},
+        {"container": Container(Containerizer.MESOS)},
+    ],
+)
+def test_an_app_whose_own_settings_may_stop_our_executor_does_not_mark_the_node(own, required):
+    world = world_with(app(gpus=1, backoff=Backoff(seconds=60), **own), require_binding=required)
+    world.tell(world.alive()[0].id, TaskState.FAILED, executor_died=True)
+    world.deploy(app("/b", gpus=1))
+    world.settle(start=False)
+    assert world.alive("/b")[0].devices is None
+    assert [task.devices.binding for task in world.alive()] == [Binding.GENERIC] * (not required)
+    assert ("/a" in world.state.failures) == required
+    world.wait(300)
+    world.deploy(app("/c", gpus=1, **own), remove=["/b"], force=True)
+    world.settle()
+    assert world.alive("/c")[0].devices is None
 
 
 def test_a_card_is_idle_after_five_minutes_and_use_is_not_stored():
