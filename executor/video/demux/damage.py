@@ -24,7 +24,7 @@ def fraction(ratio: Any) -> Fraction:
     return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(0)
 
 
-class Audit:
+class DamageCheck:
     def __init__(self, container: InputContainer, stream: av.VideoStream) -> None:
         self.damage: str | None = None
         self.count = 0  # of the stream's packets

@@ -7,7 +7,7 @@ from executor.video.demux.timeline import Clock, Feed, Frame
 _STAMPS_REMEMBERED = 256  # far more than a decoder holds back
 
 
-class Ledger:
+class FrameMatcher:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._planned: deque[Frame] = deque()

@@ -13,7 +13,7 @@ import av
 from attrs import define
 from av.container import InputContainer
 
-from executor.video.demux.damage import Audit, fraction, may_jump
+from executor.video.demux.damage import DamageCheck, fraction, may_jump
 from executor.video.demux.ffmpeg_log import Listener
 from executor.video.demux.h264 import Inspector
 from executor.video.engines.contract import FULL_RANGE, Source
@@ -119,14 +119,14 @@ class Recording:
         return View(flip_rows=d < 0, flip_columns=a < 0, sample_aspect=aspect)
 
     def _read(self) -> Iterator[Coded]:
-        audit = Audit(self._container, self._stream)
+        check = DamageCheck(self._container, self._stream)
         usual = round(1 / ((fraction(self._stream.guessed_rate) or 25) * self.time_base)) or 1
         splices = may_jump(self._container)
         back, jump = (int(seconds / self.time_base) for seconds in _JUMP_SECONDS)
         shift = last = stamp = 0
         expected: int | None = None
         has_pts = False
-        for packet in self._audited(audit):
+        for packet in self._checked(check):
             pts, dts, duration = packet.pts, packet.dts, packet.duration or usual
             has_pts = has_pts or pts is not None
             if not has_pts and self.codec == "h264":
@@ -138,35 +138,35 @@ class Recording:
             if pts is not None:
                 stamp = pts = pts + shift
             else:  # next to the real ones if there is room, as NVDEC sorts them
-                stamp = stamp + 1 if has_pts and duration > 100 else _MADE_UP_STAMPS + audit.count
+                stamp = stamp + 1 if has_pts and duration > 100 else _MADE_UP_STAMPS + check.count
             packet.pts = stamp
             yield Coded(
-                packet, stamp, pts, duration, packet.is_keyframe, packet.is_discard, audit.position
+                packet, stamp, pts, duration, packet.is_keyframe, packet.is_discard, check.position
             )
 
-    def _audited(self, audit: Audit) -> "Iterator[av.Packet[Any]]":
+    def _checked(self, check: DamageCheck) -> "Iterator[av.Packet[Any]]":
         """The video stream's packets as they are stored."""
         name, index = self._container.format.name, self._stream.index
         last: dict[int, av.Packet[Any]] = {}  # of each stream
         try:
-            for packet in self._demuxed(audit):
-                audit.note(packet)
+            for packet in self._demuxed(check):
+                check.note(packet)
                 last[packet.stream_index] = packet
                 if packet.stream_index == index:
                     yield packet
         except av.FFmpegError as error:
             if isinstance(error, OSError):
                 raise
-            audit.damage = f"unreadable after {audit.count} packets ({error.strerror})"
-        if audit.count == 1 and (name == "image2" or name.endswith("_pipe")):
+            check.damage = f"unreadable after {check.count} packets ({error.strerror})"
+        if check.count == 1 and (name == "image2" or name.endswith("_pipe")):
             raise BadRecordingError("not a video: it is a still image")
-        audit.conclude()
+        check.conclude()
         # A raw stream has no container. What speaks under its name is a decoder that probed it.
         logged = None if self._container.format.flags & _RAW else self._log.errors.get(name)
-        damage = audit.damage or (logged and f"damaged: the demuxer says: {logged}")
-        self.damage = None if damage and self._is_only_padded(audit, last) else damage
+        damage = check.damage or (logged and f"damaged: the demuxer says: {logged}")
+        self.damage = None if damage and self._is_only_padded(check, last) else damage
 
-    def _demuxed(self, audit: Audit) -> "Iterator[av.Packet[Any]]":
+    def _demuxed(self, check: DamageCheck) -> "Iterator[av.Packet[Any]]":
         packets = self._container.demux()
         while True:
             try:
@@ -176,7 +176,7 @@ class Recording:
                 if self._container.format.name != "mpegts":
                     raise
                 # It has searched 64 KiB for a packet, and goes on from there if asked again.
-                audit.damage = audit.damage or f"damaged: a gap after {audit.count} packets"
+                check.damage = check.damage or f"damaged: a gap after {check.count} packets"
                 packets = self._container.demux()
                 continue
             if packet is None:
@@ -184,12 +184,12 @@ class Recording:
             if packet.size:
                 yield packet
 
-    def _is_only_padded(self, audit: Audit, last: "dict[int, av.Packet[Any]]") -> bool:
+    def _is_only_padded(self, check: DamageCheck, last: "dict[int, av.Packet[Any]]") -> bool:
         """Whether it is sound without the zeros that a recorder which preallocates leaves behind.
 
         Demuxers complain of those as of any damage, and few say where, so it is read again.
         """
-        if isinstance(self._file, _Head) or not audit.count:
+        if isinstance(self._file, _Head) or not check.count:
             return False
         # The first zeros may belong to a packet, or to a number that follows it.
         own = {index: each.size - len(bytes(each).rstrip(b"\0")) for index, each in last.items()}
@@ -198,7 +198,7 @@ class Recording:
         with _binary(self._file) as file:
             size, end = file.seek(0, io.SEEK_END), _start_of_zeros(file)
             ends = (end + kept for kept in sorted({0, 1, *own.values()}) if end + kept < size)
-            return any(_is_sound(_Head(file, each), audit.count) for each in ends)
+            return any(_is_sound(_Head(file, each), check.count) for each in ends)
 
     def close(self) -> None:
         """PyAV's objects refer to each other, so they would wait for the garbage collector."""

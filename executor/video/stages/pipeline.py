@@ -6,7 +6,7 @@ from typing import Any
 import av
 
 from executor.protocol.video_spec import Tensors, VideoSpec
-from executor.video.demux.frame_matcher import Ledger
+from executor.video.demux.frame_matcher import FrameMatcher
 from executor.video.demux.timeline import Clock, Feed, Frame
 from executor.video.engines.contract import Engine, Layout, Picture, Results
 from executor.video.engines.rendering import Rendering, View, plan_rendering
@@ -48,7 +48,7 @@ class Pipeline:
         self, engine: Engine, clock: Clock, view: View, part: Part, plugin: Plugin | None
     ) -> None:
         self._engine, self._view, self._part, self._plugin = engine, view, part, plugin
-        self._ledger = Ledger(clock)
+        self._matcher = FrameMatcher(clock)
         self._frames: list[Frame] = []
         self._layout: Layout | None = None
         self._warming_up = False
@@ -60,14 +60,14 @@ class Pipeline:
 
     @property
     def surprises(self) -> int:
-        return self._ledger.surprises
+        return self._matcher.surprises
 
     def expect(self, feed: Feed) -> None:
-        self._ledger.expect(feed)
+        self._matcher.expect(feed)
 
     def decode(self, packet: "av.Packet[Any] | None") -> None:
         for picture in self._engine.decode(packet):
-            frame = self._ledger.identify(picture.stamp)
+            frame = self._matcher.identify(picture.stamp)
             if frame is not None and frame.kept:
                 self._add(picture, frame)
 

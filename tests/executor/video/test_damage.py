@@ -88,7 +88,7 @@ def test_the_ffmpeg_program_complains_of_each_and_yet_succeeds(folder):
         assert done.stderr, name
 
 
-@pytest.mark.parametrize("cpus", [1, 16], ids=["one lane", "lanes with threads of their own"])
+@pytest.mark.parametrize("cpus", [1, 16], ids=["one decoder thread", "with frame threads"])
 def test_a_logged_error_fails_the_recording_that_it_is_about(folder, tmp_path, capfd, cpus):
     work(folder, tmp_path, cpus=cpus)
     table = recordings(tmp_path)

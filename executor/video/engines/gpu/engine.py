@@ -47,7 +47,7 @@ class GpuEngine:
         self._was_fed = False
 
     def decode(self, packet: "av.Packet[Any] | None") -> list[Picture]:
-        complaints_before = nvdec_errors.heard.count
+        errors_before = nvdec_errors.heard.count
         try:
             pictures = self._finish() if packet is None else self._feed(packet)
         except RefusedStreamError:
@@ -55,7 +55,7 @@ class GpuEngine:
                 self._stream.synchronize()
             raise
         dropped = 0 if self._opening_stamp is None else self._count_leading(pictures)
-        if nvdec_errors.heard.count - complaints_before > dropped:
+        if nvdec_errors.heard.count - errors_before > dropped:
             self.damage = self.damage or "NVDEC found errors in a picture"
         self.damage = self.damage or self._bitstream.damage
         return pictures[dropped:]

@@ -84,9 +84,9 @@ def test_there_is_a_lane_for_each_decoder_engine(stand_in_environment):
 def test_what_c_code_prints_still_reaches_stdout():
     code = r"""
 import ctypes
-from executor.video.engines.gpu import complaints
-complaints.listen()
+from executor.video.engines.gpu import nvdec_errors
+nvdec_errors.listen()
 ctypes.CDLL(None).printf(b"Decode Error occurred for picture %d\n", 3)
-ctypes.CDLL(None).printf(b"%d\n", complaints.heard.count)
+ctypes.CDLL(None).printf(b"%d\n", nvdec_errors.heard.count)
 """
     assert subprocess.check_output([sys.executable, "-c", code]) == b"1\n"
