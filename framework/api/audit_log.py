@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from aiohttp import web
 
 from executor.protocol.redact import masked
+from executor.protocol.text import printable
 from framework.api.credentials import User
-from framework.model.text import printable
 from framework.scheduling.events import Deploy, KillTasks, Request, SetJob
 
 log = logging.getLogger("framework.audit")

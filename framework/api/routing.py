@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 
 from attrs import Factory, define, frozen
 
+from executor.protocol.text import camel_case
 from framework.api.replies import Refusal
 from framework.model import ids
-from framework.model.text import camel_case
 
 Handler = Callable[..., Awaitable[Any]]
 Decorated = TypeVar("Decorated", bound=Handler)

@@ -8,6 +8,7 @@ from functools import partial
 from aiohttp import web
 from attrs import Factory, define, evolve
 
+from executor.protocol.text import printable
 from framework.api import audit_log, replies
 from framework.api.access import Access, authorize, shown_to, without_secrets
 from framework.api.bus import Bus
@@ -19,7 +20,6 @@ from framework.api.routes import ROUTES
 from framework.api.routing import Route
 from framework.api.standby import Standby
 from framework.definitions import Context, Fault, Invalid
-from framework.model.text import printable
 from framework.scheduling.events import ConflictError, NotFoundError, RejectedError
 from framework.service.service import Service, UnavailableError
 from framework.store.election import Election

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from executor.protocol.text import decoded
 from framework.cli.options import A_FILE, option, together
-from framework.model.text import decoded
 
 if TYPE_CHECKING:
     import ssl

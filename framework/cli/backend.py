@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import click
 from attrs import field, frozen
 
+from executor.protocol.text import decoded
 from framework.cli.client.output import Failure
 from framework.cli.options import A_FILE, option, together
-from framework.model.text import decoded
 
 if TYPE_CHECKING:
     from executor.gpus.declaration import Gpus

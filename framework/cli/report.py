@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from executor.protocol.redact import masked
+from executor.protocol.text import printable
 from executor.protocol.video_work import Progress, Summary
 from framework.cli.client.output import counted
-from framework.model.text import printable
 
 if TYPE_CHECKING:
     from rich import progress as rich

@@ -8,8 +8,8 @@ refused, it raises `Invalid` with every fault, each at its path. It works in thr
 3. Rules (rules.py) check the result. A rule is skipped when a key that it needs could not be read.
 """
 
+from executor.protocol.schema.faults import Fault, Invalid, NotJson, Read, report
 from framework.definitions.context import Context
-from framework.definitions.faults import Fault, Invalid, NotJson, Read, report
 from framework.definitions.files import (
     Definition,
     json_schema,

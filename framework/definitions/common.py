@@ -4,9 +4,8 @@ import json
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
-from framework.definitions.faults import Place
-from framework.definitions.limits import LARGEST_APP
-from framework.definitions.shapes import (
+from executor.protocol.schema.faults import Place
+from executor.protocol.schema.shapes import (
     INT32_MAX,
     Converted,
     Either,
@@ -21,6 +20,7 @@ from framework.definitions.shapes import (
     Text,
     wrapped,
 )
+from framework.definitions.limits import LARGEST_APP
 from framework.model import ids
 from framework.model.app import App, Fetch
 

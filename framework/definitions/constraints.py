@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
+from executor.protocol.schema.faults import Place, shown
+from executor.protocol.schema.shapes import BAD, Choice, Converted, Json, Key, Many, Record, Text
+from executor.protocol.text import printable
 from framework.definitions.common import WORD, distinct
-from framework.definitions.faults import Place, shown
 from framework.definitions.limits import MOST_CONSTRAINTS
-from framework.definitions.shapes import BAD, Choice, Converted, Json, Key, Many, Record, Text
 from framework.model import regex
 from framework.model.constraint import Constraint, Operator
-from framework.model.text import printable
 
 _COUNT = re.compile(r"\+?[0-9]{1,9}")
 

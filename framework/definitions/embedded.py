@@ -1,6 +1,6 @@
 """What the embedded back end cannot do. It runs plain processes, as the framework's own user."""
 
-from framework.definitions.faults import Place
+from executor.protocol.schema.faults import Place
 from framework.model.app import App
 from framework.model.container import Containerizer
 from framework.model.network import NetworkMode

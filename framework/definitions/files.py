@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from executor.protocol.schema.faults import Fault, Invalid, Read
+from executor.protocol.schema.shapes import Json
 from framework.definitions.context import Context
-from framework.definitions.faults import Fault, Invalid, Read
 from framework.definitions.limits import LARGEST_FILE
 from framework.definitions.marathon.apps import APP, read_app, write_app
 from framework.definitions.marathon.groups import GROUP, read_group, write_group
 from framework.definitions.metronome.jobs import JOB, read_job, write_job
-from framework.definitions.shapes import Json
 from framework.definitions.syntax import parse
 from framework.model.app import App
 from framework.model.group import Group

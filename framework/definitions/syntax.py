@@ -10,9 +10,9 @@ from typing import Any
 
 from attrs import frozen
 
-from framework.definitions.faults import Fault, NotJson, shown
-from framework.definitions.limits import DEEPEST, MOST_FINDINGS, MOST_TOKENS
-from framework.model.text import printable
+from executor.protocol.schema.faults import MOST_FINDINGS, Fault, NotJson, shown
+from executor.protocol.text import printable
+from framework.definitions.limits import DEEPEST, MOST_TOKENS
 
 _STRING = r'"(?:[^"\\\r\n]|\\.)*+"'
 _COMMENT = r"//[^\r\n]*|\#[^\r\n]*|/\*[\s\S]*?(?:\*/|\Z)"

@@ -3,10 +3,10 @@
 from typing import Any
 
 from executor.protocol import video_spec as video
+from executor.protocol.schema.faults import Place
+from executor.protocol.schema.shapes import BAD, Json, Shape, or_null
+from executor.protocol.text import printable
 from framework.definitions.context import Context
-from framework.definitions.faults import Place
-from framework.definitions.shapes import BAD, Json, Shape, or_null
-from framework.model.text import printable
 
 
 def _below(place: Place, path: str) -> Place:

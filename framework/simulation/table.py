@@ -8,7 +8,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from framework.model.text import decoded
+from executor.protocol.text import decoded
 
 SEPARATORS = ",;\t|"
 LINES_BEFORE_HEADER = 20  # at most: a title, or a spreadsheet's note on its separator

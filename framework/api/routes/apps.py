@@ -5,6 +5,7 @@ from typing import Any
 
 from attrs import evolve
 
+from executor.protocol.schema.faults import MOST_FINDINGS
 from framework import definitions
 from framework.api.access import shown_to
 from framework.api.call import Call
@@ -14,7 +15,6 @@ from framework.api.selectors import selector
 from framework.api.views.apps import ALWAYS, app_json, definition_json, embeds
 from framework.api.views.common import version_named
 from framework.definitions import Fault, Invalid, Read
-from framework.definitions.limits import MOST_FINDINGS
 from framework.definitions.marathon.groups import check_count
 from framework.model import ids
 from framework.model.app import App

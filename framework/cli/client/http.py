@@ -8,8 +8,8 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import click
 
+from executor.protocol.text import printable
 from framework.cli.client.output import Failure
-from framework.model.text import printable
 
 if TYPE_CHECKING:
     import ssl

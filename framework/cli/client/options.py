@@ -10,9 +10,9 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from executor.protocol.text import decoded
 from framework.cli.client.http import DEFAULT_URL, Client
 from framework.cli.options import Command, option, together
-from framework.model.text import decoded
 
 SETTINGS, CLIENT = "framework.settings", "framework.client"
 

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import click
 
-from framework.model.text import printable
+from executor.protocol.text import printable
 
 Columns = Mapping[str, Callable[[Any], object]]
 

@@ -11,10 +11,10 @@ import click
 from attrs import asdict
 
 from executor.gpus.doctor.verdicts import Check, Verdict
+from executor.protocol.text import printable
 from framework.cli.backend import access_options, access_to_master, pool_name
 from framework.cli.client.output import show_json
 from framework.cli.options import option
-from framework.model.text import printable
 
 COLOURS = {Verdict.OK: "green", Verdict.WARNING: "yellow", Verdict.FAILED: "red"}
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from executor.protocol.text import camel_case
 from framework.cli.backend import access_options, access_to_master
 from framework.cli.client.options import json_option
 from framework.cli.client.output import Columns, Failure, say, show_listing
 from framework.cli.options import BEHAVIORS, option, reserve_option
-from framework.model.text import camel_case
 
 if TYPE_CHECKING:
     from framework.model.node import Capacity

@@ -2,6 +2,7 @@
 
 import click
 
+from executor.protocol.text import printable
 from framework.cli.client import logs
 from framework.cli.client.gpus import devices_of
 from framework.cli.client.http import Client, Json
@@ -17,7 +18,6 @@ from framework.cli.client.options import (
 )
 from framework.cli.client.output import Failure, age, say, show_json, show_listing
 from framework.cli.options import option
-from framework.model.text import printable
 
 
 @click.group()

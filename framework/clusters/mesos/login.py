@@ -18,8 +18,8 @@ from executor.protocol.mesos.transport import (
     post,
     root_cause,
 )
+from executor.protocol.text import decoded
 from framework.clusters.cluster import ClusterError
-from framework.model.text import decoded
 
 PROOF_LASTS = 300  # seconds
 DENIALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)

@@ -5,11 +5,24 @@ from typing import Any
 
 from attrs import evolve
 
+from executor.protocol.schema.faults import Place, Read
+from executor.protocol.schema.shapes import (
+    Choice,
+    Converted,
+    Either,
+    Flag,
+    Json,
+    Key,
+    Many,
+    Number,
+    Record,
+    Text,
+    integer,
+)
 from framework.definitions import common
 from framework.definitions.constraints import CONSTRAINTS
 from framework.definitions.context import Context
 from framework.definitions.embedded import report_beyond_embedded
-from framework.definitions.faults import Place, Read
 from framework.definitions.limits import MOST_INSTANCES
 from framework.definitions.marathon.checks import CHECK, HEALTH_CHECKS, READINESS_CHECKS
 from framework.definitions.marathon.containers import CONTAINER, read_container
@@ -24,19 +37,6 @@ from framework.definitions.marathon.networks import (
 )
 from framework.definitions.marathon.roles import read_roles
 from framework.definitions.marathon.rules import check_app, usual_upgrade
-from framework.definitions.shapes import (
-    Choice,
-    Converted,
-    Either,
-    Flag,
-    Json,
-    Key,
-    Many,
-    Number,
-    Record,
-    Text,
-    integer,
-)
 from framework.definitions.video import Video, located
 from framework.model import ids
 from framework.model.app import (

@@ -4,10 +4,8 @@ from typing import Any
 
 from attrs import evolve
 
-from framework.definitions.common import URI, WORD, distinct
-from framework.definitions.faults import Place
-from framework.definitions.marathon.networks import PORT, PORT_NAME
-from framework.definitions.shapes import (
+from executor.protocol.schema.faults import Place
+from executor.protocol.schema.shapes import (
     BAD,
     Choice,
     Converted,
@@ -20,6 +18,8 @@ from framework.definitions.shapes import (
     integer,
     wrapped,
 )
+from framework.definitions.common import URI, WORD, distinct
+from framework.definitions.marathon.networks import PORT, PORT_NAME
 from framework.model.checks import (
     Check,
     CheckType,

@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 
-from framework.definitions.common import WORD, repeats
-from framework.definitions.faults import Place
-from framework.definitions.marathon.networks import DOCKER_NETWORKS, PORT_MAPPINGS
-from framework.definitions.marathon.volumes import AnyVolume
-from framework.definitions.shapes import (
+from executor.protocol.schema.faults import Place
+from executor.protocol.schema.shapes import (
     Choice,
     Converted,
     Flag,
@@ -19,6 +16,9 @@ from framework.definitions.shapes import (
     integer,
     wrapped,
 )
+from framework.definitions.common import WORD, repeats
+from framework.definitions.marathon.networks import DOCKER_NETWORKS, PORT_MAPPINGS
+from framework.definitions.marathon.volumes import AnyVolume
 from framework.model.container import (
     DRIVER_OPTION,
     Container,

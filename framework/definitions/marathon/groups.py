@@ -4,13 +4,13 @@ from typing import Any, TypeVar
 
 from attrs import evolve, frozen
 
+from executor.protocol.schema.faults import Fault, Invalid, Place, Read
+from executor.protocol.schema.shapes import Flag, Json, Key, Many, Number, Record, Shape, Text
 from framework.definitions import common
 from framework.definitions.context import Context
-from framework.definitions.faults import Fault, Invalid, Place, Read
 from framework.definitions.limits import MOST_MEMBERS
 from framework.definitions.marathon.apps import app_at, write_app
 from framework.definitions.marathon.rules import check_name
-from framework.definitions.shapes import Flag, Json, Key, Many, Number, Record, Shape, Text
 from framework.model import ids
 from framework.model.app import App
 from framework.model.group import Group

@@ -7,9 +7,9 @@ does a value that asks for what happens anyway.
 from difflib import get_close_matches
 
 from executor.protocol.gpus import VISIBLE_DEVICES
+from executor.protocol.schema.faults import Place, shown
 from framework.definitions.common import is_archive
 from framework.definitions.context import Context
-from framework.definitions.faults import Place, shown
 from framework.definitions.marathon.rules import secret_uses, uses_docker, usual_upgrade
 from framework.model.app import BEHAVIOR_LABEL, App, Behavior, Upgrade, whole_number
 from framework.model.job import Job, RestartPolicy

@@ -5,10 +5,10 @@ from functools import partial
 
 from attrs import evolve
 
+from executor.protocol.schema.faults import Place
+from executor.protocol.schema.shapes import Choice, Json, Key, Many, Record, Text, integer
 from framework.definitions.common import LABELS, WORD, repeats
 from framework.definitions.context import Context
-from framework.definitions.faults import Place
-from framework.definitions.shapes import Choice, Json, Key, Many, Record, Text, integer
 from framework.model.container import Containerizer
 from framework.model.network import BRIDGE_NAME, Network, NetworkMode, Port
 

@@ -2,8 +2,8 @@
 
 from attrs import evolve
 
+from executor.protocol.schema.faults import Place, shown
 from framework.definitions.context import Context
-from framework.definitions.faults import Place, shown
 from framework.model import ids
 from framework.model.app import App
 from framework.model.offer import UNRESERVED

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
+from executor.protocol.schema.faults import Place, shown
 from framework.definitions.common import LONGEST_ID
 from framework.definitions.context import Context
-from framework.definitions.faults import Place, shown
 from framework.model import ids
 from framework.model.app import App, Upgrade
 from framework.model.checks import CheckType, IpProtocol, Protocol

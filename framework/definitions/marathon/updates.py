@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from executor.protocol.schema.faults import Invalid, Place, Read
+from executor.protocol.schema.shapes import Json, Text
 from framework.definitions.context import Context
-from framework.definitions.faults import Invalid, Place, Read
 from framework.definitions.marathon.apps import APP, read_app, write_app
-from framework.definitions.shapes import Json, Text
 from framework.model.app import App
 
 

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from framework.definitions.common import LABELS, WORD
-from framework.definitions.constraints import CONSTRAINTS
-from framework.definitions.faults import Place
-from framework.definitions.shapes import (
+from executor.protocol.schema.faults import Place
+from executor.protocol.schema.shapes import (
     Choice,
     Converted,
     Flag,
@@ -17,6 +15,8 @@ from framework.definitions.shapes import (
     Text,
     integer,
 )
+from framework.definitions.common import LABELS, WORD
+from framework.definitions.constraints import CONSTRAINTS
 from framework.model.constraint import Operator
 from framework.model.container import (
     DRIVER_OPTION,

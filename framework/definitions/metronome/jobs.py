@@ -5,18 +5,8 @@ from typing import Any
 
 from attrs import asdict, evolve
 
-from framework.definitions import common
-from framework.definitions.constraints import PLACEMENT
-from framework.definitions.context import Context
-from framework.definitions.embedded import report_beyond_embedded
-from framework.definitions.faults import Invalid, Place, Read
-from framework.definitions.marathon.containers import IMAGE_KEYS
-from framework.definitions.marathon.ineffective import warn_about_job
-from framework.definitions.marathon.networks import NETWORKS, checked_networks
-from framework.definitions.marathon.rules import check_fetch, secret_uses, uses_docker
-from framework.definitions.marathon.volumes import JobVolume
-from framework.definitions.metronome.schedules import SCHEDULE
-from framework.definitions.shapes import (
+from executor.protocol.schema.faults import Invalid, Place, Read
+from executor.protocol.schema.shapes import (
     INT32_MAX,
     Choice,
     Converted,
@@ -31,13 +21,23 @@ from framework.definitions.shapes import (
     integer,
     wrapped,
 )
+from executor.protocol.text import printable
+from framework.definitions import common
+from framework.definitions.constraints import PLACEMENT
+from framework.definitions.context import Context
+from framework.definitions.embedded import report_beyond_embedded
+from framework.definitions.marathon.containers import IMAGE_KEYS
+from framework.definitions.marathon.ineffective import warn_about_job
+from framework.definitions.marathon.networks import NETWORKS, checked_networks
+from framework.definitions.marathon.rules import check_fetch, secret_uses, uses_docker
+from framework.definitions.marathon.volumes import JobVolume
+from framework.definitions.metronome.schedules import SCHEDULE
 from framework.definitions.video import Video, located
 from framework.model.app import App, Backoff
 from framework.model.container import Container, Containerizer, Image, SecretVolume
 from framework.model.job import Job, Restart, RestartPolicy
 from framework.model.network import NetworkMode
 from framework.model.resources import Resources
-from framework.model.text import printable
 
 USUAL_MAX_LAUNCH_DELAY = 3600
 

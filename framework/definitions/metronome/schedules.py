@@ -4,12 +4,21 @@ from functools import cache
 from typing import Any
 from zoneinfo import available_timezones
 
+from executor.protocol.schema.faults import Place, Read, shown
+from executor.protocol.schema.shapes import (
+    Choice,
+    Converted,
+    Flag,
+    Json,
+    Key,
+    Record,
+    Text,
+    integer,
+)
+from executor.protocol.text import printable
 from framework.definitions.common import JOB_ID
-from framework.definitions.faults import Place, Read, shown
-from framework.definitions.shapes import Choice, Converted, Flag, Json, Key, Record, Text, integer
 from framework.model import cron
 from framework.model.job import Concurrency, Schedule
-from framework.model.text import printable
 
 _time_zones = cache(available_timezones)
 

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 import requests
 
+from executor.protocol.schema.faults import MOST_FINDINGS
 from framework.api import bus, listener
 from framework.definitions import Context, Invalid, limits, parse, read_app, read_group, syntax
 from framework.model import regex
@@ -80,12 +81,12 @@ def test_expressions_of_real_size_and_javas_spelling_pass():
 def test_reading_stops_when_enough_is_wrong(monkeypatch):
     with pytest.raises(Invalid) as refusal:
         read_group({"id": "g", "apps": [{}] * 9000}, Context())
-    assert len(refusal.value.faults) == limits.MOST_FINDINGS
+    assert len(refusal.value.faults) == MOST_FINDINGS
     with pytest.raises(Invalid) as refusal:
         parse(b"[" + b"NaN," * 9000 + b"0]")
-    assert len(refusal.value.faults) == limits.MOST_FINDINGS
+    assert len(refusal.value.faults) == MOST_FINDINGS
     unknown = {f"key{number}": 0 for number in range(9000)}
-    assert len(read_app(app("a", **unknown), Context()).warnings) == limits.MOST_FINDINGS
+    assert len(read_app(app("a", **unknown), Context()).warnings) == MOST_FINDINGS
     monkeypatch.setattr(syntax, "MOST_TOKENS", 9)
     assert parse(b"[1,2,3,4]")
     with pytest.raises(Invalid, match="over 9 tokens"):

@@ -13,14 +13,14 @@ from typing import Any, Final
 import attrs
 from attrs import field, frozen
 
-from framework.definitions.faults import Place, shown
-from framework.definitions.limits import MOST_ITEMS
+from executor.protocol.schema.faults import Place, shown
 
 Json = dict[str, Any]
 
 BAD: Final[Any] = object()
 INT32_MAX = 2**31 - 1
 LARGEST_AMOUNT = 10**12  # Mesos's fixed-point scalars overflow not far above
+MOST_ITEMS = 1000  # in a list of ports, volumes, checks and the like
 MOST_GUESSES = 20  # at what an unknown key means: they are slow
 
 _NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")

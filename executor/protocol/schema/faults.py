@@ -7,13 +7,13 @@ from typing import Any, Generic, TypeVar
 from attrs import Factory, frozen
 
 from executor.protocol.redact import masked
-from framework.definitions.limits import MOST_FINDINGS
-from framework.model.text import printable
+from executor.protocol.text import printable
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 Steps = tuple[str | int, ...]
 
+MOST_FINDINGS = 1000  # faults after which reading stops, and warnings that are kept
 MOST_IN_A_SUMMARY = 10
 LONGEST_STEP = 200  # characters of a key that a path repeats
 

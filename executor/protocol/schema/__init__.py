@@ -1,0 +1,1 @@
+"""The one schema library: `shapes` describe JSON values, and report `faults` at their places."""
