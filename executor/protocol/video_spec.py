@@ -1,15 +1,26 @@
 """The `video` object of an app: its values, and reading and writing its JSON. Light to import."""
 
 import glob
-import re
-from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal, get_args
 
-from attrs import evolve, frozen
+from attrs import evolve, fields, frozen
 
-from executor.protocol import shapes
-from executor.protocol.shapes import Fault
+from executor.protocol.locations import is_url
+from executor.protocol.schema import shapes
+from executor.protocol.schema.faults import Fault, Invalid, Place, Steps
+from executor.protocol.schema.shapes import (
+    ANY_AMOUNT,
+    BAD,
+    Described,
+    Json,
+    Key,
+    Many,
+    Number,
+    Shape,
+    Text,
+)
 
 Fit = Literal["stretch", "crop", "letterbox"]
 Dtype = Literal["uint8", "float16", "float32"]
@@ -47,33 +58,24 @@ class VideoSpec:
 
 
 def read_spec(value: object) -> tuple[VideoSpec | None, list[Fault]]:
-    """Read parsed JSON. There is a spec unless one of the faults is more than a warning."""
-    faults: list[Fault] = []
-    spec = _VIDEO.read(value, "", faults)
-    if isinstance(value, dict):
-        faults.extend(_conflicts(value))
-    return (spec if all(fault.warning for fault in faults) else None), faults
+    """Read parsed JSON. Gives the spec with its warnings, or None with its faults."""
+    place = Place()
+    with suppress(Invalid):
+        return place.outcome(VIDEO.read(value, place)).value, place.warnings
+    return None, place.faults
 
 
-def write_spec(spec: VideoSpec) -> dict[str, Any]:
+def write_spec(spec: VideoSpec) -> Json:
     """The JSON object, without the settings that have their default."""
-    written: dict[str, Any] = shapes.write(spec)
+    written: Json = VIDEO.write(spec)
     return written
 
 
-def json_schema() -> dict[str, Any]:
-    return _VIDEO.schema
-
-
-def is_url(location: str) -> bool:
-    return re.match(r"([A-Za-z][\w+.-]*::)*[A-Za-z][\w+.-]*://", location) is not None
-
-
-def relative_paths(spec: VideoSpec) -> list[str]:
-    """The JSON paths of the locations that depend on a current directory."""
-    locations = {f"/inputs/{index}": text for index, text in enumerate(spec.inputs)}
-    locations["/output"] = spec.output
-    return [path for path, text in locations.items() if _is_relative(text)]
+def relative_locations(spec: VideoSpec) -> list[Steps]:
+    """Where its JSON has locations that depend on a current directory."""
+    locations: dict[Steps, str] = {("inputs", at): text for at, text in enumerate(spec.inputs)}
+    locations["output",] = spec.output
+    return [steps for steps, text in locations.items() if _is_relative(text)]
 
 
 def anchored(spec: VideoSpec, directory: str | Path) -> VideoSpec:
@@ -93,39 +95,88 @@ def _is_relative(location: str) -> bool:
     return not (location.startswith("/") or is_url(location))
 
 
-def _conflicts(video: Mapping[str, Any]) -> Iterator[Fault]:
-    tensors = video.get("tensors")
-    if not isinstance(tensors, dict):
-        return
+class _Settings(shapes.Record):
+    def values(self, model: Any) -> Json:
+        """Less the defaults, or each new setting would change the digest of every old output."""
+        defaults = {field.name: field.default for field in fields(type(model))}
+        return {
+            name: value
+            for name, value in super().values(model).items()
+            if value != defaults[self.keys[name].attribute]
+        }
+
+    def report_unknown(self, name: str, place: Place) -> None:
+        near = shapes.nearest(name[:100], self.keys, place, 0.6)
+        place.warn(
+            f"unknown key, ignored; did you mean {near}?" if near else "unknown key, ignored"
+        )
+
+
+class _Video(_Settings):
+    def read(self, value: Any, place: Place) -> Any:
+        before = len(place.faults)
+        spec = super().read(value, place)
+        if isinstance(value, dict) and isinstance(value.get("tensors"), dict):
+            _check_tensors(value["tensors"], value.get("plugin"), place / "tensors")
+        return spec if len(place.faults) == before else BAD
+
+
+def _check_tensors(tensors: Json, plugin: object, place: Place) -> None:
     if tensors.get("dtype") in (None, "uint8"):
         for key in ("mean", "std"):
             if tensors.get(key) is not None:
-                yield Fault(f"/tensors/{key}", "needs dtype float16 or float32")
-    if tensors.get("store") is False and video.get("plugin") is None:
-        yield Fault("/tensors/store", "false needs a plugin, or nothing would use the tensors")
+                (place / key).refuse("needs dtype float16 or float32")
+    if tensors.get("store") is False and plugin is None:
+        (place / "store").refuse("false needs a plugin, or nothing would use the tensors")
 
 
-_LOCATION = shapes.text("a path or URL", r"[^\x00]+")
-_VIDEO = shapes.object_of(
-    VideoSpec,
-    inputs=shapes.list_of("a list of one or more files, folders, globs or URLs", _LOCATION),
-    output=_LOCATION,
-    cpu_fallback=shapes.FLAG,
-    fps=shapes.POSITIVE,
-    watch=shapes.FLAG,
-    keyframes_only=shapes.FLAG,
-    tensors=shapes.object_of(
-        Tensors,
-        size=shapes.list_of("[width, height]", shapes.whole(LONGEST_SIDE), 2),
-        fit=shapes.choice(get_args(Fit)),
-        dtype=shapes.choice(get_args(Dtype)),
-        mean=shapes.list_of("three numbers: red, green and blue", shapes.NUMBER, 3),
-        std=shapes.list_of("three numbers: red, green and blue", shapes.POSITIVE, 3),
-        store=shapes.FLAG,
-    ),
-    thumbnails=shapes.object_of(
-        Thumbnails, width=shapes.whole(LONGEST_SIDE), quality=shapes.whole(100)
-    ),
-    contact_sheet=shapes.FLAG,
-    plugin=shapes.text("module:function", r"\w+(\.\w+)*:\w+(\.\w+)*"),
+def _whole(most: int) -> Shape:
+    return Described(f"a whole number from 1 to {most}", shapes.integer(1, most))
+
+
+def _one_of(literal: Any) -> Shape:
+    return Described(f"one of {', '.join(get_args(literal))}", shapes.Choice(get_args(literal)))
+
+
+def _colours(number: Shape) -> Shape:
+    return Described("three numbers: red, green and blue", Many(number, 3, 3))
+
+
+_FLAG = Described("true or false", shapes.Flag())
+_NUMBER = Described("a number", Number(-ANY_AMOUNT, ANY_AMOUNT))
+_POSITIVE = Described("a number above 0", Number(0, ANY_AMOUNT, above=True))
+_LOCATION = Described("a path or URL", Text(pattern=r"[^\x00]+", is_path=True))
+_INPUTS = Described("a list of one or more files, folders, globs or URLs", Many(_LOCATION, 1, None))
+_SIZE = Described("[width, height]", Many(_whole(LONGEST_SIDE), 2, 2))
+_PLUGIN = Described("module:function", Text(pattern=r"\w+(\.\w+)*:\w+(\.\w+)*"))
+_TENSORS = _Settings(
+    {
+        "size": Key(_SIZE, "size", required=True),
+        "fit": Key(_one_of(Fit), "fit"),
+        "dtype": Key(_one_of(Dtype), "dtype"),
+        "mean": Key(_colours(_NUMBER), "mean"),
+        "std": Key(_colours(_POSITIVE), "std"),
+        "store": Key(_FLAG, "store"),
+    },
+    Tensors,
 )
+_THUMBNAILS = _Settings(
+    {"width": Key(_whole(LONGEST_SIDE), "width"), "quality": Key(_whole(100), "quality")},
+    Thumbnails,
+)
+_VIDEO = _Video(
+    {
+        "inputs": Key(_INPUTS, "inputs", required=True),
+        "output": Key(_LOCATION, "output", required=True),
+        "cpuFallback": Key(_FLAG, "cpu_fallback"),
+        "fps": Key(_POSITIVE, "fps"),
+        "watch": Key(_FLAG, "watch"),
+        "keyframesOnly": Key(_FLAG, "keyframes_only"),
+        "tensors": Key(Described("an object", _TENSORS), "tensors"),
+        "thumbnails": Key(Described("an object", _THUMBNAILS), "thumbnails"),
+        "contactSheet": Key(_FLAG, "contact_sheet"),
+        "plugin": Key(_PLUGIN, "plugin"),
+    },
+    VideoSpec,
+)
+VIDEO = Described("an object", _VIDEO)

@@ -10,9 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
-from executor.protocol.video_spec import is_url
+from executor.protocol.locations import OBJECT_STORES, is_url
 
-OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "az", "abfs"}
 LARGEST_FILE = 256 * 2**20
 
 

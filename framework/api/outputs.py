@@ -5,18 +5,17 @@ and a thumbnail must be a JPEG file.
 """
 
 import io
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from executor.protocol import output_layout as layout
 from framework.api.output_files import opened
 from framework.api.replies import Json
 
 NEW_AT_ONCE = 500  # files of recordings that one request reads; the next goes on
 MOST_POINTS, MOST_CUTS, MOST_SHOTS = 600, 600, 24
-STEM = re.compile(r"[A-Za-z0-9_-]{1,200}")
 COLUMNS = [
     "recording",
     "status",
@@ -60,13 +59,13 @@ def recordings(output: str) -> tuple[list[Json], int]:
     with opened(output) as files:
         listed = [
             (stem, version)
-            for name, version in files.listing("recordings").items()
-            if (stem := name.removesuffix(".parquet")) != name and STEM.fullmatch(stem)
+            for name, version in files.listing(layout.RECORDINGS).items()
+            if (stem := layout.stem_of_recordings_file(name))
         ]
         known = _known(output)
         rows = {key: row for key in listed if (row := known.get(key))}
         new = sorted((key for key in listed if key not in rows), key=str)[:NEW_AT_ONCE]
-        contents = files.read([f"recordings/{stem}.parquet" for stem, _ in new])
+        contents = files.read([layout.recordings_file(stem) for stem, _ in new])
         rows |= {key: _row(key[0], content) for key, content in zip(new, contents, strict=True)}
         known.clear()
         known.update(rows)
@@ -75,16 +74,15 @@ def recordings(output: str) -> tuple[list[Json], int]:
 
 def recording(output: str, stem: str) -> Json | None:
     """Its row, with as much of its motion as a plot can show."""
-    if not STEM.fullmatch(stem):
+    if not layout.is_stem(stem):
         return None
     with opened(output) as files:
-        [content] = files.read([f"recordings/{stem}.parquet"])
+        [content] = files.read([layout.recordings_file(stem)])
         if content is None:
             return None
-        piece = re.compile(rf"{stem}\.[0-9]+\.parquet")
-        names = sorted(filter(piece.fullmatch, files.listing("frames")))
+        names = sorted(n for n in files.listing(layout.FRAMES) if layout.is_frames_file(n, stem))
         columns = ["frame", "time", "motion", "scene_cut", "width", "height", "thumbnail"]
-        contents = (files.read([f"frames/{name}"])[0] for name in names)
+        contents = (files.read([f"{layout.FRAMES}/{name}"])[0] for name in names)
         return _row(stem, content) | _plot(_table(each, columns) for each in contents if each)
 
 
@@ -124,8 +122,8 @@ def _plot(tables: Iterator[Any]) -> Json:
 
 
 def thumbnail(output: str, stem: str, frame: int) -> bytes | None:
-    if not STEM.fullmatch(stem):
+    if not layout.is_stem(stem):
         return None
     with opened(output) as files:
-        [content] = files.read([f"thumbnails/{stem}/{frame:09}.jpg"])
+        [content] = files.read([layout.thumbnail_file(stem, frame)])
     return content if content and content.startswith(b"\xff\xd8\xff") else None

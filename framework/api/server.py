@@ -19,7 +19,7 @@ from framework.api.replies import Refusal, Reply
 from framework.api.routes import ROUTES
 from framework.api.routing import Route
 from framework.api.standby import Standby
-from framework.definitions import Context, Fault, Invalid
+from framework.definitions import Context, Fault, Invalid, NotJson, marathon_reply, metronome_reply
 from framework.scheduling.events import ConflictError, NotFoundError, RejectedError
 from framework.service.service import Service, UnavailableError
 from framework.store.election import Election
@@ -118,8 +118,8 @@ def _refusal(request: web.Request, error: Exception) -> Reply:
             return error.reply
         case Invalid():
             for_jobs = request.path.lstrip("/").startswith(("v0/", "v1/"))
-            body = error.metronome_reply() if for_jobs else error.marathon_reply()
-            return Reply(body, error.status)
+            body = metronome_reply(error) if for_jobs else marathon_reply(error)
+            return Reply(body, 400 if isinstance(error, NotJson) else 422)
         case NotFoundError():
             return Reply(message, 404)
         case ConflictError(deployments=()):

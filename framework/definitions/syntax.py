@@ -10,9 +10,10 @@ from typing import Any
 
 from attrs import frozen
 
-from executor.protocol.schema.faults import MOST_FINDINGS, Fault, NotJson, shown
+from executor.protocol.schema.faults import MOST_FINDINGS, Fault, shown
 from executor.protocol.text import printable
 from framework.definitions.limits import DEEPEST, MOST_TOKENS
+from framework.definitions.refusals import NotJson
 
 _STRING = r'"(?:[^"\\\r\n]|\\.)*+"'
 _COMMENT = r"//[^\r\n]*|\#[^\r\n]*|/\*[\s\S]*?(?:\*/|\Z)"

@@ -1,8 +1,8 @@
-"""What is wrong with a definition, and where."""
+"""What is wrong with a JSON document, and where."""
 
 import json
 from collections.abc import Iterable
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from attrs import Factory, frozen
 
@@ -44,20 +44,12 @@ class Fault:
         escaped = (masked(str(step)).replace("~", "~0").replace("/", "~1") for step in self.steps)
         return printable("/" + "/".join(escaped))
 
-    @property
-    def wire_path(self) -> str:
-        """Marathon puts an index in brackets: `/fetch(0)/uri`."""
-        steps = (f"({step})" if isinstance(step, int) else f"/{step}" for step in self.steps)
-        return printable("".join(steps)) or "/"
-
     def __str__(self) -> str:
         return f"{self.path}: {self.message}" if self.steps else self.message
 
 
 class Invalid(ValueError):
     """A definition was refused. Warnings come too, since a misspelt key often explains a fault."""
-
-    status = 422
 
     def __init__(self, faults: Iterable[Fault], warnings: Iterable[Fault] = ()) -> None:
         self.faults = tuple(faults)
@@ -66,30 +58,6 @@ class Invalid(ValueError):
         if len(self.faults) > MOST_IN_A_SUMMARY:
             summary.append(f"and {len(self.faults) - MOST_IN_A_SUMMARY} more")
         super().__init__("; ".join(summary))
-
-    def marathon_reply(self) -> dict[str, Any]:
-        """The body of an HTTP refusal. `message` holds the causes, as some clients show no more."""
-        malformed = any(fault.malformed for fault in self.faults)
-        heading = "Invalid JSON" if malformed else "Object is not valid"
-        return self._reply(heading, [fault.wire or fault.message for fault in self.faults])
-
-    def metronome_reply(self) -> dict[str, Any]:
-        errors = [f.message if f.malformed else f.wire or f.message for f in self.faults]
-        return self._reply("Object is not valid", errors)
-
-    def _reply(self, heading: str, errors: list[str]) -> dict[str, Any]:
-        by_path: dict[str, list[str]] = {}
-        for fault, error in zip(self.faults, errors, strict=True):
-            by_path.setdefault(fault.wire_path, []).append(error)
-        details = [{"path": path, "errors": errors} for path, errors in by_path.items()]
-        return {"message": f"{heading}: {self}", "details": details}
-
-
-class NotJson(Invalid):
-    status = 400
-
-    def _reply(self, heading: str, errors: list[str]) -> dict[str, Any]:
-        return {"message": f"Invalid JSON: {self}", "details": str(self)}
 
 
 @frozen
@@ -134,9 +102,3 @@ class Place:
         if self.faults or value is None:
             raise Invalid(self.faults, self.warnings)
         return Read(value, tuple(self.warnings))
-
-
-def report(source: str, faults: Iterable[Fault], warnings: Iterable[Fault]) -> list[str]:
-    """Lines for a terminal, one for each finding in the file called `source`."""
-    kinds = (("error", faults), ("warning", warnings))
-    return [f"{kind}: {printable(source)}: {each}" for kind, found in kinds for each in found]

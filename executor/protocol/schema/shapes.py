@@ -4,6 +4,7 @@ Reading never coerces and never stops at a fault: the fault is reported to the p
 for the value, and for whatever holds it.
 """
 
+import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
@@ -13,17 +14,20 @@ from typing import Any, Final
 import attrs
 from attrs import field, frozen
 
-from executor.protocol.schema.faults import Place, shown
+from executor.protocol.redact import masked
+from executor.protocol.schema.faults import Fault, Place, shown
 
 Json = dict[str, Any]
 
 BAD: Final[Any] = object()
 INT32_MAX = 2**31 - 1
 LARGEST_AMOUNT = 10**12  # Mesos's fixed-point scalars overflow not far above
+ANY_AMOUNT = 1e300  # stands for no limit, and keeps out the infinite
 MOST_ITEMS = 1000  # in a list of ports, volumes, checks and the like
 MOST_GUESSES = 20  # at what an unknown key means: they are slow
 
 _NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
+_NOT_A_PATH = re.compile(r"\x00")  # in a path, a surrogate stands for a byte that is not UTF-8
 _NUMERAL = re.compile(r"\s*-?\d+(\.\d+)?\s*")
 
 
@@ -55,12 +59,13 @@ class Text(Shape):
     longest: int | None = None
     pattern: str | None = None
     meaning: str = ""  # the pattern in words
+    is_path: bool = False
 
     def read(self, value: Any, place: Place) -> Any:
         if not isinstance(value, str):
             advice = ": put it in double quotes" if isinstance(value, int | float) else ""
             return _mistyped(place, "string", "a string", value, advice)
-        if odd := _NOT_TEXT.search(value):
+        if odd := (_NOT_A_PATH if self.is_path else _NOT_TEXT).search(value):
             return _bad(place, "error.pattern", f"holds \\u{ord(odd[0]):04x}, which is not text")
         if len(value) < self.shortest:
             return _bad(place, "error.minLength", "must not be empty")
@@ -82,6 +87,7 @@ class Number(Shape):
     most: float = LARGEST_AMOUNT
     whole: bool = False
     remark: str = ""  # added to every fault
+    above: bool = False  # whether `least` itself is refused
 
     def read(self, value: Any, place: Place) -> Any:
         def bad(code: str, wanted: str, advice: str = "") -> Any:
@@ -93,9 +99,9 @@ class Number(Shape):
             return bad("error.expected.jsnumber", kind, ": remove the quotes" if quoted else "")
         if self.whole and isinstance(value, float) and not value.is_integer():
             return bad("error.expected.int", kind)
-        if self.least <= value <= self.most:
+        if self.least <= value <= self.most and not (self.above and value == self.least):
             return int(value) if self.whole else float(value)
-        code, wanted = ("min", f"at least {self.least}")
+        code, wanted = ("min", f"{'more than' if self.above else 'at least'} {self.least}")
         if value > self.least:
             code, wanted = ("max", f"at most {self.most}")
         overflows = self.whole and not -INT32_MAX - 1 <= value <= INT32_MAX
@@ -103,7 +109,8 @@ class Number(Shape):
 
     def schema(self) -> Json:
         kind = "integer" if self.whole else "number"
-        return {"type": kind, "minimum": self.least, "maximum": self.most}
+        limits = {"exclusiveMinimum" if self.above else "minimum": self.least, "maximum": self.most}
+        return {"type": kind} | {name: at for name, at in limits.items() if abs(at) < ANY_AMOUNT}
 
 
 def integer(least: int = 0, most: int = INT32_MAX) -> Number:
@@ -146,15 +153,16 @@ class Choice(Shape):
 @frozen
 class Many(Shape):
     item: Shape
-    may_be_empty: bool = True
-    most: int = MOST_ITEMS
+    least: int = 0
+    most: int | None = MOST_ITEMS
 
     def read(self, value: Any, place: Place) -> Any:
         if not isinstance(value, list):
             return _mistyped(place, "array", "a list", value)
-        if not value and not self.may_be_empty:
-            return _bad(place, "error.minLength", "must not be empty")
-        if len(value) > self.most:
+        if len(value) < self.least:
+            wanted = f"have at least {self.least} items" if value else "not be empty"
+            return _bad(place, "error.minLength", f"must {wanted}")
+        if self.most and len(value) > self.most:
             return _bad(place, "error.maxLength", f"must have at most {self.most:,} items")
         items = tuple(self.item.read(item, place / index) for index, item in enumerate(value))
         return BAD if any(item is BAD for item in items) else items
@@ -163,8 +171,9 @@ class Many(Shape):
         return [self.item.write(item) for item in value]
 
     def schema(self) -> Json:
-        least = {} if self.may_be_empty else {"minItems": 1}
-        return {"type": "array", "items": self.item.schema(), "maxItems": self.most, **least}
+        limits = {"maxItems": self.most, "minItems": self.least}
+        stated = {name: limit for name, limit in limits.items() if limit}
+        return {"type": "array", "items": self.item.schema(), **stated}
 
 
 @frozen
@@ -227,7 +236,7 @@ class Record(Shape):
             if name in self.keys:
                 found[name] = self.keys[name].shape.read(item, place / name)
             else:
-                self._report_unknown(name, place / name)
+                self.report_unknown(name, place / name)
         for name, key in self.keys.items():
             if key.required and name not in found:
                 found[name] = _bad(place / name, "error.path.missing", "is required")
@@ -237,12 +246,11 @@ class Record(Shape):
     def attributes(self, found: Json) -> Json:
         return {a: item for name, item in found.items() if (a := self.keys[name].attribute)}
 
-    def _report_unknown(self, name: str, place: Place) -> None:
+    def report_unknown(self, name: str, place: Place) -> None:
         meant = {key.lower(): key for key in self.keys} | dict(self.hints)
         plain = re.sub(r"[-_\s]", "", name[:100]).lower()
-        may_guess = len(place.faults) + len(place.warnings) < MOST_GUESSES
-        close = get_close_matches(plain, meant, 1, 0.75) if may_guess else None
-        guess = f': did you mean "{meant[close[0]]}"?' if close else ""
+        close = nearest(plain, meant, place, 0.75)
+        guess = f': did you mean "{meant[close]}"?' if close else ""
         if self.closed:
             place.malformed("error.unknown.key", f"unknown key{guess}")
         else:
@@ -284,6 +292,12 @@ class Record(Shape):
             if isinstance(default, str | int | float):
                 schema["default"] = key.shape.write(default)
         return schema
+
+
+def nearest(name: str, keys: Iterable[str], place: Place, likeness: float) -> str | None:
+    if len(place.faults) + len(place.warnings) >= MOST_GUESSES:
+        return None
+    return next(iter(get_close_matches(name, keys, 1, likeness)), None)
 
 
 def or_null(schema: Json) -> Json:
@@ -343,6 +357,36 @@ class Deferred(Shape):
 
     def read(self, value: Any, place: Place) -> Any:
         return value
+
+    def write(self, value: Any) -> Any:
+        return self.shape.write(value)
+
+    def schema(self) -> Json:
+        return self.shape.schema()
+
+
+@frozen
+class Described(Shape):
+    """A shape that says all that it wants in one phrase, whichever way a value fails it.
+
+    It is for keys that are not Marathon's, so no fault within it has one of Marathon's codes.
+    """
+
+    wanted: str
+    shape: Shape
+
+    def read(self, value: Any, place: Place) -> Any:
+        before = len(place.faults)
+        found = self.shape.read(value, place)
+        place.faults[before:] = [
+            Fault(fault.steps, self._phrase(value) if fault.steps == place.steps else fault.message)
+            for fault in place.faults[before:]
+        ]
+        return found
+
+    def _phrase(self, value: Any) -> str:
+        text = masked(json.dumps(value))
+        return f"must be {self.wanted}, not {text if len(text) <= 40 else text[:37] + '...'}"
 
     def write(self, value: Any) -> Any:
         return self.shape.write(value)

@@ -1,38 +1,21 @@
-"""What the output's files are called, and what a listing of them says is left to do. No I/O.
+"""The units of work, and what a listing of the output says is left to do. No I/O.
 
-Every file of a recording starts with its stem, NAME-PLACE-SETTINGS-VERSION: three digests after
-a readable name. So a name is enough to tell that a file is out of date, and redoing a piece
-replaces its files instead of adding to them. A unit's receipt is written last, and is the record
-that it is done.
+A unit's receipt is written last, and is the record that it is done.
 """
 
 import hashlib
 import json
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from attrs import frozen
 
+from executor.protocol import output_layout
+from executor.protocol.output_layout import RECEIPTS, RECORDING_FOLDERS, STEM
 from executor.protocol.video_spec import VideoSpec, write_spec
 from executor.video.sources.storage import Entry
 
-FORMAT = 1
-FRAMES = "frames"
-RECORDINGS = "recordings"
-TENSORS = "tensors"
-THUMBNAILS = "thumbnails"
-SHEETS = "sheets"
-WORK = "_work"
-RECEIPTS = f"{WORK}/receipts"
-TILES = f"{WORK}/tiles"
-MARKERS = f"{WORK}/markers"
-STAGING = f"{WORK}/staging"
-# In the order of removal: a receipt must never outlive what it vouches for.
-RECORDING_FOLDERS = (RECEIPTS, RECORDINGS, FRAMES, TENSORS, THUMBNAILS, SHEETS, TILES)
-
 SMALLEST_PIECE = 8 << 20
 _WRITTEN, _EMPTY = "written", "empty"
-_STEM = re.compile(r"[\w-]*-(?P<place>[0-9a-f]{12})-(?P<settings>[0-9a-f]{8})-[0-9a-f]{8}(?=\.|$)")
 _NOT_IN_THE_ROWS = ("inputs", "output", "cpuFallback", "watch")
 
 
@@ -42,7 +25,7 @@ def digest(value: object, length: int) -> str:
 
 def place_of(path: str) -> str | None:
     """The digest of the location of the recording that a file in the output belongs to."""
-    stems = filter(None, map(_STEM.match, path.split("/")))
+    stems = filter(None, map(STEM.match, path.split("/")))
     return next((stem["place"] for stem in stems), None)
 
 
@@ -69,7 +52,7 @@ class Unit:
 
     @property
     def name(self) -> str:
-        return f"{self.input.stem}.{'all' if self.piece is None else f'{self.piece:06}'}"
+        return output_layout.unit_name(self.input.stem, self.piece)
 
     @property
     def id(self) -> str:
@@ -83,15 +66,11 @@ class Unit:
         return size * (self.piece + 1) // pieces - size * self.piece // pieces
 
     @property
-    def table(self) -> tuple[str, str]:
-        """The folder and name of its Parquet file."""
-        if self.piece is None:
-            return RECORDINGS, f"{self.input.stem}.parquet"
-        return FRAMES, f"{self.name}.parquet"
-
-    @property
     def path(self) -> str:
-        return "/".join(self.table)
+        """Of its Parquet file."""
+        if self.piece is None:
+            return output_layout.recordings_file(self.input.stem)
+        return output_layout.frames_file(self.input.stem, self.piece)
 
     def receipt(self, run_id: str, *, failed: bool, empty: bool) -> str:
         state = f"failed-{digest(run_id, 8)}" if failed else _EMPTY if empty else _WRITTEN
@@ -137,11 +116,8 @@ def describe(entries: Iterable[Entry], spec: VideoSpec, smallest_piece: int) -> 
         # Pieces grow with the file, up to what several can be held in memory at once.
         piece = min(max(entry.size // 32, smallest_piece), 4 * smallest_piece)
         pieces = max(1, entry.size // piece)
-        name = entry.title.rsplit(".", 1)[0]
-        # Readers of Parquet data sets pass over names that start with _ or a dot.
-        name = re.sub(r"[^A-Za-z0-9_-]+", "_", name).lstrip("_-")[:80] or "recording"
         version = digest([entry.size, entry.version, pieces], 8)
-        stem = f"{name}-{digest(entry.public, 12)}-{settings}-{version}"
+        stem = output_layout.stem_for(entry.title, digest(entry.public, 12), settings, version)
         inputs.append(Input(entry, stem, pieces))
     return inputs
 
@@ -167,7 +143,7 @@ def survey(
     stale, outdated, clashing = [], set(), set()
     for folder in RECORDING_FOLDERS:
         for name in listing[folder]:
-            if not (stem := _STEM.match(name)):
+            if not (stem := STEM.match(name)):
                 continue
             if stem["place"] not in stems:
                 if stem["settings"] != settings:
@@ -178,7 +154,7 @@ def survey(
 
     def receipt_of(unit: Unit) -> str | None:
         written, *others = unit.receipts(run_id)
-        folder, table = unit.table
+        folder, table = unit.path.split("/")
         if written in listing[RECEIPTS]:
             if table in listing[folder]:
                 return written

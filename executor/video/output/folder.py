@@ -8,13 +8,14 @@ from typing import IO
 
 from attrs import asdict, frozen
 
+from executor.protocol import output_layout
+from executor.protocol.output_layout import FORMAT_FILE, MARKERS, RECEIPTS, STAGING
 from executor.protocol.video_spec import VideoSpec
 from executor.protocol.video_work import WorkError
 from executor.video.output import catalog
-from executor.video.output.catalog import MARKERS, RECEIPTS, STAGING, Receipt, Unit
+from executor.video.output.catalog import Receipt, Unit
 from executor.video.sources.storage import cause, normal, storage_for
 
-_FORMAT_FILE = f"{catalog.WORK}/format.json"
 _WRITE_BEHIND = 8 << 20
 
 
@@ -45,30 +46,30 @@ class Output:
         return f"{self.location}/{path}"
 
     def prepare(self, spec: VideoSpec) -> None:
-        is_new = not self.has(_FORMAT_FILE)
+        is_new = not self.has(FORMAT_FILE)
         if not is_new:
             self._check_format()
         optional = {
-            catalog.TENSORS: spec.tensors and spec.tensors.store,
-            catalog.THUMBNAILS: spec.thumbnails,
-            catalog.SHEETS: spec.contact_sheet,
-            catalog.TILES: spec.contact_sheet,
+            output_layout.TENSORS: spec.tensors and spec.tensors.store,
+            output_layout.THUMBNAILS: spec.thumbnails,
+            output_layout.SHEETS: spec.contact_sheet,
+            output_layout.TILES: spec.contact_sheet,
         }
-        for folder in (STAGING, MARKERS, *catalog.RECORDING_FOLDERS):
+        for folder in (STAGING, MARKERS, *output_layout.RECORDING_FOLDERS):
             if optional.get(folder, True):
                 self.make_folder(folder)
         if is_new:
-            self.write(_FORMAT_FILE, json.dumps({"format": catalog.FORMAT}).encode())
+            self.write(FORMAT_FILE, json.dumps({"format": output_layout.FORMAT}).encode())
 
     def _check_format(self) -> None:
         try:
-            found = int(json.loads(self.read([_FORMAT_FILE])[0])["format"])
+            found = int(json.loads(self.read([FORMAT_FILE])[0])["format"])
         except (ValueError, KeyError, TypeError) as error:
-            raise WorkError(f"{self._at(_FORMAT_FILE)} is damaged") from error
-        if found > catalog.FORMAT:
+            raise WorkError(f"{self._at(FORMAT_FILE)} is damaged") from error
+        if found > output_layout.FORMAT:
             raise WorkError(
                 f"the output {self.location} has format {found}, from a newer release;"
-                f" this one knows format {catalog.FORMAT}"
+                f" this one knows format {output_layout.FORMAT}"
             )
 
     def marker(self) -> str:
@@ -100,7 +101,7 @@ class Output:
                 self.remove(f"{RECEIPTS}/{name}")
 
     def listing(self) -> dict[str, set[str]]:
-        return {folder: set(self.names(folder)) for folder in catalog.RECORDING_FOLDERS}
+        return {folder: set(self.names(folder)) for folder in output_layout.RECORDING_FOLDERS}
 
     def settled(self, unit: Unit) -> str | None:
         """The name of the receipt that settles it for this run."""

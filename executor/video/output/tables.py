@@ -16,8 +16,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from executor.protocol.output_layout import EMPTY_FRAMES_FILE, FRAMES
 from executor.protocol.video_spec import VideoSpec
-from executor.video.output.catalog import FRAMES, Receipt
+from executor.video.output.catalog import Receipt
 from executor.video.output.folder import Output
 from executor.video.sources.storage import Entry
 
@@ -102,8 +103,6 @@ def recordings_file(entry: Entry, receipt: Receipt) -> bytes:
 class Placeholder:
     """A file with no rows, so that the frames table opens before it has any."""
 
-    _PATH = f"{FRAMES}/~empty.parquet"  # sorts last, so never gives a data set its schema
-
     def __init__(self, output: Output, spec: VideoSpec) -> None:
         self._output, self._spec = output, spec
         self._lock = threading.Lock()
@@ -123,10 +122,12 @@ class Placeholder:
             tensors = TENSOR_COLUMNS if spec.tensors and spec.tensors.store else {}
             columns = FRAME_COLUMNS | tensors | (THUMBNAIL_COLUMNS if spec.thumbnails else {})
             arrays = [pa.nulls(0, kind) for kind in columns.values()]
-            self._output.write(self._PATH, _file(pa.Table.from_arrays(arrays, names=list(columns))))
+            self._output.write(
+                EMPTY_FRAMES_FILE, _file(pa.Table.from_arrays(arrays, names=list(columns)))
+            )
 
     def remove(self) -> None:
         with self._lock:
             if not self._removed:
-                self._output.remove(self._PATH)
+                self._output.remove(EMPTY_FRAMES_FILE)
                 self._removed = True

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from executor.protocol.output_layout import TOP_FOLDERS
 from executor.protocol.video_work import WorkError
-from executor.video.output.catalog import FRAMES, RECORDINGS, SHEETS, TENSORS, THUMBNAILS, WORK
 from executor.video.sources.storage import Entry, Storage, cause, normal, storage_for
 
 VIDEO_SUFFIXES = frozenset(
@@ -16,14 +16,13 @@ VIDEO_SUFFIXES = frozenset(
     """.split()  # noqa: SIM905
 )
 _ESCAPE = r"\[([*?\[])\]"  # as `glob.escape` writes them
-_OUTPUT_FOLDERS = (FRAMES, RECORDINGS, TENSORS, THUMBNAILS, SHEETS, WORK)
 
 
 def expand(
     patterns: Sequence[str], output: str, *, may_be_empty: bool = False, may_be_gone: bool = False
 ) -> list[Entry]:
     """Each recording once, in order of location. What we write to `output` is never one."""
-    ours = tuple(f"{normal(output).rstrip('/')}/{name}" for name in _OUTPUT_FOLDERS)
+    ours = tuple(f"{normal(output).rstrip('/')}/{name}" for name in TOP_FOLDERS)
     found: dict[str, Entry] = {}
     for pattern in map(normal, patterns):
         try:

@@ -7,7 +7,7 @@ two recordings must not share it. These rules are part of the output's format.
 import hashlib
 import re
 
-from executor.protocol.video_spec import is_url
+from executor.protocol.locations import is_url
 
 # Outside HTTP, a login with no password can be part of the address: abfs://container@account.
 _LOGIN = re.compile(

@@ -8,12 +8,12 @@ from typing import IO, Any, cast
 
 import fsspec
 
+from executor.protocol.locations import OBJECT_STORES
 from executor.video.sources.storage import Entry, cause
 
 _BLOCK = 4 << 20
 _SMALL = 16 << 20  # fetched in one request
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified", "modify")
-_WHOLE_OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "az", "abfs", "oss"}  # an upload appears at once
 
 
 @contextmanager
@@ -113,7 +113,7 @@ class RemoteStorage:
     def make_folder(self, folder: str) -> None:
         if self._is_http:
             raise OSError("HTTP can only be read")
-        if self._scheme not in _WHOLE_OBJECT_STORES:
+        if self._scheme not in OBJECT_STORES:
             with _as_os_errors():
                 self._files.makedirs(self._path(folder), exist_ok=True)
 
@@ -124,7 +124,7 @@ class RemoteStorage:
         """Nothing can be sent yet, as a draft's start may still change."""
 
     def publish(self, draft: IO[bytes], staged: str, location: str) -> None:
-        direct = self._scheme in _WHOLE_OBJECT_STORES
+        direct = self._scheme in OBJECT_STORES
         path = self._path(location if direct else staged)
         with draft, _as_os_errors():
             draft.seek(0)

@@ -10,8 +10,8 @@ from typing import IO, Protocol
 
 from attrs import frozen
 
+from executor.protocol.locations import is_url
 from executor.protocol.redact import masked
-from executor.protocol.video_spec import is_url
 from executor.video.sources.naming import public_name
 
 

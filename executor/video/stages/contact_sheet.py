@@ -10,9 +10,10 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from executor.video.output.catalog import SHEETS, Input
+from executor.protocol.output_layout import sheet_file, tiles_file
+from executor.video.output.catalog import Input
 from executor.video.output.folder import Output
-from executor.video.stages.images import jpeg, tiles_path
+from executor.video.stages.images import jpeg
 
 COLUMNS, ROWS = 6, 4
 MARGIN, LINE, PLOT_HEIGHT = 12, 22, 140
@@ -31,7 +32,7 @@ def write_sheet(output: Output, recording: Input) -> None:
     wanted = np.linspace(rows["time"][0], rows["time"][-1], COLUMNS * ROWS)
     nearest: dict[int, tuple[float, float, bytes]] = {}  # distance, time and picture for each
     for unit in units:
-        with zipfile.ZipFile(io.BytesIO(output.read([tiles_path(unit)])[0])) as archive:
+        with zipfile.ZipFile(io.BytesIO(output.read([tiles_file(unit.name)])[0])) as archive:
             names = archive.namelist()
             times = rows["time"][np.searchsorted(rows["frame"], list(map(int, names)))]
             for place, time in enumerate(wanted):
@@ -40,7 +41,7 @@ def write_sheet(output: Output, recording: Input) -> None:
                 nearest[place] = min(nearest.get(place, tile), tile)
     tiles = {time: Image.open(io.BytesIO(content)) for _, time, content in nearest.values()}
     sheet = draw_sheet(recording.entry.title, tiles, rows)
-    output.write(f"{SHEETS}/{recording.stem}.jpg", jpeg(np.asarray(sheet), 88))
+    output.write(sheet_file(recording.stem), jpeg(np.asarray(sheet), 88))
 
 
 def draw_sheet(

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from executor.protocol import output_layout
 from executor.video.demux.timeline import Frame
-from executor.video.output.catalog import TENSORS, THUMBNAILS, TILES, Unit
+from executor.video.output.catalog import Unit
 from executor.video.output.folder import Draft, Output
 
 TENSOR_FILE_BYTES = 1 << 30
@@ -40,7 +41,7 @@ class TensorFiles:
             self.publish()
         with self._output.writing():
             if self._draft is None:
-                self._draft = self._output.draft(f"{TENSORS}/{self._stem}.{first_frame:09}.npy")
+                self._draft = self._output.draft(output_layout.tensor_file(self._stem, first_frame))
                 self._header = dict(np.lib.format.header_data_from_array_1_0(images))
                 self._write_header(self._draft)
         self._output.append(self._draft, np.ascontiguousarray(images).data.cast("B"))
@@ -68,12 +69,11 @@ class TensorFiles:
 
 class ThumbnailFiles:
     def __init__(self, output: Output, stem: str, quality: int) -> None:
-        self._output, self._quality = output, quality
-        self._folder = f"{THUMBNAILS}/{stem}"
+        self._output, self._stem, self._quality = output, stem, quality
 
     def add(self, frames: Sequence[Frame], images: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
-        self._output.make_folder(self._folder)
-        paths = [f"{self._folder}/{frame.number:09}.jpg" for frame in frames]
+        self._output.make_folder(output_layout.thumbnail_folder(self._stem))
+        paths = [output_layout.thumbnail_file(self._stem, frame.number) for frame in frames]
         contents = (jpeg(image, self._quality) for image in images)
         with ThreadPoolExecutor(_WRITERS) as pool:  # each write waits for a disk or a server
             list(pool.map(self._output.write, paths, contents))
@@ -100,8 +100,4 @@ class Tiles:
         with zipfile.ZipFile(file, "w") as archive:
             for number, content in self._tiles:
                 archive.writestr(str(number), content)
-        output.write(tiles_path(unit), file.getvalue())
-
-
-def tiles_path(unit: Unit) -> str:
-    return f"{TILES}/{unit.name}.zip"
+        output.write(output_layout.tiles_file(unit.name), file.getvalue())

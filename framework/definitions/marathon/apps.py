@@ -19,6 +19,7 @@ from executor.protocol.schema.shapes import (
     Text,
     integer,
 )
+from executor.protocol.video_spec import VIDEO
 from framework.definitions import common
 from framework.definitions.constraints import CONSTRAINTS
 from framework.definitions.context import Context
@@ -37,7 +38,7 @@ from framework.definitions.marathon.networks import (
 )
 from framework.definitions.marathon.roles import read_roles
 from framework.definitions.marathon.rules import check_app, usual_upgrade
-from framework.definitions.video import Video, located
+from framework.definitions.video import located
 from framework.model import ids
 from framework.model.app import (
     DEFAULT_RESOURCES,
@@ -111,7 +112,7 @@ APP = Record(
         "id": Key(common.PATH_ID, "id", "A path such as /shop/web.", required=True),
         "cmd": Key(common.WORD, "cmd", "Run by a shell."),
         "args": Key(Many(Text()), "args", "Run with no shell, in place of cmd.", sparse=True),
-        "video": Key(Video(), "video", "Video work, in place of cmd."),
+        "video": Key(VIDEO, "video", "Video work, in place of cmd."),
         "instances": Key(_INSTANCES, "instances", "For video work, the most workers."),
         **{name: evolve(key, attribute=None) for name, key in _RESOURCES.keys.items()},
         "resourceLimits": Key(_LIMITS, "limits", "How far a task may burst.", sparse=True),
@@ -128,9 +129,7 @@ APP = Record(
         "portDefinitions": Key(PORT_DEFINITIONS, about="One port if absent, none if []."),
         "requirePorts": Key(Flag(), "require_ports", "Bind the declared ports, not offered ones."),
         "role": Key(common.WORD, "role"),
-        "acceptedResourceRoles": Key(
-            common.distinct(Many(common.WORD, may_be_empty=False)), "accepted_roles"
-        ),
+        "acceptedResourceRoles": Key(common.distinct(Many(common.WORD, least=1)), "accepted_roles"),
         "constraints": Key(CONSTRAINTS, "constraints", "[field, OPERATOR, value]", sparse=True),
         "healthChecks": Key(HEALTH_CHECKS, "health_checks", sparse=True),
         "readinessChecks": Key(READINESS_CHECKS, "readiness_checks", sparse=True),

@@ -107,7 +107,7 @@ _READINESS = Record(
         "intervalSeconds": Key(integer(), "interval"),
         "timeoutSeconds": Key(integer(1), "timeout"),
         "httpStatusCodesForReady": Key(
-            distinct(Many(integer(100, 999), may_be_empty=False)), "ready_statuses"
+            distinct(Many(integer(100, 999), least=1)), "ready_statuses"
         ),
         "preserveLastResponse": Key(Flag(), "preserve_last_response"),
     },

@@ -22,6 +22,7 @@ from executor.protocol.schema.shapes import (
     wrapped,
 )
 from executor.protocol.text import printable
+from executor.protocol.video_spec import VIDEO
 from framework.definitions import common
 from framework.definitions.constraints import PLACEMENT
 from framework.definitions.context import Context
@@ -32,7 +33,7 @@ from framework.definitions.marathon.networks import NETWORKS, checked_networks
 from framework.definitions.marathon.rules import check_fetch, secret_uses, uses_docker
 from framework.definitions.marathon.volumes import JobVolume
 from framework.definitions.metronome.schedules import SCHEDULE
-from framework.definitions.video import Video, located
+from framework.definitions.video import located
 from framework.model.app import App, Backoff
 from framework.model.container import Container, Containerizer, Image, SecretVolume
 from framework.model.job import Job, Restart, RestartPolicy
@@ -74,7 +75,7 @@ _RUN = Record(
     {
         "cmd": Key(common.WORD, "cmd", "Run by a shell."),
         "args": Key(Many(Text()), "args", sparse=True),
-        "video": Key(Video(), "video", "Video work, in place of cmd."),
+        "video": Key(VIDEO, "video", "Video work, in place of cmd."),
         "cpus": Key(Number(0.01), required=True),
         "mem": Key(Number(32), about="MiB.", required=True),
         "disk": Key(Number(), about="MiB.", required=True),

@@ -7,14 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from executor.protocol.schema.faults import MOST_FINDINGS
+from executor.protocol.schema.shapes import MOST_ITEMS
 from executor.protocol.video_spec import (
+    VIDEO,
     Tensors,
     Thumbnails,
     VideoSpec,
     anchored,
-    json_schema,
     read_spec,
-    relative_paths,
+    relative_locations,
     write_spec,
 )
 
@@ -58,13 +60,14 @@ any_json = st.recursive(
 def test_round_trips(spec):
     assert read_spec(write_spec(spec)) == (spec, [])
     assert cattrs.structure(cattrs.unstructure(spec), VideoSpec) == spec
-    jsonschema.validate(write_spec(spec), json_schema())
+    jsonschema.validate(write_spec(spec), VIDEO.schema())
 
 
-@given(st.dictionaries(st.sampled_from(list(json_schema()["properties"])), any_json))
+@given(st.dictionaries(st.sampled_from(list(VIDEO.schema()["properties"])), any_json))
 def test_any_json_gives_a_spec_or_an_error(changes):
     spec, faults = read_spec(LEAST | changes)
-    assert (spec is None) == any(not fault.warning for fault in faults)
+    assert faults if spec is None else read_spec(write_spec(spec)) == (spec, [])
+    assert spec is None or jsonschema.Draft202012Validator(VIDEO.schema()).is_valid(LEAST | changes)
 
 
 def test_every_fault_is_reported_with_its_path():
@@ -72,22 +75,38 @@ def test_every_fault_is_reported_with_its_path():
         {
             "inputs": ["a", 3],
             "fps": True,
-            "cpu_fallback": True,
             "tensors": {"size": [0.5, 224], "fit": "zoom", "mean": [0, 0, 0], "store": False},
             "plugin": "module.function",
         }
     )
     assert spec is None
-    assert {(fault.path, fault.message, fault.warning) for fault in faults} == {
-        ("/inputs/1", "must be a path or URL, not 3", False),
-        ("/output", "is required", False),
-        ("/fps", "must be a number above 0, not true", False),
-        ("/cpu_fallback", "unknown key, ignored; did you mean cpuFallback?", True),
-        ("/tensors/size/0", "must be a whole number from 1 to 8192, not 0.5", False),
-        ("/tensors/fit", 'must be one of stretch, crop, letterbox, not "zoom"', False),
-        ("/tensors/mean", "needs dtype float16 or float32", False),
-        ("/plugin", 'must be module:function, not "module.function"', False),
+    assert {(fault.path, fault.message) for fault in faults} == {
+        ("/inputs/1", "must be a path or URL, not 3"),
+        ("/output", "is required"),
+        ("/fps", "must be a number above 0, not true"),
+        ("/tensors/size/0", "must be a whole number from 1 to 8192, not 0.5"),
+        ("/tensors/fit", 'must be one of stretch, crop, letterbox, not "zoom"'),
+        ("/tensors/mean", "needs dtype float16 or float32"),
+        ("/plugin", 'must be module:function, not "module.function"'),
     }
+
+
+def test_an_unknown_key_is_only_warned_of():
+    spec, [warning] = read_spec(LEAST | {"cpu_fallback": True})
+    assert spec == VideoSpec(("a",), "out")
+    assert str(warning) == "/cpu_fallback: unknown key, ignored; did you mean cpuFallback?"
+
+
+def test_inputs_may_be_many_and_need_not_be_utf_8():
+    inputs = ["caf\udce9.mp4"] * 2 * MOST_ITEMS
+    assert read_spec(LEAST | {"inputs": inputs})[0].inputs == tuple(inputs)
+    spec, faults = read_spec(LEAST | {"inputs": [1] * 2 * MOST_FINDINGS})
+    assert spec is None and len(faults) == MOST_FINDINGS
+
+
+def test_a_refusal_does_not_show_a_password():
+    [fault] = read_spec(LEAST | {"inputs": "s3://me:hunter2@host/a"})[1]
+    assert fault.message.endswith('not "s3://***@host/a"')
 
 
 @pytest.mark.parametrize("fps", [0, -1, float("nan"), float("inf"), 10**400, "2"])
@@ -97,7 +116,7 @@ def test_fps_is_a_positive_number(fps):
 
 def test_relative_paths_are_named_and_anchored():
     spec = VideoSpec(("*.mp4", "/a", "s3://b/c", "./d"), "out")
-    assert relative_paths(spec) == ["/inputs/0", "/inputs/3", "/output"]
+    assert relative_locations(spec) == [("inputs", 0), ("inputs", 3), ("output",)]
     assert anchored(spec, "/x[1]") == VideoSpec(
         ("/x[[]1]/*.mp4", "/a", "s3://b/c", "/x[[]1]/d"), "/x[1]/out"
     )

@@ -1,7 +1,7 @@
 import pytest
 
 from framework import definitions
-from framework.definitions import Context, parse, write_app
+from framework.definitions import Context, marathon_reply, parse, write_app
 from tests.support.documents import (
     CSI,
     DISK,
@@ -53,15 +53,14 @@ def test_whole_gpus_in_any_spelling(spelling):
 )
 def test_other_gpus_are_refused(spelling, code):
     refused = refusal(with_gpus(spelling))
-    reply = refused.marathon_reply()
-    assert refused.status == 422
+    reply = marathon_reply(refused)
     assert reply["details"] == [{"path": "/gpus", "errors": [code]}]
     assert reply["message"].startswith("Invalid JSON: /gpus: must be a whole number")
     assert "TASK_ERROR" in reply["message"]
 
 
 def test_gpus_under_docker_name_the_fix():
-    reply = refusal(app(gpus=1, container=DOCKER)).marathon_reply()
+    reply = marathon_reply(refusal(app(gpus=1, container=DOCKER)))
     errors = ["GPU resources only work with the Mesos containerizer"]
     assert reply["details"] == [{"path": "/", "errors": errors}]
     assert reply["message"].startswith("Object is not valid: ")
@@ -96,7 +95,7 @@ def test_gpus_under_docker_name_the_fix():
     ],
 )
 def test_wire_codes(keys, path, code):
-    assert refusal(app(**keys)).marathon_reply()["details"] == [{"path": path, "errors": [code]}]
+    assert marathon_reply(refusal(app(**keys)))["details"] == [{"path": path, "errors": [code]}]
 
 
 @pytest.mark.parametrize(

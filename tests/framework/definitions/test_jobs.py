@@ -1,7 +1,14 @@
 import pytest
 from attrs import evolve
 
-from framework.definitions import Invalid, check_job, read_schedule, write_job, write_schedule
+from framework.definitions import (
+    Invalid,
+    check_job,
+    metronome_reply,
+    read_schedule,
+    write_job,
+    write_schedule,
+)
 from framework.model.constraint import Constraint, Operator
 from framework.model.job import Restart, Schedule
 from framework.model.resources import Resources
@@ -105,7 +112,7 @@ def test_one_mistake_is_one_fault(document, path, words):
 
 
 def test_the_reply_is_in_metronomes_words():
-    reply = refusal(job(gpus=1, docker=DOCKER, cpus=0)).metronome_reply()
+    reply = metronome_reply(refusal(job(gpus=1, docker=DOCKER, cpus=0)))
     assert reply["message"].startswith("Object is not valid: ")
     assert reply["details"] == [
         {"path": "/run/cpus", "errors": ["must be a number of at least 0.01, not 0"]},

@@ -12,7 +12,14 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from framework import definitions
-from framework.definitions import Invalid, json_schema, load, parse, write_definition
+from framework.definitions import (
+    Invalid,
+    json_schema,
+    load,
+    marathon_reply,
+    parse,
+    write_definition,
+)
 from tests.support.documents import (
     ANYWHERE,
     APPS,
@@ -129,7 +136,7 @@ def test_a_mangled_definition_is_sound_or_refused(document):
         read(document)
     except Invalid as refused:
         assert refused.faults
-        assert json.dumps(refused.marathon_reply(), ensure_ascii=False).isprintable()
+        assert json.dumps(marathon_reply(refused), ensure_ascii=False).isprintable()
     else:
         assert_sound(document)
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from framework.definitions import NotJson, parse
+from framework.definitions import NotJson, marathon_reply, parse
 
 TEXT = '{\n  "id": "/a",\n  "cmd": "echo é 😀 // /* # NaN ,} \\" "\n}\n'
 
@@ -70,8 +70,7 @@ def test_all_slips_are_reported_together():
 def test_the_reply_is_marathons_400():
     with pytest.raises(NotJson) as caught:
         parse(b" \n")
-    assert caught.value.status == 400
-    assert caught.value.marathon_reply() == {
+    assert marathon_reply(caught.value) == {
         "message": "Invalid JSON: is empty: expected a JSON object",
         "details": "is empty: expected a JSON object",
     }
