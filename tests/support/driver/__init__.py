@@ -20,7 +20,7 @@ RECIPES = {
     NVML: ["nvml.c"],
     ENCODE: ["encode.c"],
     CUDA: ["cuda_device.c", "cuda_streams.c", "cuda_memory.c", "cuda_kernels.c"],
-    CUVID: ["cuvid.c", f"-l:{CUDA}", "-lavcodec", "-lavutil"],
+    CUVID: ["cuvid.c", "cuvid_parser.c", "cuvid_syntax.c", f"-l:{CUDA}", "-lavcodec", "-lavutil"],
 }
 HEADER_PACKAGES = {"ffnvcodec/": "libffmpeg-nvenc-dev", "libavcodec/": "libavcodec-dev"}
 
