@@ -19,7 +19,16 @@ from framework.api.replies import Refusal, Reply
 from framework.api.routes import ROUTES
 from framework.api.routing import Route
 from framework.api.standby import Standby
-from framework.definitions import Context, Fault, Invalid, NotJson, marathon_reply, metronome_reply
+from framework.definitions import (
+    Context,
+    Fault,
+    Invalid,
+    NotJson,
+    VersionWithChanges,
+    marathon_reply,
+    metronome_reply,
+)
+from framework.model.error_codes import ERROR_HEADER, ErrorCode
 from framework.scheduling.events import ConflictError, NotFoundError, RejectedError
 from framework.service.service import Service, UnavailableError
 from framework.store.election import Election
@@ -71,6 +80,8 @@ async def _serve(door: Door, request: web.Request, user: User) -> web.StreamResp
         refusal = _refusal(request, error)
         status = refusal.status
         response = await replies.response(evolve(refusal, body=without_secrets(refusal.body)))
+        if code := _code(error):
+            response.headers[ERROR_HEADER] = code
     finally:  # also if the client has left, and this is cancelled
         if status == 403 or (route and route.changes):
             audit_log.record(request, user, status, call.changes)
@@ -136,6 +147,12 @@ def _refusal(request: web.Request, error: Exception) -> Reply:
             return Reply({"message": f"This route takes only {allowed}"}, 405, {"Allow": allowed})
     log.error("%s failed", _described(request), exc_info=error)
     return Reply({"message": "The framework has a bug: its log has the details"}, 500)
+
+
+def _code(error: Exception) -> ErrorCode | None:
+    if isinstance(error, VersionWithChanges):
+        return ErrorCode.VERSION_WITH_CHANGES
+    return error.code if isinstance(error, ConflictError) else None
 
 
 def _described(request: web.Request) -> str:

@@ -28,7 +28,13 @@ from framework.definitions.marathon.groups import (
 from framework.definitions.marathon.updates import replacing, rollback_version, update_app
 from framework.definitions.metronome.jobs import check_job, read_job, write_job
 from framework.definitions.metronome.schedules import read_schedule, write_schedule
-from framework.definitions.refusals import NotJson, marathon_reply, metronome_reply, report
+from framework.definitions.refusals import (
+    NotJson,
+    VersionWithChanges,
+    marathon_reply,
+    metronome_reply,
+    report,
+)
 from framework.definitions.syntax import parse
 
 __all__ = [
@@ -40,6 +46,7 @@ __all__ = [
     "Read",
     "RollBack",
     "ScaleBy",
+    "VersionWithChanges",
     "check_job",
     "json_schema",
     "load",

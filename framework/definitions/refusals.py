@@ -11,6 +11,10 @@ class NotJson(Invalid):
     pass
 
 
+class VersionWithChanges(Invalid):
+    """An update that asks for a rollback and for more."""
+
+
 def marathon_reply(refusal: Invalid) -> Json:
     """The body of an HTTP refusal. `message` holds the causes, as some clients show no more."""
     malformed = any(fault.malformed for fault in refusal.faults)

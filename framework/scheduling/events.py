@@ -9,6 +9,7 @@ from executor.protocol.gpus import Finding, Inventory
 from executor.protocol.messages import Ending, FromWorker
 from framework.model.app import App
 from framework.model.deployment import Folder
+from framework.model.error_codes import ErrorCode
 from framework.model.job import Job
 from framework.model.node import Capacity
 from framework.model.offer import Offer
@@ -247,6 +248,9 @@ class InvalidError(RejectedError):
 
 
 class ConflictError(RejectedError):
-    def __init__(self, message: str, deployments: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, message: str, deployments: tuple[str, ...] = (), code: ErrorCode | None = None
+    ) -> None:
         super().__init__(message)
         self.deployments = deployments
+        self.code = ErrorCode.LOCKED if deployments else code

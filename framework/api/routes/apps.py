@@ -19,6 +19,7 @@ from framework.definitions.marathon.groups import check_count
 from framework.model import ids
 from framework.model.app import App
 from framework.model.deployment import Release, timestamp
+from framework.model.error_codes import ErrorCode
 from framework.scheduling.events import ConflictError, Deploy, NotFoundError
 from framework.scheduling.state import State, release_key
 from framework.service.submission import deployment_of, new_deployment_id
@@ -65,7 +66,7 @@ async def create_app(call: Call, *, force: bool = False, embed: Sequence[str] = 
     """Create an app."""
     app = call.accept(definitions.read_app(call.document(), call.context))
     if app.id in call.state.apps:
-        raise ConflictError(f"An app with id [{app.id}] already exists.")
+        raise ConflictError(f"An app with id [{app.id}] already exists.", code=ErrorCode.APP_EXISTS)
     request = deployment_of(call.state, [app], force=force)
     headers = {**call.deploy(request).headers, "Location": f"/v2/apps{app.id}"}
     body = app_json(call.state, stored(call.state, app.id), embeds(embed) | {"counts", "tasks"})

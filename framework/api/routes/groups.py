@@ -17,6 +17,7 @@ from framework.api.views.groups import group_json, history, versions
 from framework.definitions import Fault, Invalid, RollBack, ScaleBy
 from framework.model import ids
 from framework.model.deployment import timestamp
+from framework.model.error_codes import ErrorCode
 from framework.model.group import Group
 from framework.scheduling.events import ConflictError, Deploy, NotFoundError
 from framework.scheduling.state import State
@@ -103,7 +104,10 @@ async def create_group(call: Call, group_id: str = ids.ROOT, *, force: bool = Fa
     group = call.accept(definitions.read_group(document, call.context, group_id))
     is_taken = (state.apps or state.folders) if group.id == ids.ROOT else _exists(state, group.id)
     if is_taken:
-        raise ConflictError(f"Group {group.id} is already created. Use PUT to change this group.")
+        raise ConflictError(
+            f"Group {group.id} is already created. Use PUT to change this group.",
+            code=ErrorCode.GROUP_EXISTS,
+        )
     reply = call.deploy(deployment_of(state, [group], force=force))
     return evolve(reply, headers={**reply.headers, "Location": f"/v2/groups{group.id}"})
 

@@ -12,6 +12,7 @@ from framework.api.routing import Routes
 from framework.api.views.apps import embeds
 from framework.api.views.jobs import job_json, run_json, schedule_json
 from framework.definitions import Fault
+from framework.model.error_codes import ErrorCode
 from framework.model.job import Job, Schedule
 from framework.model.work import Run, run_key
 from framework.scheduling.actions import RunStarted, WorkEnded
@@ -67,7 +68,7 @@ async def create_job(call: Call) -> Json:
     """Create a job, with its schedule if it has one."""
     job = call.accept(definitions.read_job(call.document(), call.context))
     if job.id in call.state.jobs:
-        raise ConflictError("Job with this id already exists")
+        raise ConflictError("Job with this id already exists", code=ErrorCode.JOB_EXISTS)
     return job_json(call.state, _store(call, job), {"schedules"} if job.schedules else set())
 
 

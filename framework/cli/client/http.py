@@ -10,6 +10,7 @@ import click
 
 from executor.protocol.text import printable
 from framework.cli.client.output import Failure
+from framework.model.error_codes import ERROR_HEADER, ErrorCode
 
 if TYPE_CHECKING:
     import ssl
@@ -18,28 +19,27 @@ DEFAULT_URL = "http://127.0.0.1:8080"
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 GIVE_TOKEN = "set FRAMEWORK_TOKEN, or name a file with --token-file"
 OUTAGE = "the framework is not connected to its cluster, so what it knows may be old"
-IN_OUR_WORDS = {  # for the API's, which are Marathon's and Metronome's
-    "stopCurrentJobRuns=true": "--force",
-    "Use PUT to change this group": "To change it, use `framework app update`",
-    "] already exists.": "] already exists. To change it, use `framework app update`.",
-    "this id already exists": "this id already exists. To change it, use `framework job update`.",
-    "leave it out to make a change": "leave it out, as `framework app show --definition` does",
+# In terms of commands and options. The API's own messages are Marathon's and Metronome's.
+CURES: Mapping[str, str] = {
+    ErrorCode.APP_EXISTS: "{message} To change it, use `framework app update`.",
+    ErrorCode.GROUP_EXISTS: "This group already exists. To change it, use `framework app update`.",
+    ErrorCode.JOB_EXISTS: "{message}. To change it, use `framework job update`.",
+    ErrorCode.LOCKED: "the deployment {locks} is still under way: wait for it, or add --force",
+    ErrorCode.ACTIVE_RUNS: "There are active job runs. Override with --force",
+    ErrorCode.VERSION_WITH_CHANGES: "{message}. `framework app show --definition` leaves it out.",
 }
 
 Json = dict[str, Any]
 
 
 class Refused(Failure):
-    def __init__(self, status: int, body: Json) -> None:
+    def __init__(self, status: int, body: Json, code: str) -> None:
         self.status, self.body = status, body
         message = body["message"]
-        if locks := ", ".join(each["id"] for each in body.get("deployments", ())):
-            message = f"the deployment {locks} is still under way: wait for it, or add --force"
-        elif status == 404 and "id" in body:  # Metronome's message does not say which
+        if status == 404 and "id" in body:  # Metronome's message does not say which
             message += f": {body['id']}"
-        for words, cure in IN_OUR_WORDS.items():
-            message = message.replace(words, cure)
-        super().__init__(message)
+        locks = ", ".join(each["id"] for each in body.get("deployments", ()))
+        super().__init__(CURES.get(code, "{message}").format(message=message, locks=locks))
 
 
 class Answer(NamedTuple):
@@ -95,7 +95,7 @@ class Client:
             raise self._stranger(status)
         if "details" in body:
             body["message"] = where + body["message"].split(": ", 1)[-1]
-        raise Refused(status, body)
+        raise Refused(status, body, answer.headers.get(ERROR_HEADER, ""))
 
     def _exchange(
         self, method: str, path: str, query: Json, data: bytes | None

@@ -6,6 +6,7 @@ from executor.protocol.schema.faults import Invalid, Place, Read
 from executor.protocol.schema.shapes import Json, Text
 from framework.definitions.context import Context
 from framework.definitions.marathon.apps import APP, read_app, write_app
+from framework.definitions.refusals import VersionWithChanges
 from framework.model.app import App
 
 
@@ -20,6 +21,7 @@ def rollback_version(document: Any) -> str | None:
             "The 'version' field may only be combined with the 'id' field.",
             "it asks for a rollback, so leave it out to make a change",
         )
+        raise VersionWithChanges(place.faults)
     return place.outcome(version).value
 
 

@@ -7,6 +7,7 @@ from attrs import evolve
 
 from framework.model import cron
 from framework.model.deployment import Release
+from framework.model.error_codes import ErrorCode
 from framework.model.job import Concurrency, Job, Schedule
 from framework.model.task import Task, TaskState
 from framework.model.work import History, Run, RunTask, Work
@@ -45,7 +46,10 @@ def remove(state: State, request: RemoveJob) -> None:
         raise ConflictError(f"There are jobs that depend on this one: {', '.join(children)}")
     active = [run for run in state.runs.of(job.id) if state.work[run.key].ended_at is None]
     if active and not request.stop_runs:
-        raise ConflictError("There are active job runs. Override with stopCurrentJobRuns=true")
+        raise ConflictError(
+            "There are active job runs. Override with stopCurrentJobRuns=true",
+            code=ErrorCode.ACTIVE_RUNS,
+        )
     for run in active:
         work.stop(state, run.key, "The job was removed")
     for table in (state.jobs, state.next_runs, state.histories):

@@ -29,6 +29,7 @@ def test_a_new_app_comes_back_bare_with_its_deployment(api):
     again = api.call("POST", "/v2/apps", app("/shop//web/"))
     assert again.status_code == 409
     assert again.json() == {"message": "An app with id [/shop/web] already exists."}
+    assert again.headers["Framework-Error"] == "app-exists"
 
 
 @pytest.mark.parametrize(

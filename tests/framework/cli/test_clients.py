@@ -38,6 +38,41 @@ def the_error(result):
     return line
 
 
+@pytest.mark.parametrize(
+    ("arguments", "document", "said"),
+    [
+        (["app", "add"], app("/g/a"), "[/g/a] already exists. To change it, use `framework app up"),
+        (
+            ["app", "add"],
+            {"id": "g", "apps": []},
+            "exists. To change it, use `framework app update",
+        ),
+        (["job", "add"], job("j"), "id already exists. To change it, use `framework job update`."),
+        (
+            ["app", "update"],
+            app("/g/a", version="1"),
+            "`framework app show --definition` leaves it",
+        ),
+        (["job", "remove", "j"], None, "There are active job runs. Override with --force"),
+    ],
+)
+def test_a_refusal_with_a_code_gets_its_cure(api, arguments, document, said):
+    api.post("/v2/apps", app("/g/a", instances=0))
+    api.post("/v1/jobs", job("j"))
+    api.post("/v1/jobs/j/runs")
+    file = ["-"] if document else []
+    assert said in the_error(api.command(*arguments, *file, input=json.dumps(document), status=1))
+
+
+def test_words_that_only_resemble_a_known_refusal_get_no_cure(api):
+    api.post("/v2/apps", app("/a", instances=0))
+    below = api.command("app", "add", "-", input=json.dumps(app("/a/b")), status=1)
+    assert the_error(below) == "error: An app with id [/a] already exists."
+    own = json.dumps(app("/b", cpus="stopCurrentJobRuns=true {locks}"))
+    refused = api.command("app", "add", "-", input=own, status=1)
+    assert the_error(refused).endswith('not "stopCurrentJobRuns=true {locks}"')
+
+
 def test_an_apps_daily_life(api, tmp_path):
     file = write(tmp_path / "web.json", app("web", "first", gpu=1))
     added = api.command("app", "add", file, "--wait")
