@@ -1,6 +1,7 @@
 """`framework simulate`"""
 
 import csv
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -83,8 +84,8 @@ def simulate(
     from framework.simulation import trace
     from framework.simulation.replay import Replay
 
-    if plot and plot.suffix.lower() not in PLOT_FORMATS:
-        raise click.BadParameter(f"end it in {', '.join(PLOT_FORMATS)}", param_hint="--plot")
+    if plot:
+        _check_plot(plot)
     if nodes is None and master["master"] is None:
         raise click.UsageError("give --nodes, or --master to take them from a live cluster")
     for output in filter(None, (placements, plot)):
@@ -112,6 +113,14 @@ def simulate(
         raise Failure(str(error)) from None
     except OSError as error:
         raise Failure(f"cannot write {error.filename}: {error.strerror}") from None
+
+
+def _check_plot(path: Path) -> None:
+    """Before the replay, which may take minutes."""
+    if path.suffix.lower() not in PLOT_FORMATS:
+        raise click.BadParameter(f"end it in {', '.join(PLOT_FORMATS)}", param_hint="--plot")
+    if find_spec("matplotlib") is None:
+        raise Failure("--plot needs matplotlib: pip install 'mesos-gpu-framework[plot]'")
 
 
 def _live_nodes(options: dict[str, Any]) -> list["Capacity"]:

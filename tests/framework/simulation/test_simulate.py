@@ -2,6 +2,7 @@
 
 import csv
 import json
+import sys
 from collections import Counter
 from random import Random
 
@@ -133,6 +134,13 @@ def test_a_task_gets_only_the_models_that_it_names(simulate):
 def test_a_plot_is_written_in_the_format_of_its_name(simulate, tmp_path, name, start):
     simulate(TIMED, "--plot", tmp_path / name)
     assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_only_a_plot_needs_matplotlib_and_says_so_first(simulate, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    assert simulate(BURST)
+    refused = simulate("not even read", "--plot", tmp_path / "p.png", status=1)
+    assert refused == "error: --plot needs matplotlib: pip install 'mesos-gpu-framework[plot]'\n"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
