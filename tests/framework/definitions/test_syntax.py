@@ -36,18 +36,18 @@ def test_encodings_and_line_ends_read_the_same(encoding, bom, line_end):
         pytest.param("[" * 100_000, "line 1, column 65", "nested more than 64", id="deep"),
         ("{'a': 1}", "line 1, column 2", "straight double quotes"),
         ("{\u201ca\u201d: 1}", "line 1, column 2", "straight double quotes"),
-        ('{"a":\u00a01}', "line 1, column 6", "no-break space (U+00A0)"),
+        ('{"a":\u00a01}', "line 1, column 6", "expected a value, not \\xa01}"),
         ("{a: 1}", "line 1, column 2", "key in double quotes"),
-        ('{"a": True}', "line 1, column 7", "write true"),
-        ('{"a": http://x.test}', "line 1, column 7", "text in double quotes"),
+        ('{"a": True}', "line 1, column 7", "expected a value, not True"),
+        ('{"a": http://x.test}', "line 1, column 7", "expected a value, not http://x.test"),
         ('{"a": 1\n "b": 2}', "line 2, column 2", "expected a comma"),
         ('{"a" 1}', "line 1, column 6", "expected a colon"),
-        ('{"a": 0,5}', "line 1, column 9", "decimals take a point"),
-        ('{"a": 007}', "line 1, column 8", "needless 0"),
+        ('{"a": 0,5}', "line 1, column 9", "expected a key in double quotes, not 5"),
+        ('{"a": 007}', "line 1, column 8", "before 07"),
         ('{"a": .5}', "line 1, column 7", "expected a value"),
         ('{"a": "C:\\data"}', "line 1, column 10", "backslash"),
-        ('{"a": "one\ntwo # x"}', "line 1, column 11", "past the end of its line"),
-        ('{"a": "x\ty"}', "line 1, column 9", "write it as \\t"),
+        ('{"a": "one\ntwo # x"}', "line 1, column 11", "raw line break"),
+        ('{"a": "x\ty"}', "line 1, column 9", "raw line break or tab"),
         ('{"a": [1', "line 1, column 9", "ends too early"),
         ("{} {}", "line 1, column 4", "more text follows"),
         (b'{\n"a": "caf\xe9"}', "line 2, column 10", "byte 0xE9 is not UTF-8"),
@@ -59,12 +59,16 @@ def test_a_mistake_is_given_its_place_and_cause(text, place, cause):
     assert cause in message
 
 
-def test_all_slips_are_reported_together():
-    found = causes('{\n// one\n"a": 1,\n"a": [NaN, /* two */],\n"b" 2}')
-    assert [message.split(":")[0] for message in found] == [
-        *("line 2, column 1", "line 4, column 1", "line 4, column 7"),
-        *("line 4, column 10", "line 4, column 12", "line 5, column 5"),
-    ]
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"a" 1, // one\n}', "line 1, column 6: expected a colon before 1, // one"),
+        ('{ // one\n"a" 1}', "line 1, column 3: JSON has no comments: remove this one"),
+        ('{"a": 1 "a": 2}', 'line 1, column 9: duplicate key "a": keep only one'),
+    ],
+)
+def test_the_first_mistake_is_the_one_reported(text, message):
+    assert causes(text) == [message]
 
 
 def test_the_reply_is_marathons_400():

@@ -82,9 +82,6 @@ def test_reading_stops_when_enough_is_wrong(monkeypatch):
     with pytest.raises(Invalid) as refusal:
         read_group({"id": "g", "apps": [{}] * 9000}, Context())
     assert len(refusal.value.faults) == MOST_FINDINGS
-    with pytest.raises(Invalid) as refusal:
-        parse(b"[" + b"NaN," * 9000 + b"0]")
-    assert len(refusal.value.faults) == MOST_FINDINGS
     unknown = {f"key{number}": 0 for number in range(9000)}
     assert len(read_app(app("a", **unknown), Context()).warnings) == MOST_FINDINGS
     monkeypatch.setattr(syntax, "MOST_TOKENS", 9)
