@@ -1,13 +1,22 @@
 """Text from users' files, and for their terminals and JSON. Light enough for any command."""
 
-import codecs
 import re
 
 
-def decoded(data: bytes, errors: str = "strict") -> str:
-    """UTF-8, or the UTF-16 that some editors and shells save. A BOM is left out."""
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_wide else "utf-8-sig", errors)
+class NotTextError(ValueError):
+    """It quotes nothing of the file, which may hold secrets."""
+
+
+def decoded(data: bytes) -> str:
+    """UTF-8, less its BOM if it has one."""
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise NotTextError(f"line {line} is not UTF-8 text: save the file as UTF-8") from None
+    if "\0" in text:
+        raise NotTextError("it has NUL bytes, as UTF-16 does: save the file as UTF-8")
+    return text
 
 
 def camel_case(name: str) -> str:

@@ -65,7 +65,7 @@ def _credentials(file: Path) -> "Credentials":
     from framework.api.credentials import Credentials
 
     try:
-        credentials = Credentials.parse(decoded(file.read_bytes(), "replace"))
+        credentials = Credentials.parse(decoded(file.read_bytes()))
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise click.BadParameter(f"{file}: {cause}", param_hint="--credentials") from None

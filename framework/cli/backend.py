@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from attrs import field, frozen
 
-from executor.protocol.text import decoded
+from executor.protocol.text import NotTextError, decoded
 from framework.cli.client.output import Failure
 from framework.cli.options import A_FILE, option, together
 
@@ -86,9 +86,13 @@ def access_to_master(options: dict[str, Any]) -> "Access":
 
 
 def _secret_in(file: Path) -> str:
-    secret = decoded(file.read_bytes(), "replace").strip()
-    if not secret or "\ufffd" in secret or not secret.isprintable():
-        raise click.BadParameter(f"{file} must hold one line of text", param_hint="--secret-file")
+    try:
+        secret = decoded(file.read_bytes()).strip()
+    except NotTextError as error:
+        raise click.BadParameter(f"{file}: {error}", param_hint="--secret-file") from None
+    if not secret or not secret.isprintable():
+        wanted = "one line of text, with no invisible characters"
+        raise click.BadParameter(f"{file} must hold {wanted}", param_hint="--secret-file")
     return secret
 
 

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from attrs import frozen
 
-from executor.protocol.text import decoded
+from executor.protocol.text import NotTextError, decoded
 
-SEPARATORS = ",;\t|"
-LINES_BEFORE_HEADER = 20  # at most: a title, or a spreadsheet's note on its separator
+SEPARATORS = ",;\t"
 LATEST = 4e9  # seconds
+
+_NUMBER = re.compile(r"\+?[0-9]{1,15}(\.[0-9]+)?([eE][-+]?0?[0-9])?")
 
 
 class TraceError(Exception):
@@ -33,23 +34,26 @@ class Row:
         return self.text(column)
 
     def whole(self, column: str) -> int:
+        number = _number(text := self.text(column))
         # 32.000 is thirty-two thousand to much of the world, so it is not read as 32.
-        plain = re.fullmatch(
-            r"\+?[0-9]{1,15}(\.0{1,2}|(\.[0-9]+)?[eE]\+?0?[0-9])?", self.text(column)
-        )
-        if not plain or not float(plain[0]).is_integer():
+        if number is None or not number.is_integer() or text.endswith(".000"):
             raise self._wrong(column, "a whole number, with no separators")
-        return int(float(plain[0]))
+        return int(number)
 
     def time(self, column: str) -> float | None:
         if not (text := self.text(column)):
             return None
-        if not re.fullmatch(r"\+?[0-9]+(\.[0-9]+)?", text) or float(text) > LATEST:
-            raise self._wrong(column, "a time in seconds")
-        return float(text)
+        if (number := _number(text)) is None or number > LATEST:
+            raise self._wrong(column, "a time in seconds, like 3600.5")
+        return number
 
     def _wrong(self, column: str, wanted: str) -> TraceError:
         return TraceError(f"{self.where}: {column} must be {wanted}, not {self.text(column)!r}")
+
+
+def _number(text: str) -> float | None:
+    """`float` alone would also take -1, nan, inf and 1_000."""
+    return float(text) if _NUMBER.fullmatch(text) else None
 
 
 def read_rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> Iterator[Row]:
@@ -77,27 +81,20 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> I
 
 def _text(path: Path) -> str:
     try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise TraceError(f"{path}: {error.strerror}") from None
-    try:
-        return decoded(data)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise TraceError(f"{path}, line {line}: is not UTF-8; save it as such") from None
+        return decoded(path.read_bytes())
+    except (OSError, NotTextError) as error:
+        raise TraceError(f"{path}: {getattr(error, 'strerror', error)}") from None
 
 
 def _find_header(
     path: Path, lines: Sequence[str], required: Sequence[str]
 ) -> tuple[int, str, list[str]]:
-    """How many lines it ends, its separator, and its names."""
+    """Its line's number, its separator, and its names. A title may stand above it."""
     missing = list(required)
-    for number, line in enumerate(lines[:LINES_BEFORE_HEADER], start=1):
+    for number, line in enumerate(lines, start=1):
         for separator in SEPARATORS:
-            names = [
-                re.sub(r"[\s-]+", "_", cell.strip(" \t\n\"'\xa0")).lower()
-                for cell in line.split(separator)
-            ]
+            cells = line.lower().split(separator)
+            names = ["_".join(re.findall(r"[^\s\"'-]+", cell)) for cell in cells]
             missing = min(missing, [name for name in required if name not in names], key=len)
             if not missing:
                 return number, separator, names

@@ -10,7 +10,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from executor.protocol.text import decoded
+from executor.protocol.text import NotTextError, decoded
 from framework.cli.client.http import DEFAULT_URL, Client
 from framework.cli.options import Command, option, together
 
@@ -69,11 +69,12 @@ def _client(ctx: click.Context, timeout: float = 60) -> Client:
 
 def _token(file: str | None) -> str:
     try:
-        data = Path(file).read_bytes() if file else os.environb.get(b"FRAMEWORK_TOKEN", b"")
-    except OSError as error:
-        raise click.BadParameter(f"{file}: {error.strerror}", param_hint="--token-file") from None
-    token = decoded(data, "replace").strip()
-    if not re.fullmatch("[!-~]*", token):
+        text = decoded(Path(file).read_bytes()) if file else os.environ.get("FRAMEWORK_TOKEN", "")
+    except (OSError, NotTextError) as error:
+        cause = getattr(error, "strerror", error)
+        raise click.BadParameter(f"{file}: {cause}", param_hint="--token-file") from None
+    token = text.removeprefix("\ufeff").strip()  # which `$(cat FILE)` keeps
+    if (file or token) and not re.fullmatch("[!-~]+", token):
         raise click.UsageError(
             f"{file or 'FRAMEWORK_TOKEN'} must hold just a token, one ASCII word"
         )

@@ -18,7 +18,7 @@ from executor.protocol.mesos.transport import (
     post,
     root_cause,
 )
-from executor.protocol.text import decoded
+from executor.protocol.text import NotTextError, decoded
 from framework.clusters.cluster import ClusterError
 
 PROOF_LASTS = 300  # seconds
@@ -45,7 +45,9 @@ class ServiceAccount:
         except (ValueError, TypeError, RecursionError):
             raise ClusterError(wanted) from None
         keys = ("uid", "login_endpoint", "private_key")
-        if missing := [key for key in keys if not isinstance(secret.get(key), str)]:
+        if missing := [
+            key for key in keys if not secret.get(key) or not isinstance(secret[key], str)
+        ]:
             raise ClusterError(f"{wanted}: it has no text under {missing[0]}")
         account = cls(*(secret[key].strip() for key in keys))
         try:
@@ -129,9 +131,11 @@ class TokenFile(requests.auth.AuthBase):
 
     def __call__(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         try:
-            words = decoded(self.path.read_bytes(), "replace").split()
+            words = decoded(self.path.read_bytes()).split()
         except OSError as error:
             raise UnreachableError(f"cannot read {self.path}: {root_cause(error)}") from None
+        except NotTextError as error:
+            raise UnreachableError(f"cannot read {self.path}: {error}") from None
         if len(words) != 1 or not words[0].isascii():
             raise UnreachableError(f"{self.path} must hold one token")
         request.headers["Authorization"] = f"token={words[0]}"

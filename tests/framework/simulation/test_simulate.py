@@ -119,8 +119,9 @@ def test_a_qos_that_no_task_has_is_refused(simulate):
     assert "has the qos 'be'" in simulate(TIMED, "--preemptible-qos", "be", status=2)
 
 
-def test_a_bad_service_account_is_named(simulate, tmp_path):
-    (account := tmp_path / "account.json").write_text("x")
+@pytest.mark.parametrize("text", ["x", '{"uid": "", "login_endpoint": "x", "private_key": "x"}'])
+def test_a_bad_service_account_is_named(simulate, tmp_path, text):
+    (account := tmp_path / "account.json").write_text(text)
     options = ["--master", "127.0.0.1:1", "--service-account", account]
     assert "account.json must be JSON" in simulate(BURST, *options, nodes=None, status=1)
 
@@ -143,10 +144,29 @@ def test_only_a_plot_needs_matplotlib_and_says_so_first(simulate, tmp_path, monk
     assert refused == "error: --plot needs matplotlib: pip install 'mesos-gpu-framework[plot]'\n"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_spreadsheets_file_reads_the_same(simulate, encoding):
+def test_a_spreadsheets_file_reads_the_same(simulate):
     saved = "My trace\r\n\r\n" + BURST.upper().replace(",", "; ").replace("\n", ";\r\n;;;\r\n")
-    assert simulate(saved, encoding=encoding) == simulate(BURST)
+    assert simulate(saved, encoding="utf-8-sig") == simulate(BURST)
+
+
+@pytest.mark.parametrize(
+    ("plain", "saved"),
+    [
+        (",", "\t"),
+        (",qos,creation_time,deletion_time", ',"qos",Creation Time, "deletion-time" '),
+        (",1000,", ",1e+03,"),
+        (",1000,", ",1000.0,"),
+        (",100,", ",1.0E+02,"),
+    ],
+)
+def test_other_spellings_read_the_same(simulate, plain, saved):
+    assert plain in TIMED and simulate(TIMED.replace(plain, saved)) == simulate(TIMED)
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("utf-16", 1), ("cp1252", 3)])
+def test_a_file_that_is_not_utf_8_is_told_so(simulate, encoding, line):
+    refused = simulate(TASKS + "a,1,1,1\ncafé,1,1,1\n", encoding=encoding, status=1)
+    assert refused.endswith(f"tasks.csv: line {line} is not UTF-8 text: save the file as UTF-8\n")
 
 
 @pytest.mark.parametrize(
@@ -155,6 +175,8 @@ def test_a_spreadsheets_file_reads_the_same(simulate, encoding):
         (TASKS + "a,1,1,0.5\n", "line 2: num_gpu must be a whole number"),
         (TASKS + "a,1,1,1\nb,4.000,1,1\n", "line 3: cpu_milli must be a whole number"),
         (TASKS + "a,4,000,1,1\n", "line 2: has 5 cells"),
+        (TASKS + "a,nan,1,1\n", "line 2: cpu_milli must be a whole number"),
+        (TIMED + 'x,1,1,1,LS,9,"10,5",\n', "deletion_time must be a time in seconds, like 3600.5"),
         (TASKS, "has no rows"),
         ("\n", "is empty"),
         (TASKS + "a,1,2,0\nb,3,4,1\nTotal,4,6,1\n", "line 4: is the total of the rows above"),

@@ -6,8 +6,10 @@ import click
 import pytest
 import trustme
 
+from executor.protocol.mesos.transport import UnreachableError
 from framework.cli.access import take_access
 from framework.cli.backend import access_to_master
+from framework.clusters.mesos.login import TokenFile
 from tests.support.api.people import ACCESS, ADMIN, READER, credentials_file
 from tests.support.api.served import app, command
 from tests.support.dcos import Dcos
@@ -82,14 +84,43 @@ def test_clients_take_a_token_from_a_file_or_the_environment(start_api, tmp_path
     assert all("token" in each and "hunter2" not in each for each in refusals)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_files_of_secrets_may_be_saved_by_any_editor(encoding, start_api, tmp_path):
+def test_files_of_secrets_may_have_a_bom_and_crlf(start_api, tmp_path):
     token, users = tmp_path / "token", credentials_file(tmp_path)
-    token.write_text(f"{ADMIN[1]}\r\n", encoding)
-    users.write_text(users.read_text(), encoding)
+    token.write_text(f"{ADMIN[1]}\r\n", "utf-8-sig")
+    users.write_text(users.read_text(), "utf-8-sig")
     api = start_api(access=decided("localhost", credentials=users))
     api.command("app", "list", "--token-file", token)
     assert access_with(token).secret == ADMIN[1]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cause"),
+    [
+        ("utf-16", "line 1 is not UTF-8 text"),
+        ("utf-16-le", "it has NUL bytes, as UTF-16 does"),
+        ("cp1252", "line 2 is not UTF-8 text"),
+    ],
+)
+def test_a_file_of_secrets_that_is_not_utf_8_is_told_so(encoding, cause, api, tmp_path):
+    file = tmp_path / "secrets"
+    file.write_text(f"\n{ADMIN[1]}{'é' * (encoding == 'cp1252')}\n", encoding)
+    said = [api.command("app", "list", "--token-file", file, status=2).stderr]
+    for read, refusal in (
+        (lambda: decided("localhost", credentials=file), click.BadParameter),
+        (lambda: access_with(file), click.BadParameter),
+        (lambda: TokenFile(file)(None), UnreachableError),
+    ):
+        with pytest.raises(refusal) as caught:
+            read()
+        said.append(str(caught.value))
+    for message in said:
+        assert f"{file}: {cause}: save the file as UTF-8" in message and ADMIN[1] not in message
+
+
+def test_an_empty_token_file_is_not_taken_for_no_token(api, tmp_path):
+    (file := tmp_path / "token").write_text("\n")
+    refused = api.command("app", "list", "--token-file", file, status=2)
+    assert f"{file} must hold just a token" in refused.stderr
 
 
 def access_with(secret_file):
@@ -99,7 +130,7 @@ def access_with(secret_file):
     )
 
 
-@pytest.mark.parametrize("content", [b"", b"\xff\xd8", b"two\nlines"])
+@pytest.mark.parametrize("content", [b"", "no\xa0break".encode(), b"two\nlines"])
 def test_a_secret_file_without_a_secret_is_a_usage_error(content, tmp_path):
     (tmp_path / "secret").write_bytes(content)
     with pytest.raises(click.UsageError, match="must hold one line of text"):
