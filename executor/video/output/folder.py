@@ -14,7 +14,8 @@ from executor.protocol.video_spec import VideoSpec
 from executor.protocol.video_work import WorkError
 from executor.video.output import catalog
 from executor.video.output.catalog import Receipt, Unit
-from executor.video.sources.storage import cause, normal, storage_for
+from executor.video.sources.backends import storage_for
+from executor.video.sources.storage import cause, normal
 
 _WRITE_BEHIND = 8 << 20
 

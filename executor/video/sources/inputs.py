@@ -7,7 +7,8 @@ from fnmatch import fnmatchcase
 
 from executor.protocol.output_layout import TOP_FOLDERS
 from executor.protocol.video_work import WorkError
-from executor.video.sources.storage import Entry, Storage, cause, normal, storage_for
+from executor.video.sources.backends import storage_for
+from executor.video.sources.storage import Entry, Storage, cause, normal
 
 VIDEO_SUFFIXES = frozenset(
     """

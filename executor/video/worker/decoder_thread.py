@@ -18,7 +18,8 @@ from executor.video.output.catalog import Receipt, Unit
 from executor.video.output.folder import Output
 from executor.video.output.piece_writer import Part
 from executor.video.output.tables import Placeholder, recordings_file
-from executor.video.sources.storage import cause, storage_for
+from executor.video.sources.backends import storage_for
+from executor.video.sources.storage import cause
 from executor.video.stages.pipeline import Pipeline
 from executor.video.stages.plugin import Plugin
 from executor.video.worker.messages import Advanced, Job, Reply, Setup, Warned
