@@ -20,8 +20,8 @@ from framework.model.offer import Lot, Offer
 from framework.scheduling import actions, events
 from framework.scheduling.state import Settings
 from framework.simulation import trace
+from framework.simulation.metrics import Tally
 from framework.simulation.replay import Replay
-from framework.simulation.tally import Tally
 
 # The pod list, the copies of each CPU-only row, and whether those come in a burst.
 EXPERIMENTS = {

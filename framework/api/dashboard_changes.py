@@ -17,9 +17,9 @@ from framework.model.task import Task
 from framework.scheduling import actions
 from framework.scheduling.actions import Notice
 from framework.scheduling.nodes import gpu_binding
+from framework.scheduling.reconcile import in_force
 from framework.scheduling.state import State
 from framework.scheduling.tasks.health import complaint
-from framework.scheduling.workloads.reconcile import in_force
 
 PAUSE = 0.1  # seconds between editions, at least
 SHARE_OF_TIME = 0.01  # at most, so that a large state is looked at less often

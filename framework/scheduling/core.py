@@ -12,14 +12,15 @@ from executor.protocol.messages import Usage
 from framework.model.findings import Findings
 from framework.model.task import TaskState
 from framework.scheduling import events as on
+from framework.scheduling import status_updates
 from framework.scheduling.actions import Action, Notice, Probe
-from framework.scheduling.nodes import gpu_binding, maintenance, node_capacity
-from framework.scheduling.offers import offer_book, reservations
-from framework.scheduling.placement import eviction, node_holds, rounds
+from framework.scheduling.nodes import gpu_binding, node_capacity
+from framework.scheduling.offers import offer_cycle, reservations
+from framework.scheduling.placement import eviction, maintenance, node_holds, rounds
+from framework.scheduling.reconcile import review
 from framework.scheduling.state import FRAMEWORK_ID, Market, State
-from framework.scheduling.tasks import health, lifecycle, reconciliation, status_updates
+from framework.scheduling.tasks import health, lifecycle, reconciliation
 from framework.scheduling.workloads import deployments, jobs, work
-from framework.scheduling.workloads.reconcile import review
 
 
 @frozen
@@ -65,13 +66,13 @@ def handle(state: State, event: on.Event, now: float) -> None:
         case on.Surveyed():
             node_capacity.record(state, event.capacities)
             maintenance.after_survey(state)
-            offer_book.reshelve(state)
+            offer_cycle.reshelve(state)
         case on.Inspected():
             gpu_binding.learn(state, event.node_id, Findings(event.inventory))
         case on.Offered():
-            offer_book.hold(state, event.offers)
+            offer_cycle.hold(state, event.offers)
         case on.Rescinded():
-            offer_book.rescind(state, event.offer_id)
+            offer_cycle.rescind(state, event.offer_id)
         case on.Status():
             status_updates.on_status(state, event)
         case on.WorkerSaid(Usage() as usage):
@@ -126,11 +127,11 @@ def conclude(state: State, now: float) -> Step:
     state.now = now
     _catch_up(state)
     node_holds.drop_unneeded(state)
-    offer_book.solicit(state)
+    offer_cycle.solicit(state)
     rounds.place(state)
     node_holds.drop_unneeded(state)
     _catch_up(state)
-    offer_book.solicit(state)
+    offer_cycle.solicit(state)
     if state.market.round_is_due:
         state.timers.set(on.OffersDue("decide"), state.market.decide_by or now)
     changes = {name: table.take_changes() for name, table in state.tables().items()}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from framework.simulation.tally import Tally
+from framework.simulation.metrics import Tally
 
 PANELS = (
     ("gpus_allocated", "GPUs allocated"),

@@ -17,7 +17,7 @@ from framework.model.task import Task, TaskState
 from framework.scheduling import actions, core, events
 from framework.scheduling.events import Event
 from framework.scheduling.state import Settings, State
-from framework.simulation.tally import Tally
+from framework.simulation.metrics import Tally
 from framework.simulation.trace import Arrival
 
 

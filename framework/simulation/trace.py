@@ -8,7 +8,7 @@ from attrs import frozen
 
 from framework.model.node import Capacity, Node
 from framework.model.resources import Resources
-from framework.scheduling.placement import traits
+from framework.scheduling.nodes import traits
 from framework.simulation.table import Row, read_rows
 from framework.simulation.table import TraceError as TraceError
 

@@ -11,9 +11,9 @@ from framework.model import ids
 from framework.model.group import Group
 from framework.model.job import Job
 from framework.scheduling.events import InvalidError, NotFoundError
+from framework.scheduling.reconcile import in_force
 from framework.scheduling.reports.dry_run import preview
 from framework.scheduling.state import State
-from framework.scheduling.workloads.reconcile import in_force
 
 route = Routes()
 

@@ -15,10 +15,10 @@ from framework.model.job import Job
 from framework.model.resources import Resources
 from framework.model.task import Task
 from framework.model.work import History
-from framework.scheduling.placement import traits
-from framework.scheduling.placement.queue import Demand
+from framework.scheduling.nodes import traits
 from framework.scheduling.reports.gpu_status import GpuState, NodeCensus
 from framework.scheduling.state import State
+from framework.scheduling.state.queue import Demand
 
 T = TypeVar("T")
 

@@ -12,9 +12,9 @@ from framework.api.replies import Json
 from framework.api.views.apps import counts
 from framework.api.views.nodes import nodes_json
 from framework.model.task import TaskState
-from framework.scheduling.placement.refusals import Reason
-from framework.scheduling.reports.metrics import WAIT_LIMITS
+from framework.scheduling.refusals import Reason
 from framework.scheduling.state import State
+from framework.scheduling.state.metrics import WAIT_LIMITS
 
 KINDS = {True: "gpu", False: "cpu"}  # by whether the work needs GPUs
 DECODERS = ("cpu", "nvdec")

@@ -8,13 +8,12 @@ from attrs import asdict
 from framework.api.replies import Json
 from framework.model.resources import NOTHING
 from framework.model.task import Task, TaskState
-from framework.scheduling.nodes import gpu_binding
-from framework.scheduling.placement import traits
-from framework.scheduling.placement.queue import Demand
+from framework.scheduling.nodes import gpu_binding, traits
 from framework.scheduling.reports import gpu_status
 from framework.scheduling.reports.explain import explain
 from framework.scheduling.reports.gpu_status import Gpu, GpuState, NodeCensus
 from framework.scheduling.state import State
+from framework.scheduling.state.queue import Demand
 
 
 def nodes_json(state: State) -> list[Json]:

@@ -11,10 +11,10 @@ from framework.api.replies import Json
 from framework.api.views.apps import definition_json
 from framework.api.views.common import instant, present
 from framework.model.offer import Lot
-from framework.scheduling.placement.queue import Demand
-from framework.scheduling.placement.refusals import Reason, RefusedOffer
+from framework.scheduling.refusals import Reason, RefusedOffer
 from framework.scheduling.reports.explain import explain
 from framework.scheduling.state import State
+from framework.scheduling.state.queue import Demand
 
 
 def queue_item(state: State, demand: Demand, embed: Set[str]) -> Json:

@@ -15,7 +15,7 @@ from framework.cli.options import BEHAVIORS, option, reserve_option
 
 if TYPE_CHECKING:
     from framework.model.node import Capacity
-    from framework.simulation.tally import Tally
+    from framework.simulation.metrics import Tally
 
 A_PATH = click.Path(dir_okay=False, path_type=Path)
 PLOT_FORMATS = (".png", ".svg", ".pdf")

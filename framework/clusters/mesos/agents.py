@@ -8,7 +8,7 @@ from framework.clusters.resource_slices import read_lots
 from framework.model.node import Capacity, Node
 from framework.model.offer import UNRESERVED, Offer, total
 from framework.model.resources import Resources
-from framework.scheduling.placement.constraints import scalar_text
+from framework.scheduling.nodes.constraints import scalar_text
 
 
 def read_offer(offer: Json) -> Offer:

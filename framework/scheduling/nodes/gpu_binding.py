@@ -13,7 +13,7 @@ from framework.model.findings import FailedStart, Findings
 from framework.model.network import NetworkMode
 from framework.model.task import Task, TaskState
 from framework.scheduling.events import FindingsDue, Status
-from framework.scheduling.placement.refusals import Reason, Refusal
+from framework.scheduling.refusals import Reason, Refusal
 from framework.scheduling.state import State
 
 LOOK_AGAIN_AFTER = 300.0  # seconds for which bad findings keep tasks away

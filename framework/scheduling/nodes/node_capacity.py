@@ -7,8 +7,8 @@ from attrs import evolve
 from framework.model.node import Capacity
 from framework.model.offer import Offer
 from framework.model.task import Task
-from framework.scheduling.offers.offer_index import CPU_NODE, Room
 from framework.scheduling.state import State
+from framework.scheduling.state.offer_book import CPU_NODE, Room
 
 
 def record(state: State, capacities: tuple[Capacity, ...]) -> None:

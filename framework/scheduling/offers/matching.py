@@ -10,9 +10,9 @@ from framework.model.app import App, Behavior
 from framework.model.container import PersistentVolume
 from framework.model.offer import UNRESERVED, Lot, Offer, take, total
 from framework.model.resources import Ports, Resources
-from framework.scheduling.placement import constraints
-from framework.scheduling.placement.refusals import Reason, Refusal
-from framework.scheduling.placement.traits import Traits
+from framework.scheduling.nodes import constraints
+from framework.scheduling.nodes.traits import Traits
+from framework.scheduling.refusals import Reason, Refusal
 
 SCALARS = (
     ("cpus", Reason.CPUS, "cpus"),

@@ -14,10 +14,10 @@ from framework.scheduling.events import ClaimDue, OffersDue
 from framework.scheduling.offers import matching
 from framework.scheduling.placement import node_holds
 from framework.scheduling.placement.filters import Rules
-from framework.scheduling.placement.queue import Demand
 from framework.scheduling.state import State
+from framework.scheduling.state.queue import Demand
 from framework.scheduling.tasks import lifecycle
-from framework.scheduling.workloads import scaling
+from framework.scheduling.workloads import services
 
 TIME_TO_LOOK = 2.0  # seconds
 TIME_TO_MOVE = 600.0  # after it, another node is preferred, and failing one the claim gives way
@@ -124,4 +124,4 @@ def _needs_replacement(state: State, task: Task) -> bool:
     if app.video or task.owner in state.runs:
         return False
     others = [each for each in state.tasks.of(task.owner) if each.serving and not each.moving]
-    return len(others) - task.serving < scaling.upgrade_limits(app)[0]
+    return len(others) - task.serving < services.upgrade_limits(app)[0]

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 from framework.model.node import Capacity, Node
 from framework.model.task import Reservation
-from framework.scheduling.nodes import gpu_binding
+from framework.scheduling.nodes import constraints, gpu_binding
 from framework.scheduling.offers import reservations
-from framework.scheduling.offers.offer_index import Room
-from framework.scheduling.placement import constraints, scarcity
-from framework.scheduling.placement.queue import Demand
-from framework.scheduling.placement.refusals import Reason, Refusal
+from framework.scheduling.placement import scarcity
+from framework.scheduling.refusals import Reason, Refusal
 from framework.scheduling.state import State
+from framework.scheduling.state.offer_book import Room
+from framework.scheduling.state.queue import Demand
 
 
 def volumes_elsewhere(idle: Iterable[Reservation]) -> Refusal:

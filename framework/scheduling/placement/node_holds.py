@@ -13,8 +13,8 @@ from framework.model.task import Move
 from framework.scheduling.events import ClaimDue
 from framework.scheduling.offers import matching
 from framework.scheduling.placement.filters import Rules
-from framework.scheduling.placement.queue import Demand
 from framework.scheduling.state import Claim, State
+from framework.scheduling.state.queue import Demand
 
 LEAST_PATIENCE = 60.0  # seconds
 

@@ -8,20 +8,20 @@ from framework.model.offer import Offer, total
 from framework.model.task import Reservation
 from framework.scheduling.actions import Placement
 from framework.scheduling.nodes import gpu_binding, node_capacity
-from framework.scheduling.offers import matching, offer_book, reservations
+from framework.scheduling.offers import matching, offer_cycle, reservations
 from framework.scheduling.offers.matching import Fit, Refusals
-from framework.scheduling.offers.offer_index import Pool, Shelves
 from framework.scheduling.placement import eviction, node_holds, scarcity, scoring
 from framework.scheduling.placement.filters import Rules, volumes_elsewhere
-from framework.scheduling.placement.queue import Demand
-from framework.scheduling.placement.refusals import Reason, RefusedOffer
+from framework.scheduling.refusals import Reason, RefusedOffer
 from framework.scheduling.state import State
+from framework.scheduling.state.offer_book import Pool, Shelves
+from framework.scheduling.state.queue import Demand
 from framework.scheduling.tasks import lifecycle
 
 
 def place(state: State) -> None:
     queue = state.queue
-    if not state.market.round_is_due or (queue.lines and offer_book.is_worth_waiting(state)):
+    if not state.market.round_is_due or (queue.lines and offer_cycle.is_worth_waiting(state)):
         return
     used: dict[int, Pool] = {}
     served: list[Demand] = []
@@ -49,7 +49,7 @@ def place(state: State) -> None:
             queue.remove(demand.owner)
     state.vacated.clear()
     _record_refusals(state)
-    offer_book.settle(state, used.values())
+    offer_cycle.settle(state, used.values())
 
 
 def _turn_of(

@@ -7,13 +7,12 @@ from framework.model.deployment import Release
 from framework.model.node import Capacity
 from framework.model.offer import UNRESERVED
 from framework.model.resources import NOTHING, Resources
-from framework.scheduling.nodes import gpu_binding
+from framework.scheduling.nodes import constraints, gpu_binding
+from framework.scheduling.nodes.traits import Traits
 from framework.scheduling.offers.matching import Ask
-from framework.scheduling.offers.offer_index import Room
-from framework.scheduling.placement import constraints
-from framework.scheduling.placement.refusals import Reason, Refusal
-from framework.scheduling.placement.traits import Traits
+from framework.scheduling.refusals import Reason, Refusal
 from framework.scheduling.state import State
+from framework.scheduling.state.offer_book import Room
 
 
 def ask_of(state: State, release: Release) -> Ask:

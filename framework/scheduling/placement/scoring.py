@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 from framework.model.resources import Resources
-from framework.scheduling.offers.offer_index import Pool, Room, Shelves
-from framework.scheduling.placement.gpu_demand import Appetite
+from framework.scheduling.state.gpu_demand import Appetite
+from framework.scheduling.state.offer_book import Pool, Room, Shelves
 
 SHORTLIST = 2  # from each end of a shelf
 

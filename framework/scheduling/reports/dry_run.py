@@ -10,11 +10,11 @@ from framework.model.deployment import Release
 from framework.model.node import Node
 from framework.model.offer import UNRESERVED, Lot, Offer
 from framework.model.resources import Ports
-from framework.scheduling.offers import offer_book
+from framework.scheduling import reconcile
+from framework.scheduling.offers import offer_cycle
 from framework.scheduling.placement import rounds
 from framework.scheduling.reports.explain import Explanation, explain
 from framework.scheduling.state import State, release_key
-from framework.scheduling.workloads import reconcile
 
 MOST_TASKS = 10_000
 EVERY_PORT = Ports(((1, 65535),))  # a survey does not say which are taken
@@ -60,7 +60,7 @@ def preview(state: State, apps: Sequence[App]) -> list[Preview]:
         for id, each in state.capacities.items()
         if each.offers
     ]
-    offer_book.hold(scratch, offers)
+    offer_cycle.hold(scratch, offers)
     scratch.market.look_again = False
     rounds.place(scratch)
     return [_outcome(scratch, app) for app in apps]

@@ -11,16 +11,16 @@ from framework.model.app import BEHAVIOR_LABEL, Behavior
 from framework.model.node import Capacity, Node
 from framework.model.resources import NOTHING
 from framework.model.task import Task, TaskState
-from framework.scheduling.nodes import gpu_binding, node_capacity
+from framework.scheduling.nodes import gpu_binding, node_capacity, traits
 from framework.scheduling.offers import matching, reservations
 from framework.scheduling.offers.matching import Ask
-from framework.scheduling.placement import scarcity, traits
+from framework.scheduling.placement import scarcity
 from framework.scheduling.placement.filters import Rules, volumes_elsewhere
-from framework.scheduling.placement.queue import Demand
-from framework.scheduling.placement.refusals import Reason, Refusal
+from framework.scheduling.refusals import Reason, Refusal
 from framework.scheduling.state import State
+from framework.scheduling.state.queue import Demand
 from framework.scheduling.tasks.health import complaint
-from framework.scheduling.workloads import scaling
+from framework.scheduling.workloads import services
 
 
 @frozen
@@ -200,7 +200,7 @@ def _upgrade_needs_room(
         held = sum((task.resources for task in old if task.node.id == node.node.id), NOTHING)
         if matching.is_enough(node.free + held, ask.resources):
             instances = release.app.instances
-            fewest, _ = scaling.upgrade_limits(release.app)
+            fewest, _ = services.upgrade_limits(release.app)
             lower = math.floor(100 * (min(fewest, len(tasks)) - 1) / instances) / 100
             return Explanation(
                 f"the new version {shortage}. The old version holds what it needs, and is kept "

@@ -12,7 +12,7 @@ from framework.model.resources import Resources
 from framework.model.task import Task
 from framework.scheduling.nodes import gpu_binding
 from framework.scheduling.offers.matching import is_enough
-from framework.scheduling.offers.offer_book import LEAST_OFFERED
+from framework.scheduling.offers.offer_cycle import LEAST_OFFERED
 from framework.scheduling.state import State
 
 

@@ -9,9 +9,8 @@ from framework.scheduling.actions import Kill, TaskChanged
 from framework.scheduling.events import PauseDue, Status, TaskDue
 from framework.scheduling.nodes import gpu_binding, node_capacity
 from framework.scheduling.offers import reservations
-from framework.scheduling.placement.queue import Demand
-from framework.scheduling.state import State
-from framework.scheduling.workloads import backoff
+from framework.scheduling.state import State, backoffs
+from framework.scheduling.state.queue import Demand
 
 LAUNCH_TIMEOUT = 600.0  # seconds to reach RUNNING; a CUDA image takes minutes to pull
 KILL_AGAIN_AFTER = 30.0
@@ -112,7 +111,7 @@ def _end_loan(state: State, task: Task) -> None:
         del state.lent[task.node.id]
     pause = state.pauses.get(task.owner, {}).get(task.node.id)
     if task.moving is Move.EVICTED and not (pause and state.now < pause.until):
-        pause = backoff.after_failure(pause, backoff.AFTER_EVICTION, task.configured, state.now)
+        pause = backoffs.after_failure(pause, backoffs.AFTER_EVICTION, task.configured, state.now)
         state.pauses.setdefault(task.owner, {})[task.node.id] = pause
         state.timers.set(PauseDue(task.owner, task.node.id), pause.until)
 
@@ -120,7 +119,7 @@ def _end_loan(state: State, task: Task) -> None:
 def end_pause(state: State, due: PauseDue) -> None:
     """Its length is remembered a while longer, so that the next one can be longer."""
     pauses = state.pauses[due.owner]
-    forget_at = pauses[due.node_id].until + backoff.AFTER_EVICTION.max_seconds
+    forget_at = pauses[due.node_id].until + backoffs.AFTER_EVICTION.max_seconds
     if state.now < forget_at:
         state.timers.set(due, forget_at)
         state.market.look_again = True

@@ -11,7 +11,7 @@ from framework.model.deployment import Folder
 from framework.model.group import Group
 from framework.scheduling.events import ConflictError, InvalidError, NotFoundError
 from framework.scheduling.state import State
-from framework.scheduling.workloads.directory import Directory
+from framework.scheduling.state.directory import Directory
 
 Apps = Mapping[str, App | None]
 Folders = Mapping[str, Folder | None]

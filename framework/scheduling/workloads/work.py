@@ -14,10 +14,10 @@ from framework.model.task import Move, Task, TaskState
 from framework.model.work import Work
 from framework.scheduling.actions import Tell, WorkEnded, WorkerWarned
 from framework.scheduling.events import NotFoundError, Status
-from framework.scheduling.state import State
-from framework.scheduling.workloads import leases, scaling
-from framework.scheduling.workloads.leases import Crew
-from framework.scheduling.workloads.scaling import Plan
+from framework.scheduling.state import State, leases
+from framework.scheduling.state.leases import Crew
+from framework.scheduling.workloads import services
+from framework.scheduling.workloads.services import Plan
 
 RETRIES_PER_WORKER = 2
 WARNINGS_KEPT = 20
@@ -44,7 +44,7 @@ def plan(state: State, release: Release, tasks: Sequence[Task]) -> Plan:
     return Plan(
         # A command that is being killed may yet finish, or end its run: it must not run twice.
         launch=max(wanted - len(active if app.video else present), 0),
-        kill=scaling.victims(app, active, len(active) - wanted),
+        kill=services.victims(app, active, len(active) - wanted),
         settled=any(task.serving for task in active) if wanted else not present,
     )
 

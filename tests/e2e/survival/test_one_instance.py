@@ -18,7 +18,7 @@ from framework.model.node import Node
 from framework.model.task import TaskState
 from framework.scheduling import actions, core, events
 from framework.scheduling.state import State
-from framework.scheduling.timers import Timers
+from framework.scheduling.state.timers import Timers
 from framework.scheduling.workloads.deployments import PAST_KEPT
 from tests.support.api.served import Served
 from tests.support.waiting import free_port, until

@@ -4,7 +4,7 @@ import threading
 
 from executor.protocol import messages
 from executor.tasks import video
-from framework.scheduling.workloads.leases import Crew
+from framework.scheduling.state.leases import Crew
 
 
 def test_a_claim_survives_lost_questions_lost_answers_and_stale_ones(monkeypatch):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from framework.model.constraint import Constraint, Operator
 from framework.model.node import Node
-from framework.scheduling.placement.constraints import (
+from framework.scheduling.nodes.constraints import (
     Spread,
     may_leave_region,
     scalar_text,

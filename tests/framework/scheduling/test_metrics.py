@@ -6,7 +6,7 @@ from executor.protocol.video_work import Progress
 from framework.model.node import Node
 from framework.model.resources import Resources
 from framework.model.task import Task
-from framework.scheduling.reports.metrics import Tally
+from framework.scheduling.state.metrics import Tally
 
 WORKER = Task("w", "/frames", 1, 1, Node("n", "n"), "*", Resources(), staged_at=100)
 

@@ -13,7 +13,7 @@ from framework.model.resources import Ports, Resources
 from framework.model.task import TaskState
 from framework.scheduling import actions, events
 from framework.scheduling.offers import matching
-from framework.scheduling.placement.refusals import Reason
+from framework.scheduling.refusals import Reason
 from framework.scheduling.reports.explain import explain
 from tests.support.world import World, app
 

@@ -7,7 +7,7 @@ import pytest
 from attrs import field, frozen, make_class
 
 from framework.scheduling.state import State
-from framework.scheduling.tables import Table
+from framework.scheduling.state.tables import Table
 from framework.store import pins, rows
 from framework.store.codec import Codec, UnpinnedError
 from framework.store.pins import Pins

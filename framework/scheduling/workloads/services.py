@@ -8,7 +8,7 @@ from attrs import frozen
 from framework.model.app import App, KillSelection
 from framework.model.deployment import Release
 from framework.model.task import Task, TaskState
-from framework.scheduling.placement import constraints
+from framework.scheduling.nodes import constraints
 
 FIRST_TO_GO = (TaskState.UNREACHABLE, TaskState.KILLING, TaskState.STAGING, TaskState.STARTING)
 SICK_AFTER = 3  # failed health checks in a row

@@ -6,9 +6,9 @@ from framework.model.task import Failure, Task, TaskState
 from framework.scheduling.actions import Acknowledge, Kill
 from framework.scheduling.events import Status
 from framework.scheduling.nodes import gpu_binding
-from framework.scheduling.state import State
+from framework.scheduling.state import State, backoffs
 from framework.scheduling.tasks import health, lifecycle, reconciliation
-from framework.scheduling.workloads import backoff, jobs, work
+from framework.scheduling.workloads import jobs, work
 
 NEVER_ARRIVED = "Task is unknown to the agent"  # only the message tells this kind of TASK_GONE
 BLAMELESS = (TaskState.KILLED, TaskState.UNKNOWN, TaskState.UNREACHABLE, TaskState.GONE_BY_OPERATOR)
@@ -71,7 +71,7 @@ def _delay(state: State, task: Task) -> None:
     if previous and previous.configured != task.configured:
         return  # the task of an outgoing version must not hold back its successors
     if task.state is TaskState.ERROR:
-        delay = backoff.after_error(rule, task.configured, state.now)
+        delay = backoffs.after_error(rule, task.configured, state.now)
     else:
-        delay = backoff.after_failure(previous, rule, task.configured, state.now)
+        delay = backoffs.after_failure(previous, rule, task.configured, state.now)
     state.delays[task.owner] = delay

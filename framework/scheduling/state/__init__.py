@@ -25,16 +25,16 @@ from framework.model.work import History, Run, Work
 from framework.scheduling.actions import Action, Notice, Probe
 from framework.scheduling.events import Connected, Probed
 from framework.scheduling.offers.matching import Ask
-from framework.scheduling.offers.offer_index import Shelves
-from framework.scheduling.placement.gpu_demand import Appetite
-from framework.scheduling.placement.queue import Queue
-from framework.scheduling.placement.refusals import Reason
-from framework.scheduling.reports.metrics import Tally
-from framework.scheduling.tables import Table
-from framework.scheduling.timers import Timers
-from framework.scheduling.workloads.backoff import Delay
-from framework.scheduling.workloads.directory import Directory
-from framework.scheduling.workloads.leases import Crew
+from framework.scheduling.refusals import Reason
+from framework.scheduling.state.backoffs import Delay
+from framework.scheduling.state.directory import Directory
+from framework.scheduling.state.gpu_demand import Appetite
+from framework.scheduling.state.leases import Crew
+from framework.scheduling.state.metrics import Tally
+from framework.scheduling.state.offer_book import Shelves
+from framework.scheduling.state.queue import Queue
+from framework.scheduling.state.tables import Table
+from framework.scheduling.state.timers import Timers
 
 FRAMEWORK_ID = "framework id"
 

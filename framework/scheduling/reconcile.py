@@ -6,11 +6,11 @@ from framework.model.deployment import Release
 from framework.scheduling.events import ReviewDue
 from framework.scheduling.offers import reservations
 from framework.scheduling.placement import scarcity
-from framework.scheduling.placement.queue import Demand
 from framework.scheduling.state import State
+from framework.scheduling.state.queue import Demand
 from framework.scheduling.tasks import lifecycle
-from framework.scheduling.workloads import deployments, jobs, releases, scaling, work
-from framework.scheduling.workloads.scaling import Plan
+from framework.scheduling.workloads import deployments, jobs, releases, services, work
+from framework.scheduling.workloads.services import Plan
 
 
 def review(state: State, owner: str) -> None:
@@ -40,7 +40,7 @@ def _plan(state: State, owner: str, release: Release | None) -> Plan:
         state.work.pop(owner, None)
     if release.app.video or owner in state.runs:
         return work.plan(state, release, tasks)
-    return scaling.plan(release, tasks)
+    return services.plan(release, tasks)
 
 
 def enqueue(state: State, owner: str, release: Release | None, count: int) -> None:

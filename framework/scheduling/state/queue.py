@@ -9,7 +9,7 @@ from attrs import Factory, define
 
 from framework.model.deployment import Release
 from framework.scheduling.offers.matching import Ask
-from framework.scheduling.placement.refusals import Reason, RefusedOffer
+from framework.scheduling.refusals import Reason, RefusedOffer
 
 
 @define

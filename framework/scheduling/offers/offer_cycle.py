@@ -14,8 +14,8 @@ from framework.scheduling.actions import Accept, Decline, HoldRoles, Revive, Sup
 from framework.scheduling.events import OffersDue
 from framework.scheduling.nodes import node_capacity
 from framework.scheduling.offers import reservations
-from framework.scheduling.offers.offer_index import Pool, Shelves
 from framework.scheduling.state import State
+from framework.scheduling.state.offer_book import Pool, Shelves
 
 LONGEST_HOLD = 1.0  # seconds
 DECLINE_FOR = 120.0  # a revive ends it as soon as anything has changed
