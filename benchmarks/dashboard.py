@@ -141,13 +141,13 @@ def load(api, seconds, *, busy, each_poll=lambda: None):
         return 100 * (api.on_loop(used) - before) / (time.monotonic() - began)
 
 
-def costs(browser, api, page, seconds, alone):
+def costs(browser, api, page, seconds, exclusive):
     """Quiet, busy, and the peer's, each beyond what the scheduler takes `alone`."""
     with new_tab(browser, api, page) as tab:
         until_painted(tab, lambda: tab.goto(f"{api.url}/#/{page.place}"))
-        quiet, busy = (load(api, seconds, busy=each) - alone[each] for each in (False, True))
+        quiet, busy = (load(api, seconds, busy=each) - exclusive[each] for each in (False, True))
     polled = load(api, seconds, busy=False, each_poll=lambda: api.get(f"/{page.listing}"))
-    return quiet, busy, polled - alone[False]
+    return quiet, busy, polled - exclusive[False]
 
 
 def show(name, page, ours, peers, unit):
@@ -165,12 +165,12 @@ def main():
     api = crowd(Served, options.nodes, options.apps)
     api.await_running(BUSY_APP)
     with chromium() as browser:
-        alone = {busy: load(api, options.seconds, busy=busy) for busy in (False, True)}
+        exclusive = {busy: load(api, options.seconds, busy=busy) for busy in (False, True)}
         for page in PAGES:
             runs = [delays(browser, api, page) for _ in range(options.repeats)]
             for name, *both in zip(DELAYS, *map(medians, zip(*runs, strict=True)), strict=True):
                 show(name, page, *both, "ms")
-            quiet, busy, peers = costs(browser, api, page, options.seconds, alone)
+            quiet, busy, peers = costs(browser, api, page, options.seconds, exclusive)
             show("cost, quiet", page, quiet, peers, "% ")
             show("cost, busy", page, busy, peers, "% ")
     api.close()

@@ -20,7 +20,7 @@ from framework.model.offer import Lot, Offer
 from framework.scheduling import actions, events
 from framework.scheduling.state import Settings
 from framework.simulation import trace
-from framework.simulation.metrics import Tally
+from framework.simulation.metrics import ReplayMetrics
 from framework.simulation.replay import Replay
 
 # The pod list, the copies of each CPU-only row, and whether those come in a burst.
@@ -57,7 +57,7 @@ def draw(folder, experiment, seed):
 
 def peer(nodes, arrivals, random, choose, restricted):
     """First-fit and random placement, which share no code with the scheduler."""
-    tally = Tally(nodes, arrivals)
+    metrics = ReplayMetrics(nodes, arrivals)
     free = np.array(
         [(round(n.total.cpus * 1000), n.total.mem, n.total.gpus) for n in nodes]
     ).T.copy()
@@ -72,9 +72,9 @@ def peer(nodes, arrivals, random, choose, restricted):
         if len(fitting):
             index = fitting[int(random.random() * len(fitting)) if choose == "random" else 0]
             free[:, index] -= (cpus, mem, gpus)
-            tally.start(row, nodes[index].node, 0)
-    tally.sample(len(arrivals))
-    return tally
+            metrics.start(row, nodes[index].node, 0)
+    metrics.sample(len(arrivals))
+    return metrics
 
 
 class AsMesosOffers(Replay):
@@ -90,14 +90,14 @@ class AsMesosOffers(Replay):
 
     def run(self):
         self.inbox.append(events.Connected("benchmark"))
-        for row in range(len(self.tally.arrivals)):
+        for row in range(len(self.metrics.arrivals)):
             self.submit(row)
-            if (row + 1) % ARRIVALS_PER_ALLOCATION == 0 or row + 1 == len(self.tally.arrivals):
+            if (row + 1) % ARRIVALS_PER_ALLOCATION == 0 or row + 1 == len(self.metrics.arrivals):
                 self.now += 1
                 self.settle()
                 self.give_up_waiting()
-        self.tally.sample(row)
-        return self.tally
+        self.metrics.sample(row)
+        return self.metrics
 
     def act(self, action):
         if isinstance(action, actions.Revive):
@@ -119,7 +119,7 @@ class AsMesosOffers(Replay):
 
 
 def ours(nodes, arrivals, random, behavior, as_mesos):
-    settings = Settings(job_behavior=behavior, alone=not as_mesos)
+    settings = Settings(job_behavior=behavior, exclusive=not as_mesos)
     if as_mesos:
         return AsMesosOffers(nodes, arrivals, settings, random).run()
     return Replay(nodes, arrivals, settings).run()

@@ -116,7 +116,7 @@ def _look(state: State, tasks: Mapping[str, Task]) -> Look:
         for card in state.usage[task.id]
         if gpu_binding.is_idle(state, task, card)
     )
-    crews = filter(None, (in_force(state, owner) for owner in state.crews))
+    leases = filter(None, (in_force(state, owner) for owner in state.leases))
     deploying = state.locks.keys() - state.settled
     queue = list(state.queue.values())
     return [
@@ -124,19 +124,22 @@ def _look(state: State, tasks: Mapping[str, Task]) -> Look:
         ("status", {"surveyed": state.is_surveyed}),
         ("nodes", dict(state.capacities)),
         ("nodes", dict.fromkeys(state.closing, True)),
-        ("nodes", dict(state.claims)),
+        ("nodes", dict(state.holds)),
         ("nodes", dict(state.findings)),
         ("nodes", Counter(idle)),
         ("tasks", dict(state.usage)),
         ("deployments", Counter(state.locks[id] for id in state.settled & state.locks.keys())),
-        ("waiting", {d.owner: (d.release, d.ask, d.count, d.since, d.asking) for d in queue}),
+        (
+            "waiting",
+            {d.owner: (d.release, d.requirements, d.count, d.since, d.asking) for d in queue},
+        ),
         # Apart from "waiting", as offers come and go all the time, and few pages show them.
         ("why", {d.owner: (d.offers_seen, len(d.latest), tuple(d.claimed)) for d in queue}),
         ("why", {id: {complaint(state, task) for task in state.tasks.of(id)} for id in deploying}),
         ("why", Counter(each.owner for each in state.reservations.values())),
         # Whether a GPU is stranded depends on the sizes of GPU tasks and nodes everywhere.
-        ("sizes", {"waiting": _with_gpus(demand.ask.resources for demand in queue)}),
+        ("sizes", {"waiting": _with_gpus(pending.requirements.resources for pending in queue)}),
         ("sizes", {"tasks": _with_gpus(task.resources for task in tasks.values())}),
         ("sizes", {"nodes": _with_gpus(each.total for each in state.capacities.values())}),
-        ("work", {each.owner: crew_json(state, each, state.now) for each in crews}),
+        ("work", {each.owner: crew_json(state, each, state.now) for each in leases}),
     ]

@@ -18,7 +18,7 @@ from framework.scheduling.nodes import gpu_binding, node_capacity
 from framework.scheduling.offers import offer_cycle, reservations
 from framework.scheduling.placement import eviction, maintenance, node_holds, rounds
 from framework.scheduling.reconcile import review
-from framework.scheduling.state import FRAMEWORK_ID, Market, State
+from framework.scheduling.state import FRAMEWORK_ID, OfferBook, State
 from framework.scheduling.tasks import health, lifecycle, reconciliation
 from framework.scheduling.workloads import deployments, jobs, work
 
@@ -42,14 +42,14 @@ def resume(state: State, now: float) -> None:
         state.timers.set(on.ScheduleDue(job_id), at)
     for task in list(state.tasks.values()):
         state.timers.set(on.TaskDue(task.id), now)
-        state.appetite.note(task.resources)
+        state.gpu_demand.note(task.resources)
         if state.app_of(task).preemptible:
             lifecycle.note_borrower(state, task)
         if task.moving and task.killed_at is None:  # decided again, if there is still a reason
             state.tasks[task.id] = evolve(task, moving=None)
     for release in state.releases.values():
         state.version = max(state.version, release.version)
-        state.review(release.owner)
+        state.reconcile_soon(release.owner)
 
 
 def handle(state: State, event: on.Event, now: float) -> None:
@@ -59,7 +59,7 @@ def handle(state: State, event: on.Event, now: float) -> None:
         case on.Connected():
             _connect(state, event)
         case on.Disconnected():
-            state.connection, state.market = None, Market()
+            state.connection, state.market = None, OfferBook()
             state.notices.append(event)
         case on.Removed():
             _start_over(state)
@@ -91,7 +91,7 @@ def handle(state: State, event: on.Event, now: float) -> None:
             _kill(state, event)
         case on.ResetDelay():
             state.delays.pop(event.owner, None)
-            state.review(event.owner)
+            state.reconcile_soon(event.owner)
         case on.SetJob():
             jobs.put(state, event.job)
         case on.RemoveJob():
@@ -100,8 +100,8 @@ def handle(state: State, event: on.Event, now: float) -> None:
             jobs.start(state, event.job_id)
         case on.StopWork():
             work.stop(state, event.owner, event.cause)
-        case on.ReviewDue():
-            state.review(event.owner)
+        case on.WorkloadDue():
+            state.reconcile_soon(event.owner)
         case on.TaskDue():
             status_updates.on_deadline(state, event.task_id)
         case on.ProbeDue():
@@ -110,7 +110,7 @@ def handle(state: State, event: on.Event, now: float) -> None:
             jobs.on_due(state, event.job_id)
         case on.ReconcileDue():
             reconciliation.on_due(state)
-        case on.ClaimDue():
+        case on.HoldDue():
             eviction.on_claim_due(state, event.node_id)
         case on.FindingsDue():
             gpu_binding.on_due(state, event.node_id)
@@ -146,8 +146,8 @@ def _catch_up(state: State) -> None:
     while True:
         if timer := state.timers.pop_due(state.now):
             handle(state, timer, state.now)
-        elif state.to_review:
-            review(state, state.to_review.popitem(last=False)[0])
+        elif state.to_reconcile:
+            review(state, state.to_reconcile.popitem(last=False)[0])
         else:
             return
 
@@ -156,7 +156,7 @@ def _connect(state: State, event: on.Connected) -> None:
     state.facts[FRAMEWORK_ID] = event.framework_id
     state.connection, state.start_by = event, {}
     roles = frozenset({state.settings.role})
-    state.market = Market(roles=roles, open_roles=roles)
+    state.market = OfferBook(roles=roles, open_roles=roles)
     state.notices.append(event)
     reconciliation.begin(state)
 
@@ -164,7 +164,7 @@ def _connect(state: State, event: on.Connected) -> None:
 def _start_over(state: State) -> None:
     """The definitions stay, and the next start registers as a new framework."""
     state.facts.pop(FRAMEWORK_ID, None)
-    state.connection, state.market = None, Market()
+    state.connection, state.market = None, OfferBook()
     for task_id in list(state.tasks):
         gone = on.Status(task_id, TaskState.GONE_BY_OPERATOR, message="The framework was removed")
         status_updates.on_status(state, gone)

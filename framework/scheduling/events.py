@@ -160,7 +160,7 @@ class StopWork:
 
 
 @frozen
-class ReviewDue:
+class WorkloadDue:
     owner: str
 
 
@@ -191,7 +191,7 @@ class OffersDue:
 
 
 @frozen
-class ClaimDue:
+class HoldDue:
     node_id: str
 
 
@@ -207,13 +207,13 @@ class PauseDue:
 
 
 Timer = (
-    ReviewDue
+    WorkloadDue
     | TaskDue
     | ProbeDue
     | ScheduleDue
     | ReconcileDue
     | OffersDue
-    | ClaimDue
+    | HoldDue
     | PauseDue
     | FindingsDue
 )

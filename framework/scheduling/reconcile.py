@@ -3,11 +3,11 @@
 from collections.abc import Hashable
 
 from framework.model.deployment import Release
-from framework.scheduling.events import ReviewDue
+from framework.scheduling.events import WorkloadDue
 from framework.scheduling.offers import reservations
 from framework.scheduling.placement import scarcity
 from framework.scheduling.state import State
-from framework.scheduling.state.queue import Demand
+from framework.scheduling.state.queue import PendingTasks
 from framework.scheduling.tasks import lifecycle
 from framework.scheduling.workloads import deployments, jobs, releases, services, work
 from framework.scheduling.workloads.services import Plan
@@ -52,27 +52,37 @@ def enqueue(state: State, owner: str, release: Release | None, count: int) -> No
     if release is None or not count:
         state.queue.remove(owner)
         return
-    demand, ask = state.queue.get(owner), scarcity.ask_of(state, release)
-    if demand is None or demand.release.configured != release.configured or demand.ask != ask:
-        demand = Demand(release, ask, 0, since=state.now)
-    state.appetite.note(ask.resources, count - demand.count)
-    demand.release, demand.count = release, count
+    pending, requirements = state.queue.get(owner), scarcity.requirements_of(state, release)
+    if (
+        pending is None
+        or pending.release.configured != release.configured
+        or pending.requirements != requirements
+    ):
+        pending = PendingTasks(release, requirements, 0, since=state.now)
+    state.gpu_demand.note(requirements.resources, count - pending.count)
+    pending.release, pending.count = release, count
     if until := state.delayed_until(owner):
-        state.timers.set(ReviewDue(owner), until)
-        state.queue.put(demand, None)
-    elif not demand.asking:
-        state.queue.put(demand, _line_for(state, demand))
+        state.timers.set(WorkloadDue(owner), until)
+        state.queue.put(pending, None)
+    elif not pending.asking:
+        state.queue.put(pending, _line_for(state, pending))
         state.market.look_again = True
 
 
-def _line_for(state: State, demand: Demand) -> Hashable:
+def _line_for(state: State, pending: PendingTasks) -> Hashable:
     """The same for owners whose tasks the same nodes would take."""
-    ask = demand.ask
-    must_bind = ask.resources.gpus and state.settings.require_binding  # an image may not be able to
-    return demand.owner if ask.app.constraints or ask.app.volumes or must_bind else ask
+    requirements = pending.requirements
+    must_bind = (
+        requirements.resources.gpus and state.settings.require_binding
+    )  # an image may not be able to
+    return (
+        pending.owner
+        if requirements.app.constraints or requirements.app.volumes or must_bind
+        else requirements
+    )
 
 
 def _forget(state: State, owner: str) -> None:
-    for table in (state.work, state.failures, state.crews):
+    for table in (state.work, state.failures, state.leases):
         table.pop(owner, None)
     reservations.release_all(state, owner)

@@ -51,7 +51,7 @@ def _end(state: State, task: Task, status: Status) -> None:
     task = lifecycle.forget(state, task, status.state, status.message)
     jobs.note_task(state, task, ended=True)
     outcome = status.ending.outcome if status.ending else None
-    state.tally.note_end(task, outcome.progress if outcome else None, state.now)
+    state.metrics.note_end(task, outcome.progress if outcome else None, state.now)
     unhealthy = status.healthy is False or task.healthy is False
     expected = task.killed_at is not None or (is_finite and task.state is TaskState.FINISHED)
     expected = expected or status.is_second_try_due

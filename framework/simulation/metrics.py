@@ -34,7 +34,7 @@ class Figures:
     evictions: int
 
 
-class Tally:
+class ReplayMetrics:
     def __init__(self, nodes: Sequence[Capacity], arrivals: Sequence[Arrival]) -> None:
         self.arrivals = arrivals
         self.is_timed = any(each.at is not None for each in arrivals)

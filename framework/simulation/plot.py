@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from framework.simulation.metrics import Tally
+from framework.simulation.metrics import ReplayMetrics
 
 PANELS = (
     ("gpus_allocated", "GPUs allocated"),
@@ -15,16 +15,16 @@ PANELS = (
 LINES = ("-", "--", ":")  # so that curves which coincide all show
 
 
-def draw(tallies: Mapping[str, Tally], path: Path) -> None:
+def draw(replays: Mapping[str, ReplayMetrics], path: Path) -> None:
     """The file's suffix chooses the format."""
     figure = Figure(figsize=(8, 7), layout="constrained")
     panels = figure.subplots(len(PANELS), sharex=True)
-    first = next(iter(tallies.values()))
+    first = next(iter(replays.values()))
     unit, per = _unit(first.samples[-1].at) if first.is_timed else ("tasks that have arrived", 1)
     for axes, (figure_name, label) in zip(panels, PANELS, strict=True):
-        for line, (name, tally) in zip(LINES, tallies.items(), strict=False):
-            times = [sample.at / per for sample in tally.samples]
-            values = [getattr(sample, figure_name) for sample in tally.samples]
+        for line, (name, metrics) in zip(LINES, replays.items(), strict=False):
+            times = [sample.at / per for sample in metrics.samples]
+            values = [getattr(sample, figure_name) for sample in metrics.samples]
             axes.step(times, values, line, where="post", label=name)
         axes.set(ylabel=label, ylim=(0, None))
         axes.grid(alpha=0.3)

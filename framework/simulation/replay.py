@@ -17,7 +17,7 @@ from framework.model.task import Task, TaskState
 from framework.scheduling import actions, core, events
 from framework.scheduling.events import Event
 from framework.scheduling.state import Settings, State
-from framework.simulation.metrics import Tally
+from framework.simulation.metrics import ReplayMetrics
 from framework.simulation.trace import Arrival
 
 
@@ -29,7 +29,7 @@ class Replay:
         settings: Settings,
         preemptible_qos: Collection[str] = (),
     ) -> None:
-        self.tally = Tally(nodes, arrivals)
+        self.metrics = ReplayMetrics(nodes, arrivals)
         self.state = State(settings=evolve(settings, refusals_per_round=0), random=Random(0))
         self.now = 0.0
         self.inbox: list[Event] = [events.Surveyed(tuple(nodes))]
@@ -41,21 +41,21 @@ class Replay:
         self._running: dict[str, Task] = {}
         self._order = itertools.count()
 
-    def run(self) -> Tally:
+    def run(self) -> ReplayMetrics:
         offers = (self._allocator.offer(each.node, Lot(each.total)) for each in self._nodes)
         self.inbox.append(events.Offered(tuple(offers)))
-        if self.tally.is_timed:
+        if self.metrics.is_timed:
             self._follow_the_clock()
         else:
             self._try_each_once()
-        return self.tally
+        return self.metrics
 
     def _try_each_once(self) -> None:
         for row in range(len(self._arrivals)):
             self.submit(row)
             self.settle()
             self.give_up_waiting()
-            self.tally.sample(row + 1)
+            self.metrics.sample(row + 1)
 
     def _follow_the_clock(self) -> None:
         """A task that waits still runs for its whole duration, and so does an evicted one."""
@@ -73,7 +73,7 @@ class Replay:
             while coming and coming[-1][0] <= self.now:
                 self.submit(coming.pop()[1])
             self.settle()
-            self.tally.sample(self.now)
+            self.metrics.sample(self.now)
 
     def _may_yet_move(self) -> bool:
         return bool(self.state.queue) and self.state.timers.next_time() is not None
@@ -97,7 +97,7 @@ class Replay:
             for action in core.conclude(self.state, self.now).actions:
                 self.act(action)
             due = self.state.timers.next_time()
-            has_news = self.inbox and (self.state.queue or self.tally.is_timed)
+            has_news = self.inbox and (self.state.queue or self.metrics.is_timed)
             if not has_news and (due is None or due > self.now):
                 return
 
@@ -112,15 +112,15 @@ class Replay:
     def start(self, task: Task) -> None:
         row = self._rows[task.owner]
         self._running[task.id] = task
-        self.tally.start(row, task.node, self.now)
-        if self.tally.is_timed:
+        self.metrics.start(row, task.node, self.now)
+        if self.metrics.is_timed:
             self.inbox.append(events.Status(task.id, TaskState.RUNNING))
         if (duration := self._arrivals[row].duration) is not None:
             heapq.heappush(self._departures, (self.now + duration, next(self._order), task.id))
 
     def _end(self, task_id: str, state: TaskState) -> None:
         if task := self._running.pop(task_id, None):
-            self.tally.end(self._rows[task.owner], task.node, evicted=state is TaskState.KILLED)
+            self.metrics.end(self._rows[task.owner], task.node, evicted=state is TaskState.KILLED)
             self.inbox += [
                 events.Offered((self._allocator.freed(task),)),
                 events.Status(task_id, state),

@@ -16,9 +16,9 @@ from framework.model.resources import Resources
 from framework.model.task import Task
 from framework.model.work import History
 from framework.scheduling.nodes import traits
-from framework.scheduling.reports.gpu_status import GpuState, NodeCensus
+from framework.scheduling.reports.gpu_status import GpuState, NodeStatus
 from framework.scheduling.state import State
-from framework.scheduling.state.queue import Demand
+from framework.scheduling.state.queue import PendingTasks
 
 T = TypeVar("T")
 
@@ -49,7 +49,7 @@ def _amounts(resources: Resources) -> Json:
     return {"cpus": resources.cpus, "mem": resources.mem, "gpus": resources.gpus}
 
 
-def node_summary(counted: NodeCensus) -> Json:
+def node_summary(counted: NodeStatus) -> Json:
     capacity, node, gpus = counted.capacity, counted.capacity.node, counted.gpus
     return {
         "id": node.id,
@@ -109,15 +109,15 @@ def _status(state: State, release: Release, tasks: dict[str, int]) -> str:
     return "running" if tasks["running"] else "starting"
 
 
-def waiting_json(state: State, demand: Demand) -> Json:
-    owner = demand.owner
+def waiting_json(state: State, pending: PendingTasks) -> Json:
+    owner = pending.owner
     return {
         "id": owner,
-        "count": demand.count,
-        "since": instant(demand.since),
-        "resources": _amounts(demand.ask.resources),
+        "count": pending.count,
+        "since": instant(pending.since),
+        "resources": _amounts(pending.requirements.resources),
         "delayed": state.delayed_until(owner) is not None,
-        "refused": Counter(each.refusals[0].reason for each in demand.latest.values()),
+        "refused": Counter(each.refusals[0].reason for each in pending.latest.values()),
         **(explanation(state, owner) or {}),
     }
 
@@ -142,9 +142,9 @@ def resting_json(state: State, job: Job) -> Json:
 
 
 def _worker(state: State, task: Task, now: float) -> Json:
-    crew = state.crews.get(task.owner)
+    crew = state.leases.get(task.owner)
     progress = crew.progress.get(task.id) if crew else None
-    pace = state.tally.frames_per_second(task.id, now)
+    pace = state.metrics.frames_per_second(task.id, now)
     return {
         "id": task.id,
         "host": task.node.hostname,

@@ -17,12 +17,12 @@ from framework.scheduling.workloads.work import progress_of, warnings_of
 
 
 def why_json(state: State, owner: str) -> Json:
-    explanation, demand = explain(state, owner), state.queue.get(owner)
+    explanation, pending = explain(state, owner), state.queue.get(owner)
     return {
         "id": owner,
         "waiting": explanation is not None,
         **asdict(explanation or Explanation(_standing(state, owner))),
-        "refusals": refusals(demand) if demand else [],
+        "refusals": refusals(pending) if pending else [],
     }
 
 

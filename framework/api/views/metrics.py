@@ -74,11 +74,11 @@ def _cluster(state: State) -> Iterator[Metric]:
 
 def _queue(state: State, now: float) -> Iterator[Metric]:
     tasks, gpus, longest = _zeros(KINDS.values()), 0, _zeros(KINDS.values())
-    for demand in state.queue.values():
-        kind = KINDS[demand.ask.resources.gpus > 0]
-        tasks[kind] += demand.count
-        gpus += demand.count * demand.ask.resources.gpus
-        longest[kind] = max(longest[kind], now - demand.since)
+    for pending in state.queue.values():
+        kind = KINDS[pending.requirements.resources.gpus > 0]
+        tasks[kind] += pending.count
+        gpus += pending.count * pending.requirements.resources.gpus
+        longest[kind] = max(longest[kind], now - pending.since)
     yield _labelled("queue_tasks", "Tasks that wait to be launched", "kind", tasks)
     yield _gauge("queue_gpus", "GPUs that waiting tasks ask for", gpus)
     yield _labelled("queue_oldest_seconds", "The longest wait that is still on", "kind", longest)
@@ -86,7 +86,7 @@ def _queue(state: State, now: float) -> Iterator[Metric]:
     help = "How long launched tasks had waited"
     histogram = HistogramMetricFamily("framework_queue_wait_seconds", help, labels=["kind"])
     limits = [*(str(float(limit)) for limit in WAIT_LIMITS), "+Inf"]
-    for needs_gpus, waits in state.tally.waits.items():
+    for needs_gpus, waits in state.metrics.waits.items():
         below = accumulate(waits.counts[index] for index in range(len(limits)))
         buckets = list(zip(limits, below, strict=True))
         histogram.add_metric([KINDS[needs_gpus]], buckets, waits.seconds)
@@ -97,12 +97,12 @@ def _queue(state: State, now: float) -> Iterator[Metric]:
 
 
 def _work(state: State, now: float) -> Iterator[Metric]:
-    tasks, tally = list(state.tasks.values()), state.tally
+    tasks, metrics = list(state.tasks.values()), state.metrics
     live = _zeros(each.value for each in TaskState if not each.ended)
     live.update(Counter(task.state.value for task in tasks))
-    ended = {each.value: tally.ended[each] for each in TaskState if each.ended}
+    ended = {each.value: metrics.ended[each] for each in TaskState if each.ended}
     ages = (now - each.version / 1000 for each in state.deployments.values())
-    frames = _zeros(DECODERS) | dict(tally.frames)
+    frames = _zeros(DECODERS) | dict(metrics.frames)
     yield _gauge("apps", "Apps that are defined", len(state.apps))
     yield _gauge("jobs", "Jobs that are defined", len(state.jobs))
     yield _gauge("job_runs", "Runs of jobs that are active", len(state.runs))

@@ -11,16 +11,16 @@ from framework.model.task import Task, TaskState
 from framework.scheduling.nodes import gpu_binding, traits
 from framework.scheduling.reports import gpu_status
 from framework.scheduling.reports.explain import explain
-from framework.scheduling.reports.gpu_status import Gpu, GpuState, NodeCensus
+from framework.scheduling.reports.gpu_status import Gpu, GpuState, NodeStatus
 from framework.scheduling.state import State
-from framework.scheduling.state.queue import Demand
+from framework.scheduling.state.queue import PendingTasks
 
 
 def nodes_json(state: State) -> list[Json]:
     return [_node(state, node) for node in gpu_status.take(state)]
 
 
-def _node(state: State, counted: NodeCensus) -> Json:
+def _node(state: State, counted: NodeStatus) -> Json:
     capacity, node = counted.capacity, counted.capacity.node
     memory = node.attributes.get(traits.GPU_MEMORY, "")
     return {
@@ -84,12 +84,12 @@ def devices_json(state: State, task: Task) -> Json | None:
 
 def pools_json(state: State) -> list[Json]:
     """A pool that only waiting work names is listed too. The nameless one comes last."""
-    nodes: dict[str | None, list[NodeCensus]] = {}
-    waiting: dict[str | None, list[Demand]] = {}
+    nodes: dict[str | None, list[NodeStatus]] = {}
+    waiting: dict[str | None, list[PendingTasks]] = {}
     for node in gpu_status.take(state):
         nodes.setdefault(node.capacity.node.attributes.get(traits.POOL), []).append(node)
-    for demand in state.queue.values():
-        waiting.setdefault(demand.ask.traits.pool, []).append(demand)
+    for pending in state.queue.values():
+        waiting.setdefault(pending.requirements.traits.pool, []).append(pending)
     names = sorted({*nodes, *waiting}, key=lambda name: (name is None, name))
     return [_pool(state, name, nodes.get(name, []), waiting) for name in names]
 
@@ -97,8 +97,8 @@ def pools_json(state: State) -> list[Json]:
 def _pool(
     state: State,
     name: str | None,
-    nodes: Sequence[NodeCensus],
-    waiting: dict[str | None, list[Demand]],
+    nodes: Sequence[NodeStatus],
+    waiting: dict[str | None, list[PendingTasks]],
 ) -> Json:
     capacities = [each.capacity for each in nodes]
     gpus = Counter(gpu.state for node in nodes for gpu in node.gpus)
@@ -114,30 +114,30 @@ def _pool(
         "gpus": {each.value: gpus[each] for each in GpuState},
         "running": len(running),
         "workers": sum(state.app_of(task).video is not None for task in running),
-        "waiting": [_waiting(state, demand) for demand in own],
+        "waiting": [_waiting(state, pending) for pending in own],
         "note": _note(nodes, own + waiting.get(None, [])) if nodes or name else "",
     }
 
 
-def _waiting(state: State, demand: Demand) -> Json:
-    explanation = explain(state, demand.owner)
+def _waiting(state: State, pending: PendingTasks) -> Json:
+    explanation = explain(state, pending.owner)
     return {
-        "id": demand.owner,
-        "count": demand.count,
-        "gpus": demand.ask.resources.gpus,
+        "id": pending.owner,
+        "count": pending.count,
+        "gpus": pending.requirements.resources.gpus,
         "reason": explanation.reason if explanation else "",
         "cure": explanation.cure if explanation else "",
     }
 
 
-def _note(nodes: Sequence[NodeCensus], waiting: Sequence[Demand]) -> str:
+def _note(nodes: Sequence[NodeStatus], waiting: Sequence[PendingTasks]) -> str:
     """Why a pool stands empty while work that may use it waits."""
     if not nodes:
         return "it has no nodes: give an agent the attribute `pool`, or change the label POOL"
     if not waiting or any(node.tasks for node in nodes):
         return ""
     has_gpus = [bool(node.gpus) for node in nodes]
-    wants_gpus = [bool(demand.ask.resources.gpus) for demand in waiting]
+    wants_gpus = [bool(pending.requirements.resources.gpus) for pending in waiting]
     if all(has_gpus) and not any(wants_gpus):
         return "it is empty while CPU work waits, as it has only GPU nodes: see `framework why`"
     if not any(has_gpus) and all(wants_gpus):

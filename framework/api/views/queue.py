@@ -14,23 +14,23 @@ from framework.model.offer import Lot
 from framework.scheduling.refusals import Reason, RefusedOffer
 from framework.scheduling.reports.explain import explain
 from framework.scheduling.state import State
-from framework.scheduling.state.queue import Demand
+from framework.scheduling.state.queue import PendingTasks
 
 
-def queue_item(state: State, demand: Demand, embed: Set[str]) -> Json:
-    owner = demand.owner
+def queue_item(state: State, pending: PendingTasks, embed: Set[str]) -> Json:
+    owner = pending.owner
     delay = max(math.ceil((state.delayed_until(owner) or 0) - time.time()), 0)
     item = {
-        "app": definition_json(state, demand.release, video="video" in embed),
-        "count": demand.count,
-        "since": instant(demand.since),
+        "app": definition_json(state, pending.release, video="video" in embed),
+        "count": pending.count,
+        "since": instant(pending.since),
         "delay": {"timeLeftSeconds": delay, "overdue": not delay},
-        "processedOffersSummary": _summary(demand),
+        "processedOffersSummary": _summary(pending),
     }
     if "lastUnusedOffers" in embed:
-        item["lastUnusedOffers"] = [_unused(refused) for refused in demand.latest.values()]
+        item["lastUnusedOffers"] = [_unused(refused) for refused in pending.latest.values()]
     if "refusals" in embed:
-        item["refusals"] = refusals(demand)
+        item["refusals"] = refusals(pending)
     if not embed.isdisjoint({"refusals", "explanation"}):
         item["explanation"] = explanation(state, owner)
     return item
@@ -41,7 +41,7 @@ def explanation(state: State, owner: str) -> Json | None:
     return asdict(found) if found else None
 
 
-def refusals(demand: Demand) -> list[Json]:
+def refusals(pending: PendingTasks) -> list[Json]:
     """Of each node's latest offer."""
     return [
         {
@@ -50,21 +50,21 @@ def refusals(demand: Demand) -> list[Json]:
             "timestamp": instant(refused.at),
             **asdict(refusal),
         }
-        for node_id, refused in demand.latest.items()
+        for node_id, refused in pending.latest.items()
         for refusal in refused.refusals
     ]
 
 
-def _summary(demand: Demand) -> Json:
-    latest = Counter(refused.refusals[0].reason for refused in demand.latest.values())
+def _summary(pending: PendingTasks) -> Json:
+    latest = Counter(refused.refusals[0].reason for refused in pending.latest.values())
     return present(
         {
-            "processedOffersCount": demand.offers_seen,
-            "unusedOffersCount": demand.refused.total(),
-            "lastUnusedOfferAt": instant(demand.last_refused_at),
-            "lastUsedOfferAt": instant(demand.last_used_at),
+            "processedOffersCount": pending.offers_seen,
+            "unusedOffersCount": pending.refused.total(),
+            "lastUnusedOfferAt": instant(pending.last_refused_at),
+            "lastUsedOfferAt": instant(pending.last_used_at),
             "rejectSummaryLastOffers": _funnel(latest, latest.total()),
-            "rejectSummaryLaunchAttempt": _funnel(demand.refused, demand.offers_seen),
+            "rejectSummaryLaunchAttempt": _funnel(pending.refused, pending.offers_seen),
         }
     )
 

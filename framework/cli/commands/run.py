@@ -108,7 +108,7 @@ def run(
         app_behavior=apps,
         job_behavior=Behavior(job_gpu_scheduling_behavior or apps),
         reserve=Resources(*gpu_reserve) if gpu_reserve else None,
-        alone=backend["master"] is None,
+        exclusive=backend["master"] is None,
         require_binding=require_gpu_binding,
     )
     host, _, port = listen.rpartition(":")

@@ -15,7 +15,7 @@ from framework.cli.options import BEHAVIORS, option, reserve_option
 
 if TYPE_CHECKING:
     from framework.model.node import Capacity
-    from framework.simulation.metrics import Tally
+    from framework.simulation.metrics import ReplayMetrics
 
 A_PATH = click.Path(dir_okay=False, path_type=Path)
 PLOT_FORMATS = (".png", ".svg", ".pdf")
@@ -98,17 +98,17 @@ def simulate(
             cause = f"no task in {tasks} has the qos {unknown[0]!r}"
             raise click.BadParameter(cause, param_hint="--preemptible-qos")
         cluster = trace.read_nodes(nodes) if nodes else _live_nodes(master)
-        tallies = {}
+        replays = {}
         for name in dict.fromkeys(behaviors or Behavior):
-            settings = Settings(job_behavior=Behavior(name), reserve=reserve, alone=True)
-            tallies[str(name)] = Replay(cluster, arrivals, settings, preemptible_qos).run()
-        _report(tallies, len(cluster), as_json=as_json)
+            settings = Settings(job_behavior=Behavior(name), reserve=reserve, exclusive=True)
+            replays[str(name)] = Replay(cluster, arrivals, settings, preemptible_qos).run()
+        _report(replays, len(cluster), as_json=as_json)
         if placements:
-            _write_placements(next(iter(tallies.values())), placements)
+            _write_placements(next(iter(replays.values())), placements)
         if plot:
             from framework.simulation.plot import draw
 
-            draw(tallies, plot)
+            draw(replays, plot)
     except trace.TraceError as error:
         raise Failure(str(error)) from None
     except OSError as error:
@@ -129,6 +129,7 @@ def _live_nodes(options: dict[str, Any]) -> list["Capacity"]:
     from framework.clusters.mesos.agents import read_capacity
     from framework.clusters.mesos.master import Master
     from framework.model.node import Capacity
+    from framework.simulation.metrics import ReplayMetrics
     from framework.model.offer import UNRESERVED
 
     master = Master(access_to_master(options))
@@ -141,25 +142,27 @@ def _live_nodes(options: dict[str, Any]) -> list["Capacity"]:
     return [Capacity(each.node, each.total) for each in agents]
 
 
-def _report(tallies: dict[str, "Tally"], nodes: int, *, as_json: bool) -> None:
+def _report(replays: dict[str, "ReplayMetrics"], nodes: int, *, as_json: bool) -> None:
     from attrs import asdict
 
     rows = [
-        {"behavior": name, **{camel_case(key): v for key, v in asdict(tally.figures()).items()}}
-        for name, tally in tallies.items()
+        {"behavior": name, **{camel_case(key): v for key, v in asdict(metrics.figures()).items()}}
+        for name, metrics in replays.items()
     ]
-    first = next(iter(tallies.values()))
+    first = next(iter(replays.values()))
     if not as_json:
         how = "with times: GPU figures are means" if first.is_timed else "each tried once"
         say(f"{len(first.arrivals):,} tasks on {nodes:,} nodes with {first.gpus:,} GPUs, {how}")
     show_listing(rows, COLUMNS, as_json=as_json)
 
 
-def _write_placements(tally: "Tally", path: Path) -> None:
+def _write_placements(metrics: "ReplayMetrics", path: Path) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(("name", "node"))
-        writer.writerows((a.name, tally.hosts.get(row, "")) for row, a in enumerate(tally.arrivals))
+        writer.writerows(
+            (a.name, metrics.hosts.get(row, "")) for row, a in enumerate(metrics.arrivals)
+        )
 
 
 def _seconds(value: float | None) -> str | None:

@@ -124,9 +124,9 @@ def on_due(state: State, node_id: str) -> None:
 
 def _look_again(state: State) -> None:
     state.market.look_again = True
-    for owner, demand in state.queue.items():
-        if demand.ask.app.video:
-            state.review(owner)  # it may fall back to the CPU now, or no longer
+    for owner, pending in state.queue.items():
+        if pending.requirements.app.video:
+            state.reconcile_soon(owner)  # it may fall back to the CPU now, or no longer
 
 
 def on_status(state: State, task: Task, status: Status) -> Status:

@@ -23,7 +23,7 @@ SCALARS = (
 
 
 @frozen(cache_hash=True)
-class Ask:
+class Requirements:
     """What each waiting task of one owner needs. Equal asks differ only in their apps' details."""
 
     app: App = field(eq=attrgetter("host_ports"))
@@ -65,17 +65,19 @@ def is_enough(offered: Resources, wanted: Resources) -> bool:
     return not any(shortages(wanted, offered))
 
 
-def fit(ask: Ask, offer: Offer, random: Random, reservation: str | None = None) -> Fit | Refusals:
+def fit(
+    requirements: Requirements, offer: Offer, random: Random, reservation: str | None = None
+) -> Fit | Refusals:
     """Fit a task into the offer's open lots or, to relaunch an instance, into its reservation."""
-    usable = [lot for lot in offer.lots if _may_use(ask, lot, reservation)]
+    usable = [lot for lot in offer.lots if _may_use(requirements, lot, reservation)]
     if not usable:
-        return (_nothing_usable(ask, offer),)
-    others = [lot for lot in offer.lots if not _may_use(ask, lot, reservation)]
+        return (_nothing_usable(requirements, offer),)
+    others = [lot for lot in offer.lots if not _may_use(requirements, lot, reservation)]
     # Reserved resources first: nobody else can use them.
     usable.sort(key=lambda lot: lot.role == UNRESERVED)
 
     volumes: list[Lot] = []
-    for volume in ask.app.persistent_volumes:
+    for volume in requirements.app.persistent_volumes:
         carved = _carve(volume, usable, exists=reservation is not None)
         if carved is None:
             message = f"needs {volume.size_mib} MiB of {volume.type} disk for a persistent volume"
@@ -85,26 +87,26 @@ def fit(ask: Ask, offer: Offer, random: Random, reservation: str | None = None) 
 
     plain = [lot for lot in usable if lot.disk is None and lot.volume is None]
     others += [lot for lot in usable if lot.disk or lot.volume]
-    if missing := tuple(shortages(ask.resources, total(plain))):
+    if missing := tuple(shortages(requirements.resources, total(plain))):
         return missing
-    ports = _choose_ports(ask.app.host_ports, plain, random)
+    ports = _choose_ports(requirements.app.host_ports, plain, random)
     if isinstance(ports, Refusal):
         return (ports,)
-    taken, left = take(plain, ask.resources, [port for port in ports if port])
+    taken, left = take(plain, requirements.resources, [port for port in ports if port])
     return Fit((*taken, *volumes), (*left, *others), ports)
 
 
-def _may_use(ask: Ask, lot: Lot, reservation: str | None) -> bool:
+def _may_use(requirements: Requirements, lot: Lot, reservation: str | None) -> bool:
     if reservation or lot.reservation:
         return lot.reservation == reservation
-    if ask.app.persistent_volumes:
+    if requirements.app.persistent_volumes:
         return lot.role == UNRESERVED  # what is reserved already cannot be reserved again
-    return lot.role in ask.accepted_roles
+    return lot.role in requirements.accepted_roles
 
 
-def _nothing_usable(ask: Ask, offer: Offer) -> Refusal:
+def _nothing_usable(requirements: Requirements, offer: Offer) -> Refusal:
     offered = ", ".join(sorted({lot.role for lot in offer.lots})) or "none"
-    accepted = ", ".join(sorted(ask.accepted_roles)) or "none that this framework holds"
+    accepted = ", ".join(sorted(requirements.accepted_roles)) or "none that this framework holds"
     return Refusal(Reason.ROLE, f"accepts resources of the roles {accepted}; offered {offered}")
 
 

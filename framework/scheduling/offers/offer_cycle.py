@@ -15,7 +15,7 @@ from framework.scheduling.events import OffersDue
 from framework.scheduling.nodes import node_capacity
 from framework.scheduling.offers import reservations
 from framework.scheduling.state import State
-from framework.scheduling.state.offer_book import Pool, Shelves
+from framework.scheduling.state.offer_book import NodeOffers, OfferIndex
 
 LONGEST_HOLD = 1.0  # seconds
 DECLINE_FOR = 120.0  # a revive ends it as soon as anything has changed
@@ -28,14 +28,14 @@ def hold(state: State, offers: Iterable[Offer]) -> None:
     for offer in offers:
         market.offers[offer.id] = offer
         market.awaited.discard(offer.node.id)
-        shelves, ids = market.shelves.setdefault(offer.role, Shelves()), [offer.id]
+        shelves, ids = market.shelves.setdefault(offer.role, OfferIndex()), [offer.id]
         if offer.node.id in shelves.pools:
             earlier = shelves.take(offer.node.id)
             offer, ids = (
                 evolve(offer, lots=earlier.offer.lots + offer.lots),
                 earlier.offer_ids + ids,
             )
-        shelves.put(Pool(offer, ids, node_capacity.room_in(state, offer)))
+        shelves.put(NodeOffers(offer, ids, node_capacity.room_in(state, offer)))
     market.round_is_due = True
 
 
@@ -54,10 +54,10 @@ def reshelve(state: State) -> None:
 
 def solicit(state: State) -> None:
     market = state.market
-    if state.settings.alone:
+    if state.settings.exclusive:
         market.round_is_due |= market.look_again
         market.look_again = False
-    if state.connection is None or state.settings.alone:
+    if state.connection is None or state.settings.exclusive:
         return
     wanted = frozenset(reservations.roles_with_leftovers(state) | state.queue.roles())
     if not wanted <= market.roles:
@@ -98,14 +98,14 @@ def is_worth_waiting(state: State) -> bool:
     return False
 
 
-def settle(state: State, used: Iterable[Pool]) -> None:
+def settle(state: State, used: Iterable[NodeOffers]) -> None:
     """End a round. A framework that has its cluster to itself keeps the offers that it left."""
     market = state.market
     market.round_is_due, market.decide_by, market.awaited = False, None, set()
     state.timers.cancel(OffersDue("decide"))
     held = (pool for shelves in market.shelves.values() for pool in shelves.pools.values())
     unused: list[str] = []
-    for pool in list(used if state.settings.alone else held):
+    for pool in list(used if state.settings.exclusive else held):
         market.shelves[pool.offer.role].take(pool.offer.node.id)
         for id in pool.offer_ids:
             del market.offers[id]

@@ -10,12 +10,12 @@ from attrs import evolve, frozen
 
 from framework.model.resources import NOTHING, Resources
 from framework.model.task import Move, Task
-from framework.scheduling.events import ClaimDue, OffersDue
+from framework.scheduling.events import HoldDue, OffersDue
 from framework.scheduling.offers import matching
 from framework.scheduling.placement import node_holds
 from framework.scheduling.placement.filters import Rules
 from framework.scheduling.state import State
-from framework.scheduling.state.queue import Demand
+from framework.scheduling.state.queue import PendingTasks
 from framework.scheduling.tasks import lifecycle
 from framework.scheduling.workloads import services
 
@@ -34,47 +34,47 @@ class Option:
     node_id: str
 
 
-def make_room(state: State, demand: Demand) -> None:
-    evicting = [id for id in demand.claimed if state.claims[id].evicts]
+def make_room(state: State, pending: PendingTasks) -> None:
+    evicting = [id for id in pending.claimed if state.holds[id].evicts]
     for node_id in evicting:
         if not any(state.tasks[id].moving for id in state.lent.get(node_id, ())):
-            state.timers.hasten(ClaimDue(node_id), state.now + TIME_TO_LAND)
-    if not state.lent or len(evicting) >= demand.count:
+            state.timers.hasten(HoldDue(node_id), state.now + TIME_TO_LAND)
+    if not state.lent or len(evicting) >= pending.count:
         return
     # The last survey may be old, so offers get the time to show that there is room elsewhere.
-    if not state.settings.alone and state.now < demand.since + TIME_TO_LOOK:
-        state.timers.hasten(OffersDue("evict"), demand.since + TIME_TO_LOOK)
+    if not state.settings.exclusive and state.now < pending.since + TIME_TO_LOOK:
+        state.timers.hasten(OffersDue("evict"), pending.since + TIME_TO_LOOK)
         return
-    options = dict(_options(state, demand))
-    for option in sorted(options)[: demand.count - len(evicting)]:
-        for node_id in [id for id in demand.claimed if not state.claims[id].evicts]:
+    options = dict(_options(state, pending))
+    for option in sorted(options)[: pending.count - len(evicting)]:
+        for node_id in [id for id in pending.claimed if not state.holds[id].evicts]:
             node_holds.drop(state, node_id)
-        demand.evictions[option.node_id] += 1
-        node_holds.make(state, demand, option.node_id, TIME_TO_MOVE, evicts=True)
+        pending.evictions[option.node_id] += 1
+        node_holds.make(state, pending, option.node_id, TIME_TO_MOVE, evicts=True)
         for task in options[option]:
             lifecycle.move(state, state.tasks[task.id], Move.EVICTED)
 
 
 def on_claim_due(state: State, node_id: str) -> None:
     """A blocked eviction with nowhere better to go stays, or its borrowers would come and go."""
-    claim = state.claims[node_id]
-    demand = state.queue.get(claim.owner)
-    if demand and claim.evicts and state.eviction_is_blocked(node_id):
-        others = (option for option, _ in _options(state, demand))
+    claim = state.holds[node_id]
+    pending = state.queue.get(claim.owner)
+    if pending and claim.evicts and state.eviction_is_blocked(node_id):
+        others = (option for option, _ in _options(state, pending))
         if all(option.tried and option.waits_for_replacements for option in others):
-            state.claims[node_id] = evolve(claim, overdue=True)
-            state.timers.set(ClaimDue(node_id), state.now + TIME_TO_MOVE)
+            state.holds[node_id] = evolve(claim, overdue=True)
+            state.timers.set(HoldDue(node_id), state.now + TIME_TO_MOVE)
             state.market.look_again = True
             return
     node_holds.drop(state, node_id)
 
 
-def _options(state: State, demand: Demand) -> Iterator[tuple[Option, list[Task]]]:
-    rules, ask = Rules(state, demand), demand.ask
+def _options(state: State, pending: PendingTasks) -> Iterator[tuple[Option, list[Task]]]:
+    rules, requirements = Rules(state, pending), pending.requirements
     for node_id, task_ids in state.lent.items():
-        capacity, claim = state.capacities.get(node_id), state.claims.get(node_id)
-        is_taken = (claim and claim.evicts) or not node_holds.is_open(state, demand, node_id)
-        may_take_over = state.gives_way(node_id) and node_id not in demand.claimed
+        capacity, claim = state.capacities.get(node_id), state.holds.get(node_id)
+        is_taken = (claim and claim.evicts) or not node_holds.is_open(state, pending, node_id)
+        may_take_over = state.gives_way(node_id) and node_id not in pending.claimed
         if not capacity or (is_taken and not may_take_over):
             continue
         tasks = [state.tasks[id] for id in task_ids]
@@ -82,16 +82,16 @@ def _options(state: State, demand: Demand) -> Iterator[tuple[Option, list[Task]]
         evictable = [
             task
             for task in tasks
-            if task.counts and task.owner != demand.owner
-            if ask.may_evict(task.resources, state.app_of(task).priority)
+            if task.counts and task.owner != pending.owner
+            if requirements.may_evict(task.resources, state.app_of(task).priority)
         ]
-        victims = fewest(ask.resources, capacity.free + leaving, evictable)
+        victims = fewest(requirements.resources, capacity.free + leaving, evictable)
         if victims and rules.could_use(capacity):
             freed = sum((task.resources for task in victims), NOTHING)
             cost = (freed.gpus, len(victims), freed.cpus, freed.mem)
             waits = any(_needs_replacement(state, task) for task in victims)
             if not (is_taken and waits):
-                yield Option(demand.evictions[node_id], waits, cost, node_id), victims
+                yield Option(pending.evictions[node_id], waits, cost, node_id), victims
 
 
 def fewest(wanted: Resources, free: Resources, tasks: Sequence[Task]) -> list[Task]:

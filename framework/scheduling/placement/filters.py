@@ -9,8 +9,8 @@ from framework.scheduling.offers import reservations
 from framework.scheduling.placement import scarcity
 from framework.scheduling.refusals import Reason, Refusal
 from framework.scheduling.state import State
-from framework.scheduling.state.offer_book import Room
-from framework.scheduling.state.queue import Demand
+from framework.scheduling.state.offer_book import FreeResources
+from framework.scheduling.state.queue import PendingTasks
 
 
 def volumes_elsewhere(idle: Iterable[Reservation]) -> Refusal:
@@ -19,19 +19,19 @@ def volumes_elsewhere(idle: Iterable[Reservation]) -> Refusal:
 
 
 class Rules:
-    def __init__(self, state: State, demand: Demand) -> None:
+    def __init__(self, state: State, pending: PendingTasks) -> None:
         self._state = state
-        self._release = demand.release
-        self._owner = owner = demand.owner
-        self._ask = ask = demand.ask
-        self._stays_in_region = not constraints.may_leave_region(ask.app.constraints)
+        self._release = pending.release
+        self._owner = owner = pending.owner
+        self._ask = requirements = pending.requirements
+        self._stays_in_region = not constraints.may_leave_region(requirements.app.constraints)
         # Outgoing tasks do not count, so that UNIQUE cannot block an upgrade.
-        tasks = state.tasks.of(owner) if ask.app.constraints else []
-        placed = [task.node for task in tasks if task.counts and task.is_of(demand.release)]
+        tasks = state.tasks.of(owner) if requirements.app.constraints else []
+        placed = [task.node for task in tasks if task.counts and task.is_of(pending.release)]
         placed += [reservation.node for reservation in reservations.idle(state, owner)]
-        self.spread = constraints.Spread(ask.app.constraints, placed)
+        self.spread = constraints.Spread(requirements.app.constraints, placed)
 
-    def objection(self, node: Node, room: Room) -> Refusal | None:
+    def objection(self, node: Node, room: FreeResources) -> Refusal | None:
         return self.barred(node) or self.kept(node, room)
 
     def barred(self, node: Node) -> Refusal | None:
@@ -63,15 +63,17 @@ class Rules:
         takes_offers = bool(self._ask.accepted_roles) and not self.is_tied_to_volumes()
         return takes_offers and capacity.offers and not self.barred(capacity.node)
 
-    def kept(self, node: Node, room: Room) -> Refusal | None:
+    def kept(self, node: Node, room: FreeResources) -> Refusal | None:
         """What keeps the node for GPU work in general, or for one waiting task."""
-        state, ask = self._state, self._ask
-        claim = state.claims.get(node.id)
-        is_kept = claim and claim.owner != self._owner and not claim.admits(ask)
-        if claim and is_kept and (ask.preemptible or not state.gives_way(node.id)):
+        state, requirements = self._state, self._ask
+        claim = state.holds.get(node.id)
+        is_kept = claim and claim.owner != self._owner and not claim.admits(requirements)
+        if claim and is_kept and (requirements.preemptible or not state.gives_way(node.id)):
             return Refusal(Reason.SCARCE, f"the node is kept for {claim.owner}, which waits for it")
         pause = state.pauses[self._owner].get(node.id) if self._owner in state.pauses else None
         if pause and state.now < pause.until:
             return Refusal(Reason.SCARCE, "it was evicted from the node a moment ago")
-        unavailable = gpu_binding.unavailable(state, ask.app, ask.resources.gpus, node.id)
-        return unavailable or scarcity.refusal(state, ask, node.id, room)
+        unavailable = gpu_binding.unavailable(
+            state, requirements.app, requirements.resources.gpus, node.id
+        )
+        return unavailable or scarcity.refusal(state, requirements, node.id, room)

@@ -20,11 +20,11 @@ def after_survey(state: State) -> None:
         return
     state.closing = closing
     state.market.look_again = True
-    for node_id in sorted(closing & state.claims.keys()):
+    for node_id in sorted(closing & state.holds.keys()):
         node_holds.drop(state, node_id)  # its borrowers now have another reason to move
     for task in list(state.tasks.values()):
         if task.node.id in closing and not task.reservation:  # its data cannot move
             lifecycle.move(state, task, Move.DRAINED)
         elif task.moving is Move.DRAINED and task.killed_at is None:
             state.tasks[task.id] = evolve(task, moving=None)
-            state.review(task.owner)
+            state.reconcile_soon(task.owner)

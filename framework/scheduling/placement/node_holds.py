@@ -10,89 +10,93 @@ from attrs import evolve
 
 from framework.model.node import Capacity
 from framework.model.task import Move
-from framework.scheduling.events import ClaimDue
+from framework.scheduling.events import HoldDue
 from framework.scheduling.offers import matching
 from framework.scheduling.placement.filters import Rules
-from framework.scheduling.state import Claim, State
-from framework.scheduling.state.queue import Demand
+from framework.scheduling.state import NodeHold, State
+from framework.scheduling.state.queue import PendingTasks
 
 LEAST_PATIENCE = 60.0  # seconds
 
 
-def stake(state: State, demand: Demand) -> None:
+def stake(state: State, pending: PendingTasks) -> None:
     """Claim the best of the nodes where a GPU task has just ended, or renew the claim on it."""
     if not state.vacated or not state.capacities:
         return
-    held = [state.claims[node_id] for node_id in demand.claimed]
+    held = [state.holds[node_id] for node_id in pending.claimed]
     if any(claim.evicts for claim in held):
         return
     nodes = [
         capacity
-        for id in sorted({*demand.claimed, *state.vacated})
-        if (capacity := state.capacities.get(id)) and _could_serve(state, demand, capacity)
+        for id in sorted({*pending.claimed, *state.vacated})
+        if (capacity := state.capacities.get(id)) and _could_serve(state, pending, capacity)
     ]
-    rules = Rules(state, demand) if nodes else None
+    rules = Rules(state, pending) if nodes else None
     nodes = [each for each in nodes if rules and rules.could_use(each)]
     best = max(
-        nodes, key=lambda each: (each.free.gpus, each.node.id in demand.claimed), default=None
+        nodes, key=lambda each: (each.free.gpus, each.node.id in pending.claimed), default=None
     )
     if best and best.node.id in state.vacated:
-        for node_id in demand.claimed - {best.node.id}:
+        for node_id in pending.claimed - {best.node.id}:
             drop(state, node_id)
-        waited = state.now - (demand.last_used_at or demand.since)
-        make(state, demand, best.node.id, max(waited, LEAST_PATIENCE))
+        waited = state.now - (pending.last_used_at or pending.since)
+        make(state, pending, best.node.id, max(waited, LEAST_PATIENCE))
 
 
-def _could_serve(state: State, demand: Demand, capacity: Capacity) -> bool:
-    claim = state.claims.get(capacity.node.id)
+def _could_serve(state: State, pending: PendingTasks, capacity: Capacity) -> bool:
+    claim = state.holds.get(capacity.node.id)
     return (
-        is_open(state, demand, capacity.node.id)
+        is_open(state, pending, capacity.node.id)
         and not (claim and claim.evicts)  # or that eviction would have been in vain
         and capacity.free.gpus > 0
-        and matching.is_enough(capacity.total, demand.ask.resources)
+        and matching.is_enough(capacity.total, pending.requirements.resources)
     )
 
 
-def is_open(state: State, demand: Demand, node_id: str) -> bool:
-    claim = state.claims.get(node_id)
-    return claim is None or node_id in demand.claimed or demand.ask.priority > claim.ask.priority
+def is_open(state: State, pending: PendingTasks, node_id: str) -> bool:
+    claim = state.holds.get(node_id)
+    return (
+        claim is None
+        or node_id in pending.claimed
+        or pending.requirements.priority > claim.requirements.priority
+    )
 
 
-def holders(state: State) -> dict[Hashable, list[Demand]]:
+def holders(state: State) -> dict[Hashable, list[PendingTasks]]:
     """The demands that have a claim, by line and in its order."""
-    lines: dict[Hashable, list[Demand]] = {}
-    demands = map(state.queue.get, {claim.owner for claim in state.claims.values()})
-    for demand in sorted(filter(None, demands), key=lambda each: each.ticket):
-        lines.setdefault(demand.line, []).append(demand)
+    lines: dict[Hashable, list[PendingTasks]] = {}
+    waiting = map(state.queue.get, {claim.owner for claim in state.holds.values()})
+    for pending in sorted(filter(None, waiting), key=lambda each: each.ticket):
+        lines.setdefault(pending.line, []).append(pending)
     return lines
 
 
 def make(
-    state: State, demand: Demand, node_id: str, seconds: float, *, evicts: bool = False
+    state: State, pending: PendingTasks, node_id: str, seconds: float, *, evicts: bool = False
 ) -> None:
-    if node_id in state.claims and node_id not in demand.claimed:
+    if node_id in state.holds and node_id not in pending.claimed:
         drop(state, node_id)
-    state.claims[node_id] = Claim(demand.owner, demand.ask, evicts)
-    demand.claimed.add(node_id)
-    state.timers.set(ClaimDue(node_id), state.now + seconds)
+    state.holds[node_id] = NodeHold(pending.owner, pending.requirements, evicts)
+    pending.claimed.add(node_id)
+    state.timers.set(HoldDue(node_id), state.now + seconds)
 
 
 def drop(state: State, node_id: str) -> None:
     """Tasks that were to make room, and have not been killed yet, may stay after all."""
-    claim = state.claims.pop(node_id)
-    if demand := state.queue.get(claim.owner):
-        demand.claimed.discard(node_id)
-    state.timers.cancel(ClaimDue(node_id))
+    claim = state.holds.pop(node_id)
+    if pending := state.queue.get(claim.owner):
+        pending.claimed.discard(node_id)
+    state.timers.cancel(HoldDue(node_id))
     state.market.look_again = True
     for task in map(state.tasks.__getitem__, state.lent.get(node_id, ())):
         if task.moving is Move.EVICTED and task.killed_at is None:
             state.tasks[task.id] = evolve(task, moving=None)
-            state.review(task.owner)
+            state.reconcile_soon(task.owner)
 
 
 def drop_unneeded(state: State) -> None:
-    for node_id, claim in list(state.claims.items()):
-        demand = state.queue.get(claim.owner)
-        is_wanted = demand and demand.asking and node_id in demand.claimed
-        if not (demand and is_wanted and len(demand.claimed) <= demand.count):
+    for node_id, claim in list(state.holds.items()):
+        pending = state.queue.get(claim.owner)
+        is_wanted = pending and pending.asking and node_id in pending.claimed
+        if not (pending and is_wanted and len(pending.claimed) <= pending.count):
             drop(state, node_id)

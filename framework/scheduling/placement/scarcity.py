@@ -9,13 +9,13 @@ from framework.model.offer import UNRESERVED
 from framework.model.resources import NOTHING, Resources
 from framework.scheduling.nodes import constraints, gpu_binding
 from framework.scheduling.nodes.traits import Traits
-from framework.scheduling.offers.matching import Ask
+from framework.scheduling.offers.matching import Requirements
 from framework.scheduling.refusals import Reason, Refusal
 from framework.scheduling.state import State
-from framework.scheduling.state.offer_book import Room
+from framework.scheduling.state.offer_book import FreeResources
 
 
-def ask_of(state: State, release: Release) -> Ask:
+def requirements_of(state: State, release: Release) -> Requirements:
     app, role = release.app, state.role_of(release)
     resources = app.resources
     if app.has_custom_executor:
@@ -26,7 +26,7 @@ def ask_of(state: State, release: Release) -> Ask:
     is_run = release.owner in state.runs
     default = state.settings.job_behavior if is_run else state.settings.app_behavior
     is_exempt = resources.gpus or app.preemptible
-    return Ask(
+    return Requirements(
         app=app,
         resources=resources,
         role=role,
@@ -54,23 +54,27 @@ def _falls_back_to_cpu(state: State, app: App) -> bool:
     return state.is_surveyed and all(gpu_binding.unusable(state, app, 1, id) for id in with_gpus)
 
 
-def known_reserve(state: State, ask: Ask) -> Resources | None:
+def known_reserve(state: State, requirements: Requirements) -> Resources | None:
     """What the task must leave for each free GPU on any node. None if no amount is enough."""
-    if ask.behavior is Behavior.HEADROOM:
-        return state.settings.reserve or state.appetite.reserve or NOTHING
-    return NOTHING if ask.behavior is Behavior.UNRESTRICTED else None
+    if requirements.behavior is Behavior.HEADROOM:
+        return state.settings.reserve or state.gpu_demand.reserve or NOTHING
+    return NOTHING if requirements.behavior is Behavior.UNRESTRICTED else None
 
 
-def refusal(state: State, ask: Ask, node_id: str, room: Room) -> Refusal | None:
-    if room.gpus <= 0 or ask.behavior is Behavior.UNRESTRICTED:
+def refusal(
+    state: State, requirements: Requirements, node_id: str, room: FreeResources
+) -> Refusal | None:
+    if room.gpus <= 0 or requirements.behavior is Behavior.UNRESTRICTED:
         return None
-    if ask.behavior is Behavior.RESTRICTED:
+    if requirements.behavior is Behavior.RESTRICTED:
         message = f"needs no GPU, and the node is kept for work on its {room.gpus} free"
         return Refusal(Reason.SCARCE, message, 0, room.gpus)
-    reserve = state.settings.reserve or state.appetite.reserve or _even_share(state, node_id, room)
+    reserve = (
+        state.settings.reserve or state.gpu_demand.reserve or _even_share(state, node_id, room)
+    )
     for wanted, free, kept, unit in (
-        (ask.resources.cpus, room.cpus, reserve.cpus, "cpus"),
-        (ask.resources.mem, room.mem, reserve.mem, "MiB"),
+        (requirements.resources.cpus, room.cpus, reserve.cpus, "cpus"),
+        (requirements.resources.mem, room.mem, reserve.mem, "MiB"),
     ):
         if wanted > (spare := max(round(free - kept * room.gpus, 3), 0)):
             message = (
@@ -81,7 +85,7 @@ def refusal(state: State, ask: Ask, node_id: str, room: Room) -> Refusal | None:
     return None
 
 
-def _even_share(state: State, node_id: str, room: Room) -> Resources:
+def _even_share(state: State, node_id: str, room: FreeResources) -> Resources:
     capacity = state.capacities.get(node_id)
     whole = capacity.total if capacity and capacity.total.gpus else room
     return Resources(whole.cpus / whole.gpus, whole.mem / whole.gpus)

@@ -13,23 +13,23 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 from framework.model.resources import Resources
-from framework.scheduling.state.gpu_demand import Appetite
-from framework.scheduling.state.offer_book import Pool, Room, Shelves
+from framework.scheduling.state.gpu_demand import GpuDemand
+from framework.scheduling.state.offer_book import FreeResources, NodeOffers, OfferIndex
 
 SHORTLIST = 2  # from each end of a shelf
 
 
 def best(
-    shelves: Shelves,
+    shelves: OfferIndex,
     wanted: Resources,
     reserve: Resources | None,
-    appetite: Appetite,
-    accepts: Callable[[Pool], bool],
-) -> Pool | None:
+    gpu_demand: GpuDemand,
+    accepts: Callable[[NodeOffers], bool],
+) -> NodeOffers | None:
     """`reserve` must be left for each free GPU. With None, the node may have no free GPU."""
     cpus, mem, gpus = wanted.cpus, wanted.mem, wanted.gpus
 
-    def candidates(rooms: Iterable[Room], least_mem: float) -> Iterator[Pool]:
+    def candidates(rooms: Iterable[FreeResources], least_mem: float) -> Iterator[NodeOffers]:
         for room in rooms:
             if room.mem >= least_mem:
                 for node_id in shelves.node_ids[room]:
@@ -37,12 +37,12 @@ def best(
                         yield pool
                         break
 
-    def harm(pool: Pool) -> tuple[float, Room]:
+    def harm(pool: NodeOffers) -> tuple[float, FreeResources]:
         room = pool.room
-        after = appetite.unusable(room.cpus - cpus, room.mem - mem, room.gpus - gpus)
-        return round(after - appetite.unusable(room.cpus, room.mem, room.gpus), 9), room
+        after = gpu_demand.unusable(room.cpus - cpus, room.mem - mem, room.gpus - gpus)
+        return round(after - gpu_demand.unusable(room.cpus, room.mem, room.gpus), 9), room
 
-    shortlist: list[Pool] = []
+    shortlist: list[NodeOffers] = []
     for free, shelf in sorted(shelves.rooms.items()):
         if (gpus and free < gpus) or (free > 0 and reserve is None):
             continue

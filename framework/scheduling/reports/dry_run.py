@@ -36,14 +36,14 @@ def preview(state: State, apps: Sequence[App]) -> list[Preview]:
         )
         return [Preview(app.id, (), app.instances, unknown) for app in apps]
     scratch = State(
-        settings=evolve(state.settings, alone=True, refusals_per_round=0),
+        settings=evolve(state.settings, exclusive=True, refusals_per_round=0),
         now=state.now,
         connection=state.connection,
         capacities=dict(state.capacities),
         is_surveyed=True,
         closing=state.closing,
-        appetite=copy.deepcopy(state.appetite),
-        claims={id: claim for id, claim in state.claims.items() if not state.gives_way(id)},
+        gpu_demand=copy.deepcopy(state.gpu_demand),
+        holds={id: claim for id, claim in state.holds.items() if not state.gives_way(id)},
         findings=state.findings,
     )
     left = MOST_TASKS
@@ -52,9 +52,13 @@ def preview(state: State, apps: Sequence[App]) -> list[Preview]:
         count = min(app.instances, left)
         left -= count
         reconcile.enqueue(scratch, app.id, release, count)
-    for demand in scratch.queue.values():
-        if demand.ask.accepted_roles:  # a survey does not say which resources are reserved
-            demand.ask = evolve(demand.ask, accepted_roles=frozenset({UNRESERVED}))
+    for pending in scratch.queue.values():
+        if (
+            pending.requirements.accepted_roles
+        ):  # a survey does not say which resources are reserved
+            pending.requirements = evolve(
+                pending.requirements, accepted_roles=frozenset({UNRESERVED})
+            )
     offers = [
         Offer(id, each.node, (Lot(each.free, EVERY_PORT),), state.settings.role)
         for id, each in state.capacities.items()

@@ -13,12 +13,12 @@ from framework.model.resources import NOTHING
 from framework.model.task import Task, TaskState
 from framework.scheduling.nodes import gpu_binding, node_capacity, traits
 from framework.scheduling.offers import matching, reservations
-from framework.scheduling.offers.matching import Ask
+from framework.scheduling.offers.matching import Requirements
 from framework.scheduling.placement import scarcity
 from framework.scheduling.placement.filters import Rules, volumes_elsewhere
 from framework.scheduling.refusals import Reason, Refusal
 from framework.scheduling.state import State
-from framework.scheduling.state.queue import Demand
+from framework.scheduling.state.queue import PendingTasks
 from framework.scheduling.tasks.health import complaint
 from framework.scheduling.workloads import services
 
@@ -35,8 +35,8 @@ class Explanation:
 
 def explain(state: State, owner: str) -> Explanation | None:
     """None if nothing of the owner's is waiting."""
-    demand = state.queue.get(owner)
-    if demand is None:
+    pending = state.queue.get(owner)
+    if pending is None:
         return _held_by_deployment(state, owner)
     if state.connection is None:
         return Explanation("the framework is not connected to its cluster")
@@ -46,13 +46,13 @@ def explain(state: State, owner: str) -> Explanation | None:
         reason = f"next try in {math.ceil(until - state.now)} s, after a failure{cause}"
         has_run = failure and failure.task.state is TaskState.FAILED
         return Explanation(reason, f"read `framework task log {owner} --stderr`" if has_run else "")
-    nodes = scarcity.eligible(state, demand.ask.app, demand.ask.traits)
+    nodes = scarcity.eligible(state, pending.requirements.app, pending.requirements.traits)
     return (
-        _tied_to_volumes(state, demand)
-        or _impossible(state, demand, nodes)
-        or _evicting(state, demand)
-        or _upgrade_needs_room(state, demand, nodes)
-        or _without_room(state, demand, nodes)
+        _tied_to_volumes(state, pending)
+        or _impossible(state, pending, nodes)
+        or _evicting(state, pending)
+        or _upgrade_needs_room(state, pending, nodes)
+        or _without_room(state, pending, nodes)
     )
 
 
@@ -88,15 +88,15 @@ def _held_by_deployment(state: State, app_id: str) -> Explanation | None:
     return Explanation(f"{ending} of its tasks must end") if ending else None
 
 
-def _tied_to_volumes(state: State, demand: Demand) -> Explanation | None:
-    rules = Rules(state, demand)
+def _tied_to_volumes(state: State, pending: PendingTasks) -> Explanation | None:
+    rules = Rules(state, pending)
     if not rules.is_tied_to_volumes():
         return None
-    idle = reservations.idle(state, demand.owner)
+    idle = reservations.idle(state, pending.owner)
     reason = volumes_elsewhere(idle).message
     if all(rules.closing(each.node) for each in idle):
         return Explanation(reason, "it starts when the maintenance there is over")
-    for offered in filter(None, (demand.latest.get(each.node.id) for each in idle)):
+    for offered in filter(None, (pending.latest.get(each.node.id) for each in idle)):
         if all(each.reason is not Reason.RESERVATION for each in offered.refusals):
             return Explanation(f"{reason}, where it {offered.refusals[0].message}")
     capacities = filter(None, (state.capacities.get(each.node.id) for each in idle))
@@ -105,10 +105,12 @@ def _tied_to_volumes(state: State, demand: Demand) -> Explanation | None:
     return Explanation(reason, "bring that node back, or kill the task with wipe")
 
 
-def _impossible(state: State, demand: Demand, nodes: Sequence[Capacity]) -> Explanation | None:
-    ask = demand.ask
-    if not ask.accepted_roles:
-        named = ", ".join(ask.app.accepted_roles or ())
+def _impossible(
+    state: State, pending: PendingTasks, nodes: Sequence[Capacity]
+) -> Explanation | None:
+    requirements = pending.requirements
+    if not requirements.accepted_roles:
+        named = ", ".join(requirements.app.accepted_roles or ())
         reason = f"it accepts only resources of roles that this framework does not hold ({named})"
         return Explanation(reason, 'add "*" to acceptedResourceRoles', never=True)
     if not state.is_surveyed:
@@ -116,61 +118,66 @@ def _impossible(state: State, demand: Demand, nodes: Sequence[Capacity]) -> Expl
     if not state.capacities:
         return Explanation("the cluster has no nodes", never=True)
     if not nodes:
-        return _no_eligible_node(ask, [each.node for each in state.capacities.values()])
-    rules = Rules(state, demand)
+        return _no_eligible_node(requirements, [each.node for each in state.capacities.values()])
+    rules = Rules(state, pending)
     if not (nodes := [each for each in nodes if not rules.is_remote(each.node)]):
         reason = "the only nodes for it are in other regions than the master"
         return Explanation(reason, "add a constraint on @region", never=True)
-    if shortage := _shortage(ask, nodes, of="total"):
-        lacks_gpus = ask.app.video and not any(node.total.gpus for node in nodes)
-        fallback = ask.resources.gpus and lacks_gpus
+    if shortage := _shortage(requirements, nodes, of="total"):
+        lacks_gpus = requirements.app.video and not any(node.total.gpus for node in nodes)
+        fallback = requirements.resources.gpus and lacks_gpus
         cure = 'set "cpuFallback": true' if fallback else "ask for less, or add a larger node"
         return Explanation(shortage, cure, never=True)
-    return _no_usable_gpus(state, ask, nodes) or _spread_out(ask, rules, nodes)
+    return _no_usable_gpus(state, requirements, nodes) or _spread_out(requirements, rules, nodes)
 
 
-def _spread_out(ask: Ask, rules: Rules, nodes: Sequence[Capacity]) -> Explanation | None:
-    large = [each.node for each in nodes if matching.is_enough(each.total, ask.resources)]
+def _spread_out(
+    requirements: Requirements, rules: Rules, nodes: Sequence[Capacity]
+) -> Explanation | None:
+    large = [each.node for each in nodes if matching.is_enough(each.total, requirements.resources)]
     if not all(map(rules.spread.unmet, large)):
         return None
     reason = f"no node that is large enough may take one more ({rules.spread.unmet(large[0])})"
     return Explanation(reason, "add a node, ease the constraint or lower instances", never=True)
 
 
-def _no_usable_gpus(state: State, ask: Ask, nodes: Sequence[Capacity]) -> Explanation | None:
-    large = [each.node for each in nodes if each.total.gpus >= ask.resources.gpus]
-    refusals = [gpu_binding.unusable(state, ask.app, ask.resources.gpus, node.id) for node in large]
+def _no_usable_gpus(
+    state: State, requirements: Requirements, nodes: Sequence[Capacity]
+) -> Explanation | None:
+    large = [each.node for each in nodes if each.total.gpus >= requirements.resources.gpus]
+    refusals = [
+        gpu_binding.unusable(state, requirements.app, requirements.resources.gpus, node.id)
+        for node in large
+    ]
     if not all(refusals) or refusals[0] is None:
         return None
     reason = f"no node has GPUs that it can use. On {large[0].hostname}, it {refusals[0].message}"
     return Explanation(reason, "run `framework doctor` there", never=True)
 
 
-def _no_eligible_node(ask: Ask, nodes: Sequence[Node]) -> Explanation:
-    pool = ask.traits.pool
+def _no_eligible_node(requirements: Requirements, nodes: Sequence[Node]) -> Explanation:
+    pool = requirements.traits.pool
     if pool and not any(node.attributes.get(traits.POOL) == pool for node in nodes):
         known = ", ".join(sorted({n.attributes.get(traits.POOL, "") for n in nodes} - {""}))
         cure = f"add a node to it, or name one of {known}" if known else "no node has a pool"
         return Explanation(f"the pool {pool} has no nodes", cure, never=True)
     in_pool = [node for node in nodes if not pool or node.attributes.get(traits.POOL) == pool]
-    if all(map(ask.traits.unmet, in_pool)):
+    if all(map(requirements.traits.unmet, in_pool)):
         nearest = max(in_pool, key=lambda node: traits.GPU_MODEL in node.attributes)
-        reason = (
-            f"no node has its kind of GPU. On {nearest.hostname}, it {ask.traits.unmet(nearest)}"
-        )
+        reason = f"no node has its kind of GPU. On {nearest.hostname}, it {requirements.traits.unmet(nearest)}"
         cure = "change its labels, or set the agents' attributes with `doctor --agent-flags`"
         return Explanation(reason, cure, never=True)
-    rules = "; ".join(map(str, ask.app.constraints))
+    rules = "; ".join(map(str, requirements.app.constraints))
     return Explanation(f"no node meets its constraints ({rules})", never=True)
 
 
-def _shortage(ask: Ask, nodes: Sequence[Capacity], of: str) -> str | None:
+def _shortage(requirements: Requirements, nodes: Sequence[Capacity], of: str) -> str | None:
     """What no node has enough of, in all or free."""
-    if any(matching.is_enough(getattr(node, of), ask.resources) for node in nodes):
+    if any(matching.is_enough(getattr(node, of), requirements.resources) for node in nodes):
         return None
     superlative = "the most that any has" if of == "total" else "the most free"
     for name, _, unit in reversed(matching.SCALARS):
-        need = getattr(ask.resources, name)
+        need = getattr(requirements.resources, name)
         most, host = max((getattr(getattr(n, of), name), n.node.hostname) for n in nodes)
         if need > most:
             where = f", on {host}" if most else ""
@@ -179,26 +186,26 @@ def _shortage(ask: Ask, nodes: Sequence[Capacity], of: str) -> str | None:
     needs = [
         matching.amount(need, unit)
         for name, _, unit in matching.SCALARS
-        if (need := getattr(ask.resources, name))
+        if (need := getattr(requirements.resources, name))
     ]
     return f"needs {', '.join(needs)} on one node; none has all of that{' free' * (of == 'free')}"
 
 
 def _upgrade_needs_room(
-    state: State, demand: Demand, nodes: Sequence[Capacity]
+    state: State, pending: PendingTasks, nodes: Sequence[Capacity]
 ) -> Explanation | None:
     """The old tasks wait for the new ones, and the new ones for what the old ones hold."""
-    release, ask = demand.release, demand.ask
+    release, requirements = pending.release, pending.requirements
     tasks = state.tasks.of(release.owner)
     old = [task for task in tasks if task.configured != release.configured]
     if not nodes or not old or not all(task.serving for task in tasks):
         return None
-    shortage = _shortage(ask, nodes, of="free") or _port_in_use(ask, nodes, tasks)
+    shortage = _shortage(requirements, nodes, of="free") or _port_in_use(requirements, nodes, tasks)
     if not shortage:
         return None
     for node in nodes:
         held = sum((task.resources for task in old if task.node.id == node.node.id), NOTHING)
-        if matching.is_enough(node.free + held, ask.resources):
+        if matching.is_enough(node.free + held, requirements.resources):
             instances = release.app.instances
             fewest, _ = services.upgrade_limits(release.app)
             lower = math.floor(100 * (min(fewest, len(tasks)) - 1) / instances) / 100
@@ -211,17 +218,21 @@ def _upgrade_needs_room(
     return None
 
 
-def _port_in_use(ask: Ask, nodes: Sequence[Capacity], tasks: Sequence[Task]) -> str | None:
+def _port_in_use(
+    requirements: Requirements, nodes: Sequence[Capacity], tasks: Sequence[Task]
+) -> str | None:
     """A required port that these tasks have on every node with room."""
-    roomy = {each.node.id for each in nodes if matching.is_enough(each.free, ask.resources)}
-    for port in filter(None, ask.app.host_ports):
+    roomy = {
+        each.node.id for each in nodes if matching.is_enough(each.free, requirements.resources)
+    }
+    for port in filter(None, requirements.app.host_ports):
         if roomy <= {task.node.id for task in tasks if port in task.ports}:
             return f"needs port {port}"
     return None
 
 
-def _evicting(state: State, demand: Demand) -> Explanation | None:
-    lent = (state.tasks[id] for node_id in demand.claimed for id in state.lent.get(node_id, ()))
+def _evicting(state: State, pending: PendingTasks) -> Explanation | None:
+    lent = (state.tasks[id] for node_id in pending.claimed for id in state.lent.get(node_id, ()))
     moving = sorted((task for task in lent if task.moving), key=lambda task: task.id)
     if not moving:
         return None
@@ -233,42 +244,42 @@ def _evicting(state: State, demand: Demand) -> Explanation | None:
     return Explanation(f"{count} must finish leaving {hosts}")
 
 
-def _without_room(state: State, demand: Demand, nodes: Sequence[Capacity]) -> Explanation:
-    ask, rules = demand.ask, Rules(state, demand)
-    recorded = [refused.refusals[0] for refused in demand.latest.values()]
-    if nodes and (shortage := _shortage(ask, nodes, "free")):
-        if _fills_the_cluster(state, demand, nodes):
+def _without_room(state: State, pending: PendingTasks, nodes: Sequence[Capacity]) -> Explanation:
+    requirements, rules = pending.requirements, Rules(state, pending)
+    recorded = [refused.refusals[0] for refused in pending.latest.values()]
+    if nodes and (shortage := _shortage(requirements, nodes, "free")):
+        if _fills_the_cluster(state, pending, nodes):
             return Explanation(
                 shortage, "its own tasks take all the room; lower instances, or add a node"
             )
-        kept = [node.node.hostname for node in nodes if node.node.id in demand.claimed]
+        kept = [node.node.hostname for node in nodes if node.node.id in pending.claimed]
         cure = f"{kept[0]} is kept for it until" if kept else "it starts when"
         return Explanation(shortage, f"{cure} other tasks end")
-    fitting = [each for each in nodes if matching.is_enough(each.free, ask.resources)]
+    fitting = [each for each in nodes if matching.is_enough(each.free, requirements.resources)]
     objections = [_objection(rules, each) for each in fitting]
     if fitting and all(objections):
-        lending = evolve(ask, behavior=Behavior.HEADROOM)
+        lending = evolve(requirements, behavior=Behavior.HEADROOM)
         could_lend = any(
             not scarcity.refusal(state, lending, each.node.id, node_capacity.room_on(each))
             for each, objection in zip(fitting, objections, strict=True)
             if objection and objection.reason is Reason.SCARCE
         )
-        return _objected(ask, [each for each in objections if each], could_lend=could_lend)
+        return _objected(requirements, [each for each in objections if each], could_lend=could_lend)
     if not recorded:
-        return Explanation(f"no offer has come yet{_failed_launch(state, demand.owner)}")
+        return Explanation(f"no offer has come yet{_failed_launch(state, pending.owner)}")
     nearest = max(recorded, key=_nearness)  # ports, disks and roles show only in offers
     alike = sum(each.reason is nearest.reason for each in recorded)
     return Explanation(f"refused by {alike} of {len(recorded)} nodes: it {nearest.message}")
 
 
-def _fills_the_cluster(state: State, demand: Demand, nodes: Sequence[Capacity]) -> bool:
+def _fills_the_cluster(state: State, pending: PendingTasks, nodes: Sequence[Capacity]) -> bool:
     """Whether one more would not fit even if all other work ended."""
     own = Counter(
         task.node.id
-        for task in state.tasks.of(demand.owner)
-        if task.counts and task.configured == demand.release.configured
+        for task in state.tasks.of(pending.owner)
+        if task.counts and task.configured == pending.release.configured
     )
-    one = demand.ask.resources
+    one = pending.requirements.resources
     wanted = (sum(repeat(one, own[each.node.id]), one) for each in nodes)
     return not any(map(matching.is_enough, (each.total for each in nodes), wanted))
 
@@ -284,7 +295,9 @@ def _nearness(refusal: Refusal) -> tuple[int, bool]:
     return list(Reason).index(refusal.reason), refusal.wanted is not None
 
 
-def _objected(ask: Ask, objections: Sequence[Refusal], *, could_lend: bool) -> Explanation:
+def _objected(
+    requirements: Requirements, objections: Sequence[Refusal], *, could_lend: bool
+) -> Explanation:
     nearest = max(objections, key=_nearness)
     alike = sum(_nearness(each) == _nearness(nearest) for each in objections)
     fit = "1 node fits, but" if alike == 1 else f"{alike} nodes fit, but"
@@ -294,10 +307,10 @@ def _objected(ask: Ask, objections: Sequence[Refusal], *, could_lend: bool) -> E
         return Explanation(f"{fit} {nearest.message}")
     reason = f"{fit} {'is' if alike == 1 else 'are'} kept for GPU work"
     labels = f"the label {BEHAVIOR_LABEL}=unrestricted or PREEMPTIBLE=true"
-    if ask.behavior is Behavior.HEADROOM:
+    if requirements.behavior is Behavior.HEADROOM:
         return Explanation(f"{reason} (it {nearest.message})", f"ask for less, or use {labels}")
     if not could_lend:
         return Explanation(reason, f"use {labels}; headroom would not spare enough there")
-    if ask.app.gpu_behavior:  # its label beats the framework's setting
+    if requirements.app.gpu_behavior:  # its label beats the framework's setting
         return Explanation(reason, f"use the label {BEHAVIOR_LABEL}=headroom or PREEMPTIBLE=true")
     return Explanation(reason, f"use --gpu-scheduling-behavior headroom, or {labels}")

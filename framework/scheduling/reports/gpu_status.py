@@ -35,20 +35,24 @@ class Gpu:
 
 
 @frozen
-class NodeCensus:
+class NodeStatus:
     capacity: Capacity
     tasks: Sequence[Task]
     gpus: Sequence[Gpu]
     binding: Binding | None  # None with no GPUs, or before anything is known
 
 
-def take(state: State) -> list[NodeCensus]:
+def take(state: State) -> list[NodeStatus]:
     on_node: dict[str, list[Task]] = {}
     for task in state.tasks.values():
         on_node.setdefault(task.node.id, []).append(task)
     capacities = state.capacities.values()
     sizes = {each.total for each in capacities if each.total.gpus}
-    waiting = {demand.ask.resources for demand in state.queue.values() if demand.ask.resources.gpus}
+    waiting = {
+        pending.requirements.resources
+        for pending in state.queue.values()
+        if pending.requirements.resources.gpus
+    }
     possible = [each for each in waiting if any(is_enough(size, each) for size in sizes)]
     least = _least_for_a_gpu([*possible, *(task.resources for task in state.tasks.values())])
     return [
@@ -63,7 +67,7 @@ def _least_for_a_gpu(asks: Iterable[Resources]) -> Resources:
     return Resources(max(cpus, LEAST_OFFERED.cpus), max(mem, LEAST_OFFERED.mem))
 
 
-def _count(state: State, capacity: Capacity, tasks: Sequence[Task], least: Resources) -> NodeCensus:
+def _count(state: State, capacity: Capacity, tasks: Sequence[Task], least: Resources) -> NodeStatus:
     counted, findings = capacity.total.gpus, state.findings.get(capacity.node.id)
     gpus = [gpu for task in tasks if task.resources.gpus for gpu in _held_by(state, task)]
     gpus += [Gpu(GpuState.USED, allocated=True)] * (capacity.used.gpus - len(gpus))
@@ -78,7 +82,7 @@ def _count(state: State, capacity: Capacity, tasks: Sequence[Task], least: Resou
         Gpu(GpuState.FREE if index < usable else GpuState.STRANDED, uuid=next(spare, None))
         for index in range(counted - len(gpus))
     ]
-    return NodeCensus(capacity, tasks, gpus[:counted], _binding(capacity, gpus))
+    return NodeStatus(capacity, tasks, gpus[:counted], _binding(capacity, gpus))
 
 
 def _held_by(state: State, task: Task) -> Iterator[Gpu]:

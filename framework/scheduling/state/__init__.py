@@ -24,14 +24,14 @@ from framework.model.task import Failure, Reservation, Task
 from framework.model.work import History, Run, Work
 from framework.scheduling.actions import Action, Notice, Probe
 from framework.scheduling.events import Connected, Probed
-from framework.scheduling.offers.matching import Ask
+from framework.scheduling.offers.matching import Requirements
 from framework.scheduling.refusals import Reason
 from framework.scheduling.state.backoffs import Delay
 from framework.scheduling.state.directory import Directory
-from framework.scheduling.state.gpu_demand import Appetite
-from framework.scheduling.state.leases import Crew
-from framework.scheduling.state.metrics import Tally
-from framework.scheduling.state.offer_book import Shelves
+from framework.scheduling.state.gpu_demand import GpuDemand
+from framework.scheduling.state.leases import WorkerLeases
+from framework.scheduling.state.metrics import Metrics
+from framework.scheduling.state.offer_book import OfferIndex
 from framework.scheduling.state.queue import Queue
 from framework.scheduling.state.tables import Table
 from framework.scheduling.state.timers import Timers
@@ -45,7 +45,9 @@ class Settings:
     app_behavior: Behavior = Behavior.RESTRICTED
     job_behavior: Behavior = Behavior.RESTRICTED
     reserve: Resources | None = None  # for each free GPU under headroom, in place of the learned
-    alone: bool = False  # no other framework shares the cluster, so offers are never handed back
+    exclusive: bool = (
+        False  # no other framework shares the cluster, so offers are never handed back
+    )
     refusals_per_round: int = 2000  # the most that are recorded
     require_binding: bool = False  # no GPU task may run as generic
 
@@ -82,27 +84,29 @@ def release_key(owner: str, version: int) -> str:
 
 
 @frozen
-class Claim:
+class NodeHold:
     """A node that is kept for a waiting GPU task."""
 
     owner: str
-    ask: Ask
+    requirements: Requirements
     evicts: bool
     overdue: bool = False  # its eviction has long been blocked
 
-    def admits(self, other: Ask) -> bool:
-        may_borrow = other.preemptible and self.ask.may_evict(other.resources, other.priority)
+    def admits(self, other: Requirements) -> bool:
+        may_borrow = other.preemptible and self.requirements.may_evict(
+            other.resources, other.priority
+        )
         if may_borrow:
             return not self.evicts
-        return other.priority > self.ask.priority
+        return other.priority > self.requirements.priority
 
 
 @define
-class Market:
+class OfferBook:
     """How things stand with the cluster's allocator. It starts afresh with each connection."""
 
     offers: dict[str, Offer] = Factory(dict)  # held
-    shelves: dict[str, Shelves] = Factory(dict)  # the same offers, by role
+    shelves: dict[str, OfferIndex] = Factory(dict)  # the same offers, by role
     awaited: set[str] = Factory(set)  # nodes that should answer the last revive
     round_is_due: bool = False
     decide_by: float | None = None
@@ -120,7 +124,7 @@ class State(Stored):
     version: int = 0  # of the latest change
 
     connection: Connected | None = None
-    market: Market = Factory(Market)
+    market: OfferBook = Factory(OfferBook)
     is_surveyed: bool = False
     capacities: dict[str, Capacity] = Factory(dict)  # by node id
     closing: set[str] = Factory(set)  # ids of nodes that are about to go down
@@ -132,23 +136,23 @@ class State(Stored):
     settled: set[str] = Factory(set)  # apps that are done with their deployment's current step
     queue: Queue = Factory(Queue)
     delays: dict[str, Delay] = Factory(dict)  # this and the next by owner
-    crews: dict[str, Crew] = Factory(dict)
+    leases: dict[str, WorkerLeases] = Factory(dict)
     readiness: dict[str, Probed] = Factory(dict)  # the last reply of each task that is not ready
 
-    appetite: Appetite = Factory(Appetite)
-    claims: dict[str, Claim] = Factory(dict)  # this and the next two by node id
+    gpu_demand: GpuDemand = Factory(GpuDemand)
+    holds: dict[str, NodeHold] = Factory(dict)  # this and the next two by node id
     lent: dict[str, set[str]] = Factory(dict)  # the ids of preemptible tasks
     vacated: set[str] = Factory(set)  # where a GPU task has ended since the last round
     pauses: dict[str, dict[str, Delay]] = Factory(dict)  # by evicted owner, then by node id
     refused: Counter[Reason] = Factory(Counter)  # offers, since the scheduler started
-    tally: Tally = Factory(Tally)
+    metrics: Metrics = Factory(Metrics)
 
     findings: dict[str, Findings] = Factory(dict)  # by node id
     failed_starts: list[FailedStart] = Factory(list)
     usage: dict[str, dict[str, Reading]] = Factory(dict)  # by task id, then by card
 
     timers: Timers = Factory(Timers)
-    to_review: OrderedDict[str, None] = Factory(OrderedDict)  # an ordered set of owners
+    to_reconcile: OrderedDict[str, None] = Factory(OrderedDict)  # an ordered set of owners
     actions: list[Action | Probe] = Factory(list)
     notices: list[Notice] = Factory(list)
 
@@ -178,7 +182,7 @@ class State(Stored):
         return group if folder and folder.enforce_role else None
 
     def role_of(self, release: Release) -> str:
-        if self.settings.alone:  # roles only divide a cluster among frameworks
+        if self.settings.exclusive:  # roles only divide a cluster among frameworks
             return self.settings.role
         return release.app.role or self.enforced_role(release.owner) or self.settings.role
 
@@ -188,7 +192,7 @@ class State(Stored):
 
     def gives_way(self, node_id: str) -> bool:
         """Whether the claim on the node now keeps out only the tasks that it would evict."""
-        claim = self.claims.get(node_id)
+        claim = self.holds.get(node_id)
         return bool(claim and claim.overdue and self.eviction_is_blocked(node_id))
 
     def eviction_is_blocked(self, node_id: str) -> bool:
@@ -196,9 +200,9 @@ class State(Stored):
         lent = (self.tasks[id] for id in self.lent.get(node_id, ()))
         return any(task.moving and task.killed_at is None for task in lent)
 
-    def review(self, owner: str) -> None:
+    def reconcile_soon(self, owner: str) -> None:
         """Have the owner's tasks compared with what it should have, before this step ends."""
-        self.to_review[owner] = None
+        self.to_reconcile[owner] = None
 
     def new_version(self) -> int:
         self.version = max(round(self.now * 1000), self.version + 1)

@@ -16,7 +16,7 @@ SIZE_WEIGHT = 0.5
 Shape = tuple[float, float, int]  # cpus, mem, gpus
 
 
-class Appetite:
+class GpuDemand:
     def __init__(self) -> None:
         self.reserve: Resources | None = None
         """The cpus and memory that make one GPU usable by nearly all tasks. None before any."""

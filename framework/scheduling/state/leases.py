@@ -11,7 +11,7 @@ from executor.protocol.video_work import Progress
 
 
 @define
-class Crew:
+class WorkerLeases:
     """The live workers of one owner, by task id."""
 
     holders: dict[str, str] = Factory(dict)  # unit: task id

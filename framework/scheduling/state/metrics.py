@@ -27,7 +27,7 @@ class Waits:
 
 
 @define
-class Tally:
+class Metrics:
     began: float | None = None  # when the first task was launched
     frames: Counter[str] = Factory(Counter)  # by decoder
     paces: dict[str, Pace] = Factory(dict)  # by the task id of a live worker

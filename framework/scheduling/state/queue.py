@@ -8,16 +8,16 @@ from collections.abc import Hashable, Iterator, Mapping
 from attrs import Factory, define
 
 from framework.model.deployment import Release
-from framework.scheduling.offers.matching import Ask
+from framework.scheduling.offers.matching import Requirements
 from framework.scheduling.refusals import Reason, RefusedOffer
 
 
 @define
-class Demand:
+class PendingTasks:
     """Tasks of one owner that wait for an offer, and what became of the offers so far."""
 
     release: Release
-    ask: Ask
+    requirements: Requirements
     count: int
     since: float
     line: Hashable | None = None  # None during a backoff
@@ -39,15 +39,15 @@ class Demand:
         return self.line is not None
 
 
-class Queue(Mapping[str, Demand]):
+class Queue(Mapping[str, PendingTasks]):
     """By owner."""
 
     def __init__(self) -> None:
-        self.lines: dict[Hashable, OrderedDict[str, Demand]] = {}
-        self._demands: dict[str, Demand] = {}
+        self.lines: dict[Hashable, OrderedDict[str, PendingTasks]] = {}
+        self._demands: dict[str, PendingTasks] = {}
         self._tickets = itertools.count()
 
-    def __getitem__(self, owner: str) -> Demand:
+    def __getitem__(self, owner: str) -> PendingTasks:
         return self._demands[owner]
 
     def __iter__(self) -> Iterator[str]:
@@ -56,20 +56,20 @@ class Queue(Mapping[str, Demand]):
     def __len__(self) -> int:
         return len(self._demands)
 
-    def put(self, demand: Demand, line: Hashable | None) -> None:
+    def put(self, pending: PendingTasks, line: Hashable | None) -> None:
         """At the back of `line`, in place of what the owner had."""
-        self.remove(demand.owner)
-        self._demands[demand.owner] = demand
-        demand.line, demand.ticket = line, next(self._tickets)
+        self.remove(pending.owner)
+        self._demands[pending.owner] = pending
+        pending.line, pending.ticket = line, next(self._tickets)
         if line is not None:
-            self.lines.setdefault(line, OrderedDict())[demand.owner] = demand
+            self.lines.setdefault(line, OrderedDict())[pending.owner] = pending
 
     def remove(self, owner: str) -> None:
-        demand = self._demands.pop(owner, None)
-        if demand and demand.line is not None:
-            del self.lines[demand.line][owner]
-            if not self.lines[demand.line]:
-                del self.lines[demand.line]
+        pending = self._demands.pop(owner, None)
+        if pending and pending.line is not None:
+            del self.lines[pending.line][owner]
+            if not self.lines[pending.line]:
+                del self.lines[pending.line]
 
     def roles(self) -> set[str]:
-        return {next(iter(line.values())).ask.role for line in self.lines.values()}
+        return {next(iter(line.values())).requirements.role for line in self.lines.values()}

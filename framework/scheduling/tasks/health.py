@@ -80,7 +80,7 @@ def _judge_readiness(state: State, task: Task, probed: Probed) -> None:
         state.tasks[task.id] = evolve(task, ready=True)
         state.readiness.pop(task.id, None)
         state.timers.cancel(due)
-        state.review(task.owner)
+        state.reconcile_soon(task.owner)
     else:
         state.readiness[task.id] = probed
         state.timers.set(due, state.now + min(check.interval, EAGER_INTERVAL))
@@ -142,9 +142,9 @@ def _record(state: State, task: Task, index: int, cause: str | None) -> Task:
         state.tasks[task.id] = task
     if task.healthy != before.healthy:
         state.notices.append(HealthChanged(task))
-        state.review(task.owner)
+        state.reconcile_soon(task.owner)
     if cause is not None:
-        state.review(task.owner)  # an upgrade gives up on an old task that keeps failing
+        state.reconcile_soon(task.owner)  # an upgrade gives up on an old task that keeps failing
         kills = 0 < check.max_failures <= result.failures
         state.notices.append(CheckFailed(task, check, cause, kills))
         if kills and check.protocol.by_scheduler:  # an executor kills its own task

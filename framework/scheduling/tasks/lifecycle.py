@@ -10,7 +10,7 @@ from framework.scheduling.events import PauseDue, Status, TaskDue
 from framework.scheduling.nodes import gpu_binding, node_capacity
 from framework.scheduling.offers import reservations
 from framework.scheduling.state import State, backoffs
-from framework.scheduling.state.queue import Demand
+from framework.scheduling.state.queue import PendingTasks
 
 LAUNCH_TIMEOUT = 600.0  # seconds to reach RUNNING; a CUDA image takes minutes to pull
 KILL_AGAIN_AFTER = 30.0
@@ -18,13 +18,13 @@ KILL_AGAIN_AFTER = 30.0
 
 def stage(
     state: State,
-    demand: Demand,
+    pending: PendingTasks,
     node: Node,
     resources: Resources,
     ports: tuple[int | None, ...],
     reservation: Reservation | None,
 ) -> Task:
-    release = demand.release
+    release = pending.release
     name = release.owner.removeprefix("/").replace("/", "_")
     task = Task(
         id=f"{name}.instance-{state.new_uuid()}._app.1",
@@ -32,7 +32,7 @@ def stage(
         version=release.version,
         configured=release.configured,
         node=node,
-        role=demand.ask.role,
+        role=pending.requirements.role,
         resources=resources,
         staged_at=state.now,
         ports=ports,
@@ -43,7 +43,7 @@ def stage(
     )
     state.tasks[task.id] = task
     node_capacity.note_launch(state, task)
-    if demand.ask.preemptible:
+    if pending.requirements.preemptible:
         note_borrower(state, task)
     state.start_by[task.id] = state.now + LAUNCH_TIMEOUT
     state.timers.set(TaskDue(task.id), state.start_by[task.id])
@@ -78,7 +78,7 @@ def advance(state: State, task: Task, status: Status) -> Task:
         reservations.follow(state, task)
         state.notices.append(TaskChanged(task, status.message))
         state.timers.set(TaskDue(task.id), state.now)
-        state.review(task.owner)
+        state.reconcile_soon(task.owner)
     return task
 
 
@@ -90,7 +90,7 @@ def forget(state: State, task: Task, last_state: TaskState, message: str) -> Tas
     state.start_by.pop(task.id, None)
     state.readiness.pop(task.id, None)
     state.usage.pop(task.id, None)
-    if crew := state.crews.get(task.owner):
+    if crew := state.leases.get(task.owner):
         crew.leave(task.id)
     task = evolve(task, state=last_state)
     node_capacity.note_end(state, task)
@@ -101,7 +101,7 @@ def forget(state: State, task: Task, last_state: TaskState, message: str) -> Tas
     reservations.follow(state, task)
     state.notices.append(TaskChanged(task, message))
     state.market.look_again = True  # a node that a constraint ruled out may do now
-    state.review(task.owner)
+    state.reconcile_soon(task.owner)
     return task
 
 
@@ -133,14 +133,14 @@ def move(state: State, task: Task, why: Move) -> None:
     """Have it replaced and ended, in the order that its app's minimum health asks for."""
     if task.moving is None:
         state.tasks[task.id] = evolve(task, moving=why)
-        state.review(task.owner)
+        state.reconcile_soon(task.owner)
 
 
 def kill(state: State, task: Task) -> None:
     if task.killed_at is None:
         state.tasks[task.id] = evolve(task, killed_at=state.now)
         state.timers.set(TaskDue(task.id), state.now)
-        state.review(task.owner)
+        state.reconcile_soon(task.owner)
 
 
 def was_too_slow(task: Task) -> bool:
@@ -166,7 +166,7 @@ def is_lost(state: State, task_id: str) -> bool:
         if state.now >= inactive_at:
             state.tasks[task_id] = evolve(task, written_off=True)
             state.market.look_again = True
-            state.review(task.owner)
+            state.reconcile_soon(task.owner)
         state.timers.set(timer, expunge_at if state.now >= inactive_at else inactive_at)
         return state.now >= expunge_at
     if task.started_at is None:

@@ -139,7 +139,7 @@ def _enter_step(state: State, deployment: Deployment) -> None:
     state.notices.append(DeploymentChanged(deployment, Phase.STEP_BEGAN))
     for app_id in deployment.steps[deployment.step]:
         state.settled.discard(app_id)
-        state.review(app_id)
+        state.reconcile_soon(app_id)
     return None
 
 
@@ -160,7 +160,7 @@ def _retire(state: State, deployment: Deployment, phase: Phase) -> None:
     for app_id in deployment.apps_before:
         del state.locks[app_id]
         state.settled.discard(app_id)
-        state.review(app_id)
+        state.reconcile_soon(app_id)
     state.past_deployments[deployment.id] = deployment
     if len(state.past_deployments) > PAST_KEPT:
         others = (past for past in state.past_deployments.values() if past is not deployment)

@@ -16,8 +16,8 @@ from framework.scheduling.events import (
     ConflictError,
     NotFoundError,
     RemoveJob,
-    ReviewDue,
     ScheduleDue,
+    WorkloadDue,
 )
 from framework.scheduling.state import State, release_key
 from framework.scheduling.workloads import work
@@ -99,7 +99,7 @@ def start(state: State, job_id: str, start_by: float | None = None) -> None:
     history = state.histories.get(job_id, History())
     state.histories[job_id] = evolve(history, last_started_at=state.now)
     state.notices.append(RunStarted(run))
-    state.review(run.key)
+    state.reconcile_soon(run.key)
 
 
 def note_task(state: State, task: Task, *, ended: bool = False) -> None:
@@ -117,7 +117,7 @@ def review(state: State, run: Run) -> None:
         if state.now >= run.start_by:
             work.stop(state, run.key, "It could not start within its startingDeadlineSeconds")
         else:
-            state.timers.set(ReviewDue(run.key), run.start_by)
+            state.timers.set(WorkloadDue(run.key), run.start_by)
     result = state.work[run.key]
     if result.ended_at is not None and not tasks:
         del state.runs[run.key]

@@ -15,7 +15,7 @@ from framework.model.work import Work
 from framework.scheduling.actions import Tell, WorkEnded, WorkerWarned
 from framework.scheduling.events import NotFoundError, Status
 from framework.scheduling.state import State, leases
-from framework.scheduling.state.leases import Crew
+from framework.scheduling.state.leases import WorkerLeases
 from framework.scheduling.workloads import services
 from framework.scheduling.workloads.services import Plan
 
@@ -121,9 +121,9 @@ def _may_retry(state: State, work: Work, app: App) -> bool:
 def end(state: State, work: Work, error: str | None) -> None:
     work = evolve(work, progress=progress_of(state, work.owner), error=error, ended_at=state.now)
     state.work[work.owner] = work
-    state.crews.pop(work.owner, None)
+    state.leases.pop(work.owner, None)
     state.notices.append(WorkEnded(work))
-    state.review(work.owner)
+    state.reconcile_soon(work.owner)
 
 
 def stop(state: State, owner: str, cause: str) -> None:
@@ -134,7 +134,7 @@ def stop(state: State, owner: str, cause: str) -> None:
 
 
 def progress_of(state: State, owner: str) -> Progress:
-    work, crew = state.work.get(owner), state.crews.get(owner, Crew())
+    work, crew = state.work.get(owner), state.leases.get(owner, WorkerLeases())
     ended = [work.progress] if work and work.progress else []
     if work and work.ended_at is not None:
         return leases.combined(ended)
@@ -142,7 +142,7 @@ def progress_of(state: State, owner: str) -> Progress:
 
 
 def warnings_of(state: State, owner: str) -> list[str]:
-    work, crew = state.work.get(owner), state.crews.get(owner, Crew())
+    work, crew = state.work.get(owner), state.leases.get(owner, WorkerLeases())
     return list(dict.fromkeys(chain(work.warnings if work else (), *crew.warnings.values())))
 
 
@@ -150,7 +150,7 @@ def on_message(state: State, message: FromWorker) -> None:
     task = state.tasks.get(message.task_id)
     if task is None:
         return
-    crew = state.crews.setdefault(task.owner, Crew())
+    crew = state.leases.setdefault(task.owner, WorkerLeases())
     if isinstance(message, Marker):
         first = crew.first_marker(task.id, message.marker)
         state.actions.append(Tell(task, Answer(message.number, first)))
@@ -158,6 +158,6 @@ def on_message(state: State, message: FromWorker) -> None:
         state.actions.append(Tell(task, Answer(message.number, crew.claim(task.id, message.units))))
     elif isinstance(message, Report):
         crew.report(task.id, message.progress, message.latest_units)
-        state.tally.note_progress(task, message.progress, state.now)
+        state.metrics.note_progress(task, message.progress, state.now)
         for text in crew.new_warnings(task.id, message.latest_warnings, message.warned):
             state.notices.append(WorkerWarned(task, text))

@@ -4,27 +4,27 @@ import threading
 
 from executor.protocol import messages
 from executor.tasks import video
-from framework.scheduling.state.leases import Crew
+from framework.scheduling.state.leases import WorkerLeases
 
 
 def test_a_claim_survives_lost_questions_lost_answers_and_stale_ones(monkeypatch):
     monkeypatch.setattr(video, "ASK_AGAIN_AFTER", 0.01)
-    crew, fates, answers = Crew(), iter(["lost", "answer lost", "fine"] * 2), []
+    leases, fates, answers = WorkerLeases(), iter(["lost", "answer lost", "fine"] * 2), []
 
     def send(data):
         claim, fate = messages.decode_from_worker(data), next(fates)
         for stale in answers:
             coordinator.receive(stale)
         if fate != "lost":
-            answer = messages.Answer(claim.number, crew.claim(claim.task_id, claim.units))
+            answer = messages.Answer(claim.number, leases.claim(claim.task_id, claim.units))
         if fate == "fine":
             answers.append(messages.encode(answer))
             coordinator.receive(answers[-1])
 
     coordinator = video.RemoteCoordinator("me", send, threading.Event())
-    crew.claim("other", ["a"])
+    leases.claim("other", ["a"])
     assert [coordinator.claim(["a", "b", "c"]), coordinator.claim(["c", "d"])] == ["b", "c"]
-    assert crew.holders == {"a": "other", "b": "me", "c": "me"}
+    assert leases.holders == {"a": "other", "b": "me", "c": "me"}
 
 
 def test_a_stopped_worker_stops_asking():
@@ -38,11 +38,11 @@ def test_another_executors_messages_are_ignored():
 
 
 def test_a_burst_of_warnings_keeps_the_first_and_counts_what_does_not_fit():
-    crew, told = Crew(), []
+    leases, told = WorkerLeases(), []
 
     def send(data):
         report = messages.decode_from_worker(data)
-        told.extend(crew.new_warnings("me", report.latest_warnings, report.warned))
+        told.extend(leases.new_warnings("me", report.latest_warnings, report.warned))
 
     coordinator = video.RemoteCoordinator("me", send, threading.Event())
     for burst in (range(2), range(2, 40), ()):
@@ -50,4 +50,4 @@ def test_a_burst_of_warnings_keeps_the_first_and_counts_what_does_not_fit():
             coordinator.warn(str(number))
         coordinator.send_report()
     kept = [*map(str, range(5)), *map(str, range(25, 40))]
-    assert told == [*kept, "and 20 more, in its stderr"] and list(crew.warnings["me"]) == kept
+    assert told == [*kept, "and 20 more, in its stderr"] and list(leases.warnings["me"]) == kept

@@ -88,7 +88,7 @@ def test_each_frame_is_counted_once_under_its_decoder(api):
     api.await_deployments()
     values = scrape(api)
     assert [values["video_frames_total", each] for each in ("nvdec", "cpu")] == [300, 40]
-    assert not api.service.state.tally.paces
+    assert not api.service.state.metrics.paces
 
 
 def test_marathons_gauges(api):

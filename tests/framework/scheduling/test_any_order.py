@@ -223,7 +223,7 @@ class Cluster(RuleBasedStateMachine):
             {(id, r.configured): r.app.instances for id, r in wanted.items()}
         )
         assert set(world.tasks) == set(state.tasks)
-        assert not state.deployments and not state.queue and not state.locks and not state.claims
+        assert not state.deployments and not state.queue and not state.locks and not state.holds
         assert world.suppressed and not world.offers and not world.unacknowledged
 
 

@@ -135,8 +135,8 @@ def test_a_required_port_is_given_once_on_each_node(world):
 )
 def test_reserved_resources_are_used_first_and_only_if_accepted(accepted, taken):
     lots = (Lot(Resources(cpus=2), Ports()), Lot(Resources(cpus=1), role="web"))
-    ask = matching.Ask(app(), Resources(cpus=1.5), "web", frozenset(accepted))
-    fit = matching.fit(ask, Offer("o", Node("n", "n"), lots, "web"), Random(0))
+    requirements = matching.Requirements(app(), Resources(cpus=1.5), "web", frozenset(accepted))
+    fit = matching.fit(requirements, Offer("o", Node("n", "n"), lots, "web"), Random(0))
     if isinstance(taken, Reason):
         assert fit[0].reason is taken
     else:

@@ -38,7 +38,7 @@ def test_headroom_learns_from_a_task_that_only_waits_and_after_a_restart_from_th
     assert len(world.alive("/cpu")) == 10
     run(world, app("/runs", cpus=1, gpus=1), remove=["/waits", "/cpu"])
     world.crash()
-    assert world.state.appetite.reserve == Resources(1, 128)
+    assert world.state.gpu_demand.reserve == Resources(1, 128)
 
 
 def test_a_given_reserve_replaces_the_learned_one():
@@ -202,7 +202,7 @@ def test_a_borrower_stays_if_the_room_is_no_longer_needed(world, lent, how):
     else:
         world.add_node("other", cpus=2, mem=64, gpus=1)
         world.settle()
-    assert not world.doomed and not world.state.queue and not world.state.claims
+    assert not world.doomed and not world.state.queue and not world.state.holds
 
 
 def test_nobody_is_evicted_while_another_node_has_room_or_for_a_cpu_task(world, lent):
@@ -308,10 +308,10 @@ def test_a_preview_says_what_then_happens_and_changes_nothing(world):
         world.add_node(name, cpus=cpus, gpus=gpus)
     run(world, app("/old", cpus=2, gpus=1, instances=3))
     apps = [app("/cpu", cpus=5, instances=9), app("/gpu", cpus=3, gpus=2, instances=2)]
-    before = (dict(world.stored), dict(world.state.capacities), world.state.appetite.reserve)
+    before = (dict(world.stored), dict(world.state.capacities), world.state.gpu_demand.reserve)
     cpu, gpu = preview(world.state, apps)
     world.send()
-    assert (world.stored, world.state.capacities, world.state.appetite.reserve) == before
+    assert (world.stored, world.state.capacities, world.state.gpu_demand.reserve) == before
     run(world, *apps)
     for foreseen in (cpu, gpu):
         assert sorted(node.hostname for node in foreseen.nodes) == world.hosts(foreseen.app_id)

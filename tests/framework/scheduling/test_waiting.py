@@ -33,7 +33,7 @@ def test_a_task_gets_the_node_kept_for_it_although_another_stands_before_it_in_l
     world.wait(30)
     run(world, remove=["/b1"])
     world.wait(20)
-    assert [claim.owner for claim in world.state.claims.values()] == ["/second"]
+    assert [claim.owner for claim in world.state.holds.values()] == ["/second"]
     run(world, remove=["/b2"])
     assert world.hosts("/second") == ["b"]
 
@@ -96,7 +96,7 @@ def test_nobody_is_evicted_for_a_task_that_could_not_use_the_room(world, obstacl
         world.inactive.add("gpu")
         world.deploy(app("/train", gpus=1))
     world.settle()
-    assert not world.doomed and not world.state.claims
+    assert not world.doomed and not world.state.holds
 
 
 def test_offers_are_asked_for_again_when_a_task_of_another_role_takes_a_gpu(world):
@@ -144,7 +144,7 @@ def test_why_does_not_advise_a_wipe_while_the_node_with_the_volumes_is_there(wor
 
 
 def test_alone_it_counts_right_when_a_gpu_is_reused_before_the_last_tasks_end_is_heard():
-    world = World(connect=False, alone=True)
+    world = World(connect=False, exclusive=True)
     node, whole, allocator = Node("n", "n"), Resources(4, 1024, 0, 1), Allocator("*")
     world.send(events.Surveyed((Capacity(node, whole),)), events.Connected("framework"))
     world.deploy(app("/first", gpus=1), app("/second", gpus=1))

@@ -115,7 +115,7 @@ class Served(Framework):
     async def _serve(self, started):
         self._loop, self._stopping = asyncio.get_running_loop(), asyncio.Event()
         store = self._store()
-        self.service = Service(store, self.cluster, Settings(self._role, alone=True))
+        self.service = Service(store, self.cluster, Settings(self._role, exclusive=True))
         door = Door()
         async with opened(door, "127.0.0.1", 0, self._access or Access()) as url:
             with door.leading_to(self.service, Context()):
