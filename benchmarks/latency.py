@@ -96,7 +96,7 @@ def launch_times(scheduler, tasks):
     def count(*states):
         metrics = {
             each["name"]: each["value"]
-            for each in mesos.requirements("GET_METRICS", get_metrics={})["metrics"]
+            for each in mesos.ask("GET_METRICS", get_metrics={})["metrics"]
         }
         return sum(metrics[f"master/tasks_{state}"] for state in states)
 

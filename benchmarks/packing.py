@@ -18,7 +18,7 @@ from attrs import evolve
 from framework.model.app import Behavior
 from framework.model.offer import Lot, Offer
 from framework.scheduling import actions, events
-from framework.scheduling.state import Settings
+from framework.scheduling.settings import Settings
 from framework.simulation import trace
 from framework.simulation.metrics import ReplayMetrics
 from framework.simulation.replay import Replay

@@ -26,8 +26,8 @@ from framework import definitions
 from framework.model.node import Node
 from framework.model.task import Task, TaskState
 from framework.scheduling import core, events
-from framework.scheduling.state import FRAMEWORK_ID as FRAMEWORK_ID_FACT
 from framework.scheduling.state import State
+from framework.scheduling.state.view import FRAMEWORK_ID as FRAMEWORK_ID_FACT
 from framework.store import backup, rows
 
 FRAMEWORK = [sys.executable, "-m", "framework"]

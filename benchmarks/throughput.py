@@ -17,7 +17,8 @@ from framework.model.node import Capacity, Node
 from framework.model.offer import Lot, Offer
 from framework.model.resources import Ports, Resources
 from framework.scheduling import actions, core, events
-from framework.scheduling.state import Settings, State
+from framework.scheduling.settings import Settings
+from framework.scheduling.state import State
 
 NODE_KINDS = [(96, 393216, 0), (64, 262144, 0), (96, 786432, 8), (64, 262144, 2), (128, 524288, 4)]
 CASES = [(5_000, 2_000, 100_000), (50_000, 2_000, 100_000), (5_000, 20_000, 100_000)]

@@ -18,7 +18,7 @@ from framework.api.views.events import common_group, events_of
 from framework.model.deployment import timestamp
 from framework.scheduling.actions import AppChanged, Notice
 from framework.scheduling.events import Connected, Deploy, RejectedError, Request
-from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 
 LARGEST_BACKLOG = 32 * 2**20  # bytes; a reader that falls further behind is cut off
 MOST_READERS = 500
@@ -44,7 +44,7 @@ class Reader:
 
 
 class Bus:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: View) -> None:
         self.is_closed = False
         self._state = state
         self._readers: set[Reader] = set()

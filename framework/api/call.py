@@ -16,7 +16,7 @@ from framework.definitions import Context, Fault, Read
 from framework.model.deployment import Deployment, timestamp
 from framework.scheduling.actions import DeploymentChanged, Notice, Phase
 from framework.scheduling.events import Deploy, NotFoundError, Request
-from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 from framework.scheduling.workloads.deployments import PAST_KEPT
 from framework.service import submission
 from framework.service.service import Service
@@ -68,7 +68,7 @@ class Call:
     changes: list[Request] = Factory(list)  # that have been stored
 
     @property
-    def state(self) -> State:
+    def state(self) -> View:
         return self.site.service.state
 
     @property

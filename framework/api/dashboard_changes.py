@@ -17,9 +17,9 @@ from framework.model.task import Task
 from framework.scheduling import actions
 from framework.scheduling.actions import Notice
 from framework.scheduling.nodes import gpu_binding
-from framework.scheduling.reconcile import in_force
-from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 from framework.scheduling.tasks.health import complaint
+from framework.scheduling.workloads.kinds import in_force
 
 PAUSE = 0.1  # seconds between editions, at least
 SHARE_OF_TIME = 0.01  # at most, so that a large state is looked at less often
@@ -30,12 +30,13 @@ Look = list[tuple[str, Mapping[str, object]]]  # topics, each with a value for e
 
 # What changes in a task with no notice. Not its health, whose times move with every probe.
 _quiet_part = attrgetter("devices", "addresses", "ready", "moving", "killed_at", "written_off")
+_shown_part = attrgetter("release", "requirements", "count", "since", "takes_turns")
 
 
 class News:
     """Publishes each topic that has changed with its ids, or with None for too many to name."""
 
-    def __init__(self, state: State, publish: Callable[[Json], None]) -> None:
+    def __init__(self, state: View, publish: Callable[[Json], None]) -> None:
         self._state = state
         self._tasks = dict(state.tasks)
         self._look, self._looked_at = _look(state, self._tasks), state.now
@@ -108,38 +109,38 @@ def _with_gpus(sizes: Iterable[Resources]) -> set[Resources]:
     return {each for each in sizes if each.gpus}
 
 
-def _look(state: State, tasks: Mapping[str, Task]) -> Look:
+def _look(state: View, tasks: Mapping[str, Task]) -> Look:
     """Rows are frozen, so shallow copies will do."""
     idle = (
         task.node.id
-        for task in filter(None, map(state.tasks.get, state.usage))
-        for card in state.usage[task.id]
+        for task in filter(None, map(state.tasks.get, state.task_notes.usage))
+        for card in state.task_notes.usage[task.id]
         if gpu_binding.is_idle(state, task, card)
     )
     leases = filter(None, (in_force(state, owner) for owner in state.leases))
     deploying = state.locks.keys() - state.settled
-    queue = list(state.queue.values())
+    queue, held_for = list(state.queue.values()), state.holds.held_for
     return [
         ("status", status_json(state)),
-        ("status", {"surveyed": state.is_surveyed}),
-        ("nodes", dict(state.capacities)),
-        ("nodes", dict.fromkeys(state.closing, True)),
-        ("nodes", dict(state.holds)),
-        ("nodes", dict(state.findings)),
+        ("status", {"surveyed": state.nodes.is_listed}),
+        ("nodes", dict(state.nodes.capacities)),
+        ("nodes", dict.fromkeys(state.nodes.closing, True)),
+        ("nodes", dict(state.holds.by_node)),
+        ("nodes", dict(state.nodes.findings)),
         ("nodes", Counter(idle)),
-        ("tasks", dict(state.usage)),
+        ("tasks", dict(state.task_notes.usage)),
         ("deployments", Counter(state.locks[id] for id in state.settled & state.locks.keys())),
         (
             "waiting",
-            {d.owner: (d.release, d.requirements, d.count, d.since, d.asking) for d in queue},
+            {each.owner: _shown_part(each) for each in queue},
         ),
         # Apart from "waiting", as offers come and go all the time, and few pages show them.
-        ("why", {d.owner: (d.offers_seen, len(d.latest), tuple(d.claimed)) for d in queue}),
+        ("why", {d.owner: (d.offers_seen, len(d.latest), held_for(d.id)) for d in queue}),
         ("why", {id: {complaint(state, task) for task in state.tasks.of(id)} for id in deploying}),
         ("why", Counter(each.owner for each in state.reservations.values())),
         # Whether a GPU is stranded depends on the sizes of GPU tasks and nodes everywhere.
         ("sizes", {"waiting": _with_gpus(pending.requirements.resources for pending in queue)}),
         ("sizes", {"tasks": _with_gpus(task.resources for task in tasks.values())}),
-        ("sizes", {"nodes": _with_gpus(each.total for each in state.capacities.values())}),
+        ("sizes", {"nodes": _with_gpus(each.total for each in state.nodes.capacities.values())}),
         ("work", {each.owner: crew_json(state, each, state.now) for each in leases}),
     ]

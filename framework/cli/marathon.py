@@ -15,7 +15,8 @@ from framework.clusters.mesos.master import Access, Master
 from framework.definitions import Context, Fault
 from framework.model.group import Group
 from framework.scheduling import core
-from framework.scheduling.state import Settings, State
+from framework.scheduling.settings import Settings
+from framework.scheduling.state import State
 from framework.service import submission
 from framework.store import rows
 from framework.store.rows import Store

@@ -30,3 +30,7 @@ class Capacity:
     @property
     def free(self) -> Resources:
         return self.total - self.used
+
+    def using(self, used: Resources) -> "Capacity":
+        """`evolve` would take a twentieth of a placement's time."""
+        return Capacity(self.node, self.total, used, self.isolated, self.offers, self.downtimes)

@@ -44,6 +44,7 @@ class Resources:
 
 
 NOTHING = Resources()
+LEAST_OFFERED = Resources(cpus=0.01, mem=32)  # Mesos keeps smaller scraps to itself
 
 
 @frozen

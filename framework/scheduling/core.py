@@ -17,10 +17,12 @@ from framework.scheduling.actions import Action, Notice, Probe
 from framework.scheduling.nodes import gpu_binding, node_capacity
 from framework.scheduling.offers import offer_cycle, reservations
 from framework.scheduling.placement import eviction, maintenance, node_holds, rounds
-from framework.scheduling.reconcile import review
-from framework.scheduling.state import FRAMEWORK_ID, OfferBook, State
+from framework.scheduling.reconcile import reconcile
+from framework.scheduling.state import State
+from framework.scheduling.state.offer_book import OfferBook
+from framework.scheduling.state.view import FRAMEWORK_ID
 from framework.scheduling.tasks import health, lifecycle, reconciliation
-from framework.scheduling.workloads import deployments, jobs, work
+from framework.scheduling.workloads import deployments, jobs, video, work
 
 
 @frozen
@@ -34,8 +36,6 @@ def resume(state: State, now: float) -> None:
     """Rebuild what is not stored, for a state that has just been loaded or made."""
     state.now = now
     state.version = max((each.version for each in state.known_deployments()), default=0)
-    for deployment in state.deployments.values():
-        state.locks |= dict.fromkeys(deployment.apps_before, deployment.id)
     for app_id, version in state.apps.items():
         state.directory.add(state.release(app_id, version).app)
     for job_id, at in state.next_runs.items():
@@ -44,7 +44,7 @@ def resume(state: State, now: float) -> None:
         state.timers.set(on.TaskDue(task.id), now)
         state.gpu_demand.note(task.resources)
         if state.app_of(task).preemptible:
-            lifecycle.note_borrower(state, task)
+            state.task_notes.note_preemptible(task)
         if task.moving and task.killed_at is None:  # decided again, if there is still a reason
             state.tasks[task.id] = evolve(task, moving=None)
     for release in state.releases.values():
@@ -59,26 +59,26 @@ def handle(state: State, event: on.Event, now: float) -> None:
         case on.Connected():
             _connect(state, event)
         case on.Disconnected():
-            state.connection, state.market = None, OfferBook()
+            state.connection, state.offers = None, OfferBook()
             state.notices.append(event)
         case on.Removed():
             _start_over(state)
         case on.Surveyed():
             node_capacity.record(state, event.capacities)
-            maintenance.after_survey(state)
-            offer_cycle.reshelve(state)
+            maintenance.follow_downtimes(state)
+            state.offers.reindex(state.nodes.capacities)
         case on.Inspected():
             gpu_binding.learn(state, event.node_id, Findings(event.inventory))
         case on.Offered():
-            offer_cycle.hold(state, event.offers)
+            state.offers.add(event.offers, state.nodes.capacities)
         case on.Rescinded():
-            offer_cycle.rescind(state, event.offer_id)
+            state.offers.rescind(event.offer_id, state.nodes.capacities)
         case on.Status():
             status_updates.on_status(state, event)
         case on.WorkerSaid(Usage() as usage):
             gpu_binding.on_usage(state, usage)
         case on.WorkerSaid():
-            work.on_message(state, event.message)
+            video.on_message(state, event.message)
         case on.ExecutorSaid():
             state.notices.append(event)
         case on.Probed():
@@ -90,7 +90,7 @@ def handle(state: State, event: on.Event, now: float) -> None:
         case on.KillTasks():
             _kill(state, event)
         case on.ResetDelay():
-            state.delays.pop(event.owner, None)
+            state.backoffs.reset(event.owner)
             state.reconcile_soon(event.owner)
         case on.SetJob():
             jobs.put(state, event.job)
@@ -111,13 +111,13 @@ def handle(state: State, event: on.Event, now: float) -> None:
         case on.ReconcileDue():
             reconciliation.on_due(state)
         case on.HoldDue():
-            eviction.on_claim_due(state, event.node_id)
+            eviction.on_hold_due(state, event.node_id)
         case on.FindingsDue():
             gpu_binding.on_due(state, event.node_id)
         case on.PauseDue():
             lifecycle.end_pause(state, event)
         case on.OffersDue():
-            state.market.round_is_due = True
+            state.offers.call_round()
         case _:
             assert_never(event)
 
@@ -126,14 +126,14 @@ def conclude(state: State, now: float) -> Step:
     """Act on the events since the last step, and on the timers that are due."""
     state.now = now
     _catch_up(state)
-    node_holds.drop_unneeded(state)
+    node_holds.end_unneeded(state)
     offer_cycle.solicit(state)
-    rounds.place(state)
-    node_holds.drop_unneeded(state)
+    rounds.run_if_due(state)
+    node_holds.end_unneeded(state)
     _catch_up(state)
     offer_cycle.solicit(state)
-    if state.market.round_is_due:
-        state.timers.set(on.OffersDue("decide"), state.market.decide_by or now)
+    if state.offers.round_is_due:
+        state.timers.set(on.OffersDue("decide"), state.offers.decide_by or now)
     changes = {name: table.take_changes() for name, table in state.tables().items()}
     step = Step(
         {name: rows for name, rows in changes.items() if rows}, state.actions, state.notices
@@ -147,16 +147,15 @@ def _catch_up(state: State) -> None:
         if timer := state.timers.pop_due(state.now):
             handle(state, timer, state.now)
         elif state.to_reconcile:
-            review(state, state.to_reconcile.popitem(last=False)[0])
+            reconcile(state, state.to_reconcile.popitem(last=False)[0])
         else:
             return
 
 
 def _connect(state: State, event: on.Connected) -> None:
     state.facts[FRAMEWORK_ID] = event.framework_id
-    state.connection, state.start_by = event, {}
-    roles = frozenset({state.settings.role})
-    state.market = OfferBook(roles=roles, open_roles=roles)
+    state.connection, state.offers = event, OfferBook(frozenset({state.settings.role}))
+    state.task_notes.stop_clocks()
     state.notices.append(event)
     reconciliation.begin(state)
 
@@ -164,7 +163,7 @@ def _connect(state: State, event: on.Connected) -> None:
 def _start_over(state: State) -> None:
     """The definitions stay, and the next start registers as a new framework."""
     state.facts.pop(FRAMEWORK_ID, None)
-    state.connection, state.market = None, OfferBook()
+    state.connection, state.offers = None, OfferBook()
     for task_id in list(state.tasks):
         gone = on.Status(task_id, TaskState.GONE_BY_OPERATOR, message="The framework was removed")
         status_updates.on_status(state, gone)

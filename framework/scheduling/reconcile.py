@@ -1,88 +1,58 @@
 """Comparing one owner's tasks with what it should have. This is the only place that does."""
 
-from collections.abc import Hashable
-
 from framework.model.deployment import Release
 from framework.scheduling.events import WorkloadDue
 from framework.scheduling.offers import reservations
-from framework.scheduling.placement import scarcity
+from framework.scheduling.placement.chain import equivalence_class
+from framework.scheduling.placement.filters import filters_for
+from framework.scheduling.placement.requirements import requirements_of
 from framework.scheduling.state import State
-from framework.scheduling.state.queue import PendingTasks
 from framework.scheduling.tasks import lifecycle
-from framework.scheduling.workloads import deployments, jobs, releases, services, work
-from framework.scheduling.workloads.services import Plan
+from framework.scheduling.workloads import deployments, jobs, releases, work
+from framework.scheduling.workloads.kinds import in_force, workload_of
+from framework.scheduling.workloads.workload import Changes
 
 
-def review(state: State, owner: str) -> None:
+def reconcile(state: State, owner: str) -> None:
     if run := state.runs.get(owner):
-        jobs.review(state, run)
-    release = in_force(state, owner)
-    plan = _plan(state, owner, release)
-    for task in plan.kill:
+        jobs.end_if_over(state, run)
+    release, tasks = in_force(state, owner), state.tasks.of(owner)
+    if release:
+        changes = workload_of(state, release).changes(state, tasks)
+    else:
+        changes = Changes(kill=tuple(tasks), settled=not tasks)
+    for task in changes.kill:
         lifecycle.kill(state, task)
-    enqueue(state, owner, release, plan.launch)
-    deployments.note_review(state, owner, settled=plan.settled)
-    if release is None and plan.settled and owner not in state.apps:
+    _enqueue(state, owner, release, changes.launch)
+    deployments.note_progress(state, owner, settled=changes.settled)
+    if release is None and changes.settled and owner not in state.apps:
         _forget(state, owner)
     releases.prune(state, owner)
 
 
-def in_force(state: State, owner: str) -> Release | None:
-    run = state.runs.get(owner)
-    return state.release(owner, run.version) if run else deployments.in_force(state, owner)
-
-
-def _plan(state: State, owner: str, release: Release | None) -> Plan:
-    tasks = state.tasks.of(owner)
-    if release is None:
-        return Plan(kill=tuple(tasks), settled=not tasks)
-    if not work.is_finite(state, owner, release.app):
-        state.work.pop(owner, None)
-    if release.app.video or owner in state.runs:
-        return work.plan(state, release, tasks)
-    return services.plan(release, tasks)
-
-
-def enqueue(state: State, owner: str, release: Release | None, count: int) -> None:
-    delay = state.delays.get(owner)
+def _enqueue(state: State, owner: str, release: Release | None, count: int) -> None:
+    delay = state.backoffs.delays.get(owner)
     if delay and (release is None or delay.configured != release.configured):
-        del state.delays[owner]
+        state.backoffs.reset(owner)
     if release and release.app.persistent_volumes:
         count = min(count, reservations.launchable(state, release))
     if release is None or not count:
         state.queue.remove(owner)
         return
-    pending, requirements = state.queue.get(owner), scarcity.requirements_of(state, release)
-    if (
-        pending is None
-        or pending.release.configured != release.configured
-        or pending.requirements != requirements
-    ):
-        pending = PendingTasks(release, requirements, 0, since=state.now)
-    state.gpu_demand.note(requirements.resources, count - pending.count)
-    pending.release, pending.count = release, count
+    requirements = requirements_of(state, release, state.role_of(release))
+    known = state.queue.find(release, requirements)
+    state.gpu_demand.note(requirements.resources, count - (known.count if known else 0))
     if until := state.delayed_until(owner):
         state.timers.set(WorkloadDue(owner), until)
-        state.queue.put(pending, None)
-    elif not pending.asking:
-        state.queue.put(pending, _line_for(state, pending))
-        state.market.look_again = True
-
-
-def _line_for(state: State, pending: PendingTasks) -> Hashable:
-    """The same for owners whose tasks the same nodes would take."""
-    requirements = pending.requirements
-    must_bind = (
-        requirements.resources.gpus and state.settings.require_binding
-    )  # an image may not be able to
-    return (
-        pending.owner
-        if requirements.app.constraints or requirements.app.volumes or must_bind
-        else requirements
+    its_class = (
+        None if until else equivalence_class(requirements, filters_for(release, requirements))
     )
+    state.queue.put(release, requirements, count, its_class, state.now)
+    if not until and not (known and known.equivalence_class == its_class):
+        state.offers.look_again()
 
 
 def _forget(state: State, owner: str) -> None:
-    for table in (state.work, state.failures, state.leases):
-        table.pop(owner, None)
+    work.forget(state, owner)
+    state.failures.pop(owner, None)
     reservations.release_all(state, owner)

@@ -9,7 +9,7 @@ from framework.scheduling import actions
 from framework.scheduling.actions import Notice, Phase
 from framework.scheduling.events import Connected, Disconnected
 from framework.scheduling.reports.explain import explain
-from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 
 log = logging.getLogger("framework")
 
@@ -19,7 +19,7 @@ ORDINARY = (TaskState.RUNNING, TaskState.FINISHED, TaskState.KILLED, TaskState.U
 
 
 class Journal:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: View) -> None:
         self._state = state
         self._outage: str | None = None
 

@@ -11,7 +11,9 @@ from framework.model.task import Task
 from framework.scheduling import core
 from framework.scheduling.actions import Notice, Probe, TaskChanged
 from framework.scheduling.events import Disconnected, Event, RejectedError, Removed, Request
-from framework.scheduling.state import Settings, State
+from framework.scheduling.settings import Settings
+from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 from framework.service.probes import Prober
 from framework.store import rows
 from framework.store.rows import Store, StoreError
@@ -29,8 +31,9 @@ class UnavailableError(Exception):
 
 class Service:
     def __init__(self, store: Store, cluster: Cluster, settings: Settings) -> None:
-        self.state = State(settings=settings)
-        """To be read on the loop's thread, where it is always as stored. Never to be written."""
+        self._state = State(settings=settings)
+        self.state: View = self._state
+        """To be read on the loop's thread, where it is always as stored."""
         self.cluster = cluster
         self.ended_tasks: OrderedDict[str, Task] = OrderedDict()  # whose logs may still be wanted
         self._store = store
@@ -43,19 +46,19 @@ class Service:
         self._running = False
         self._outage: str | None = None
 
-        rows.revive(store.read(), self.state, time.time())
-        if (kind := self.state.facts.setdefault(BACK_END, cluster.kind)) != cluster.kind:
+        rows.revive(store.read(), self._state, time.time())
+        if (kind := self._state.facts.setdefault(BACK_END, cluster.kind)) != cluster.kind:
             raise StoreError(f"this state is of the {kind} back end, not of the {cluster.kind} one")
 
     def start(self) -> None:
-        self.cluster.start(self.state.framework_id, self.post)
+        self.cluster.start(self._state.framework_id, self.post)
         self._running = True
         self._loop.call_soon(self._step)  # not now, or the caller's watchers could miss it
 
     async def connection(self, patience: float) -> None:
         """Wait to be connected. Raises if the cluster still cannot be reached after `patience`."""
         deadline = time.monotonic() + patience
-        while self.state.connection is None:
+        while self._state.connection is None:
             if self.failure.done():
                 raise self.failure.result()
             if self._outage and time.monotonic() > deadline:
@@ -70,8 +73,8 @@ class Service:
             self._alarm.cancel()
         await asyncio.to_thread(self.cluster.stop, unregister=unregister)
         if unregister and not self.failure.done():
-            core.handle(self.state, Removed(), time.time())
-            self._store.write(rows.dump(core.conclude(self.state, time.time()).changes))
+            core.handle(self._state, Removed(), time.time())
+            self._store.write(rows.dump(core.conclude(self._state, time.time()).changes))
 
     def post(self, event: Event | Exception) -> None:
         """From any thread. Events that arrive together make one step, and one write."""
@@ -110,10 +113,10 @@ class Service:
         now, may_reject = time.time(), request is not None
         try:
             if request:
-                core.handle(self.state, request, now)
+                core.handle(self._state, request, now)
                 may_reject = False
             fatal = self._handle_inbox(now)
-            step = core.conclude(self.state, now)
+            step = core.conclude(self._state, now)
             if step.changes or request:  # a deposed leader must not say "it is so already"
                 self._store.write(rows.dump(step.changes))
             self._carry_out(step)
@@ -131,7 +134,7 @@ class Service:
             event = self._inbox.popleft()
             if isinstance(event, Exception):
                 return event
-            core.handle(self.state, event, now)
+            core.handle(self._state, event, now)
         return None
 
     def _carry_out(self, step: core.Step) -> None:
@@ -145,7 +148,7 @@ class Service:
                 watcher(notice)
         if self._alarm:
             self._alarm.cancel()
-        if (at := self.state.timers.next_time()) is not None:
+        if (at := self._state.timers.next_time()) is not None:
             self._alarm = self._loop.call_later(min(at - time.time(), LONGEST_SLEEP), self._step)
 
     def _remember(self, notice: Notice) -> None:

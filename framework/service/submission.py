@@ -13,7 +13,7 @@ from framework.model.deployment import Folder
 from framework.model.group import Group
 from framework.model.job import Job
 from framework.scheduling.events import Deploy, SetJob, StartRun
-from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 from framework.service.service import Service
 
 
@@ -21,13 +21,13 @@ def new_deployment_id() -> str:
     return str(uuid.uuid4())
 
 
-def context_of(state: State, base: Context) -> Context:
+def context_of(state: View, base: Context) -> Context:
     """`base` holds what the command line decides; this adds what is stored."""
     enforced = frozenset(id for id, folder in state.folders.items() if folder.enforce_role)
     return evolve(base, role=state.settings.role, enforced_groups=enforced)
 
 
-def deployment_of(state: State, changes: Iterable[App | Group], *, force: bool) -> Deploy:
+def deployment_of(state: View, changes: Iterable[App | Group], *, force: bool) -> Deploy:
     """Apps are created or updated. A group replaces all that was in it. May raise `Invalid`."""
     apps: dict[str, App | None] = {}
     folders: dict[str, Folder | None] = {}
@@ -42,24 +42,24 @@ def deployment_of(state: State, changes: Iterable[App | Group], *, force: bool) 
     return Deploy(new_deployment_id(), apps, folders, force)
 
 
-def removal_of(state: State, group_id: str, *, force: bool) -> Deploy:
+def removal_of(state: View, group_id: str, *, force: bool) -> Deploy:
     apps = dict.fromkeys(sorted(state.directory.within(group_id)))
     folders = dict.fromkeys(id for id in state.folders if ids.is_within(id, group_id))
     return Deploy(new_deployment_id(), apps, folders, force)
 
 
-def _folder(state: State, group: Group) -> Folder:
+def _folder(state: View, group: Group) -> Folder:
     stored = state.folders.get(group.id, Folder(group.id))
     enforces = stored.enforce_role if group.enforce_role is None else group.enforce_role
     return Folder(group.id, group.dependencies, enforces)
 
 
-def _successor(state: State, app: App) -> App:
+def _successor(state: View, app: App) -> App:
     current = state.current(app.id)
     return definitions.replacing(current.app, app) if current else app
 
 
-def setting_of(state: State, job: Job) -> SetJob:
+def setting_of(state: View, job: Job) -> SetJob:
     """May raise `Invalid`."""
     definitions.check_job(job, state.jobs)
     return SetJob(job)

@@ -16,7 +16,8 @@ from framework.model.offer import Lot
 from framework.model.task import Task, TaskState
 from framework.scheduling import actions, core, events
 from framework.scheduling.events import Event
-from framework.scheduling.state import Settings, State
+from framework.scheduling.settings import Settings
+from framework.scheduling.state import State
 from framework.simulation.metrics import ReplayMetrics
 from framework.simulation.trace import Arrival
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
 from framework.scheduling import core
-from framework.scheduling.state import State, Stored, release_key
+from framework.scheduling.state import State, Stored
+from framework.scheduling.state.view import release_key
 from framework.store import pins
 from framework.store.codec import Codec, check_names
 

@@ -14,7 +14,8 @@ from framework.model.resources import Ports, Resources
 from framework.model.task import TaskState
 from framework.scheduling import actions, core, events
 from framework.scheduling.reports.explain import explain
-from framework.scheduling.state import Settings, State
+from framework.scheduling.settings import Settings
+from framework.scheduling.state import State
 from framework.store import rows
 
 SCALARS = ("cpus", "mem", "disk", "gpus")

@@ -21,13 +21,13 @@ from framework.model.app import App
 from framework.model.deployment import Release, timestamp
 from framework.model.error_codes import ErrorCode
 from framework.scheduling.events import ConflictError, Deploy, NotFoundError
-from framework.scheduling.state import State, release_key
+from framework.scheduling.state.view import View, release_key
 from framework.service.submission import deployment_of, new_deployment_id
 
 route = Routes()
 
 
-def stored(state: State, app_id: str, version: str | None = None) -> Release:
+def stored(state: View, app_id: str, version: str | None = None) -> Release:
     release = state.current(app_id)
     if release is None:
         raise NotFoundError(f"App '{app_id}' does not exist")
@@ -38,7 +38,7 @@ def stored(state: State, app_id: str, version: str | None = None) -> Release:
     raise NotFoundError(f"App '{app_id}' does not exist in version {version}")
 
 
-def listed(state: State, app_ids: Iterable[str], embed: Set[str]) -> Iterator[Json]:
+def listed(state: View, app_ids: Iterable[str], embed: Set[str]) -> Iterator[Json]:
     for id in sorted(app_ids):
         if release := state.current(id):
             yield app_json(state, release, embed)

@@ -15,8 +15,8 @@ from framework.api.views.nodes import nodes_json
 from framework.api.views.tasks import details, task_json
 from framework.definitions import Fault, Invalid
 from framework.scheduling.events import NotFoundError
-from framework.scheduling.reconcile import in_force
 from framework.scheduling.reports import gpu_status
+from framework.scheduling.workloads.kinds import in_force
 
 route = Routes()
 

@@ -20,7 +20,7 @@ from framework.model.deployment import timestamp
 from framework.model.error_codes import ErrorCode
 from framework.model.group import Group
 from framework.scheduling.events import ConflictError, Deploy, NotFoundError
-from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 from framework.scheduling.workloads import deployments, groups
 from framework.service.submission import deployment_of, removal_of
 
@@ -36,18 +36,18 @@ def _embeds(asked: Sequence[str]) -> frozenset[str]:
     return names | {"apps"} if names - MEMBERS else names
 
 
-def _exists(state: State, group_id: str) -> bool:
+def _exists(state: View, group_id: str) -> bool:
     return group_id == ids.ROOT or group_id in state.folders
 
 
-def _known_version(state: State, group_id: str, version: str) -> int:
+def _known_version(state: View, group_id: str, version: str) -> int:
     number = version_named(version)
     if number is None or all(each.version != number for each in history(state)):
         raise NotFoundError(f"Group '{group_id}' does not exist in version {version}")
     return number
 
 
-def _as_it_was(state: State, group_id: str, version: str) -> Group:
+def _as_it_was(state: View, group_id: str, version: str) -> Group:
     return groups.tree(state, group_id, _known_version(state, group_id, version))
 
 

@@ -11,14 +11,14 @@ from framework.model import ids
 from framework.model.group import Group
 from framework.model.job import Job
 from framework.scheduling.events import InvalidError, NotFoundError
-from framework.scheduling.reconcile import in_force
 from framework.scheduling.reports.dry_run import preview
-from framework.scheduling.state import State
+from framework.scheduling.state.view import View
+from framework.scheduling.workloads.kinds import in_force
 
 route = Routes()
 
 
-def _owners(state: State, id: str) -> list[str]:
+def _owners(state: View, id: str) -> list[str]:
     """One name may fit both an app and a job. A run is named JOB/RUN."""
     owners = [each for each in (ids.resolve(id),) if each in state.apps or each in state.locks]
     owners += [id] if id in state.runs else [run.key for run in state.runs.of(id)]
@@ -60,7 +60,7 @@ async def list_work(call: Call, id: str = "") -> Json:
     return {"work": _video_work(state, owners)}
 
 
-def _video_work(state: State, owners: list[str]) -> Iterator[Json]:
+def _video_work(state: View, owners: list[str]) -> Iterator[Json]:
     for owner in owners:
         if (release := in_force(state, owner)) and release.app.video:
             yield work_json(state, release)

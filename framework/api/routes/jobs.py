@@ -17,13 +17,13 @@ from framework.model.job import Job, Schedule
 from framework.model.work import Run, run_key
 from framework.scheduling.actions import RunStarted, WorkEnded
 from framework.scheduling.events import ConflictError, RemoveJob, StartRun, StopWork
-from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 from framework.service.submission import setting_of
 
 route = Routes()
 
 
-def _job(state: State, job_id: str) -> Job:
+def _job(state: View, job_id: str) -> Job:
     if job_id not in state.jobs:
         raise Refusal(404, "Job not found", id=job_id)
     return state.jobs[job_id]
@@ -36,7 +36,7 @@ def _schedule(job: Job, schedule_id: str) -> Schedule:
     raise Refusal(404, "Schedule not found", id=schedule_id)
 
 
-def _run(state: State, job_id: str, run_id: str) -> Run:
+def _run(state: View, job_id: str, run_id: str) -> Run:
     _job(state, job_id)
     if run := state.runs.get(run_key(job_id, run_id)):
         return run

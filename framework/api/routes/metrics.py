@@ -13,14 +13,14 @@ from framework.api.call import Call
 from framework.api.replies import Json
 from framework.api.routing import Routes
 from framework.api.views.metrics import families, marathon_json
-from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 
 route = Routes()
 
 
 @frozen(eq=False)
 class _Scheduler:
-    state: State
+    state: View
 
     def collect(self) -> Iterable[Metric]:
         return families(self.state, time.time())

@@ -15,7 +15,7 @@ from framework.api.replies import Json, Refusal
 from framework.api.routing import Routes
 from framework.api.views.dashboard import one_page
 from framework.scheduling.events import NotFoundError
-from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 
 route = Routes()
 
@@ -28,7 +28,7 @@ PATIENCE = 20.0  # seconds for an output to answer
 _readers = ThreadPoolExecutor(2, "outputs")
 
 
-def _output(state: State, id: str) -> str:
+def _output(state: View, id: str) -> str:
     release, job = state.current(id), state.jobs.get(id)
     video = release.app.video if release else job.run.video if job else None
     if video is None:

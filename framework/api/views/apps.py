@@ -11,7 +11,7 @@ from framework.api.views.common import present
 from framework.api.views.tasks import failure_json, task_json
 from framework.model.deployment import Release, timestamp
 from framework.model.task import Task, TaskState
-from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 
 ALWAYS = frozenset({"counts", "deployments"})
 
@@ -27,7 +27,7 @@ def embeds(asked: Iterable[str]) -> frozenset[str]:
     return frozenset(names | {"deployments"} if "tasks" in names else names)
 
 
-def definition_json(state: State, release: Release, *, video: bool = False) -> Json:
+def definition_json(state: View, release: Release, *, video: bool = False) -> Json:
     """A fresh dict, though what it holds is shared."""
     if id(release) not in _written:
         version = timestamp(release.version)
@@ -41,7 +41,7 @@ def definition_json(state: State, release: Release, *, video: bool = False) -> J
     return reply
 
 
-def app_json(state: State, release: Release, embed: Set[str]) -> Json:
+def app_json(state: View, release: Release, embed: Set[str]) -> Json:
     id = release.owner
     reply = definition_json(state, release, video="video" in embed)
     tasks = state.tasks.of(id)
@@ -70,11 +70,11 @@ def counts(tasks: Sequence[Task]) -> dict[str, int]:
     }
 
 
-def readiness(state: State, app_id: str) -> list[Json]:
+def readiness(state: View, app_id: str) -> list[Json]:
     """The last answer of each task that is not ready yet."""
     results = []
-    for task in state.tasks.of(app_id) if state.readiness else ():
-        if probed := state.readiness.get(task.id):
+    for task in state.tasks.of(app_id) if state.task_notes.readiness else ():
+        if probed := state.task_notes.readiness.get(task.id):
             check = state.app_of(task).readiness_checks[0]
             last = {
                 "status": probed.status,

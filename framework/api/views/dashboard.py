@@ -17,8 +17,8 @@ from framework.model.task import Task
 from framework.model.work import History
 from framework.scheduling.nodes import traits
 from framework.scheduling.reports.gpu_status import GpuState, NodeStatus
-from framework.scheduling.state import State
 from framework.scheduling.state.queue import PendingTasks
+from framework.scheduling.state.view import View
 
 T = TypeVar("T")
 
@@ -31,12 +31,12 @@ def one_page(rows: Sequence[T], page: int, size: int) -> Sequence[T]:
     return rows[start : start + size]
 
 
-def status_json(state: State) -> Json:
+def status_json(state: View) -> Json:
     return {
         "master": state.connection and state.connection.master,
         "behavior": state.settings.app_behavior,
         "counts": {
-            "cluster": len(state.capacities),
+            "cluster": len(state.nodes.capacities),
             "apps": len(state.apps),
             "jobs": len(state.jobs),
             "waiting": len(state.queue),
@@ -64,7 +64,7 @@ def node_summary(counted: NodeStatus) -> Json:
     }
 
 
-def app_summary(state: State, release: Release) -> Json:
+def app_summary(state: View, release: Release) -> Json:
     app, tasks = release.app, counts(state.tasks.of(release.owner))
     return {
         "id": app.id,
@@ -76,7 +76,7 @@ def app_summary(state: State, release: Release) -> Json:
     }
 
 
-def standing_json(state: State, release: Release) -> Json:
+def standing_json(state: View, release: Release) -> Json:
     """One app's status, why it waits, and its own part in its deployment."""
     id = release.owner
     standing = app_summary(state, release) | {"why": explanation(state, id), "deployment": None}
@@ -92,7 +92,7 @@ def standing_json(state: State, release: Release) -> Json:
     return standing
 
 
-def _status(state: State, release: Release, tasks: dict[str, int]) -> str:
+def _status(state: View, release: Release, tasks: dict[str, int]) -> str:
     id, work = release.owner, state.work.get(release.owner)
     if work and work.configured == release.configured and work.ended_at is not None:
         return "succeeded" if work.succeeded else "failed"
@@ -109,7 +109,7 @@ def _status(state: State, release: Release, tasks: dict[str, int]) -> str:
     return "running" if tasks["running"] else "starting"
 
 
-def waiting_json(state: State, pending: PendingTasks) -> Json:
+def waiting_json(state: View, pending: PendingTasks) -> Json:
     owner = pending.owner
     return {
         "id": owner,
@@ -122,13 +122,13 @@ def waiting_json(state: State, pending: PendingTasks) -> Json:
     }
 
 
-def crew_json(state: State, release: Release, now: float) -> Json:
+def crew_json(state: View, release: Release, now: float) -> Json:
     """Video work, with each of its workers."""
     workers = [_worker(state, task, now) for task in state.tasks.of(release.owner)]
     return work_json(state, release) | {"crew": workers}
 
 
-def resting_json(state: State, job: Job) -> Json:
+def resting_json(state: View, job: Job) -> Json:
     """A video job between its runs. Of the last one, only how it ended is known."""
     past = state.histories.get(job.id, History())
     runs = (*past.succeeded[:1], *past.failed[:1])
@@ -141,7 +141,7 @@ def resting_json(state: State, job: Job) -> Json:
     }
 
 
-def _worker(state: State, task: Task, now: float) -> Json:
+def _worker(state: View, task: Task, now: float) -> Json:
     crew = state.leases.get(task.owner)
     progress = crew.progress.get(task.id) if crew else None
     pace = state.metrics.frames_per_second(task.id, now)

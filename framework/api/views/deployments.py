@@ -7,7 +7,7 @@ from framework.api.replies import Json
 from framework.api.views.apps import readiness
 from framework.api.views.queue import explanation
 from framework.model.deployment import Deployment, Verb, timestamp
-from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 
 MOST_EXPLAINED = 10  # of the apps that wait for offers: each explanation looks at every node
 
@@ -25,7 +25,7 @@ def current_step(deployment: Deployment) -> Mapping[str, Verb]:
     return deployment.steps[deployment.step] if deployment.step < len(deployment.steps) else {}
 
 
-def deployment_json(state: State, deployment: Deployment) -> Json:
+def deployment_json(state: View, deployment: Deployment) -> Json:
     return plan_json(deployment) | {
         "affectedApps": sorted(deployment.apps_before),
         "affectedPods": [],
@@ -38,7 +38,7 @@ def deployment_json(state: State, deployment: Deployment) -> Json:
     }
 
 
-def progress_json(state: State, deployment: Deployment) -> Json:
+def progress_json(state: View, deployment: Deployment) -> Json:
     step = current_step(deployment)
     if deployment.id not in state.deployments:
         return {"status": "cancelled" if step else "succeeded", "progress": []}
@@ -47,7 +47,7 @@ def progress_json(state: State, deployment: Deployment) -> Json:
     return {"status": "running", "progress": progress}
 
 
-def app_progress(state: State, app_id: str, verb: Verb, *, explained: bool = True) -> Json:
+def app_progress(state: View, app_id: str, verb: Verb, *, explained: bool = True) -> Json:
     release, tasks = state.current(app_id), state.tasks.of(app_id)
     new = [task for task in tasks if release and task.configured == release.configured]
     return {

@@ -8,11 +8,11 @@ from framework.model import ids
 from framework.model.app import App
 from framework.model.deployment import Deployment, Release, timestamp
 from framework.model.group import Group
-from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 from framework.scheduling.workloads.deployments import PAST_KEPT
 
 
-def history(state: State) -> list[Deployment]:
+def history(state: View) -> list[Deployment]:
     """Newest first, and only as far back as no deployment has been forgotten."""
     past = state.past_deployments.values()
     oldest = min(each.version for each in past) if len(past) >= PAST_KEPT else 0
@@ -29,7 +29,7 @@ def groups_changed_by(deployment: Deployment) -> set[str]:
     return changed
 
 
-def versions(state: State, group_id: str) -> list[int]:
+def versions(state: View, group_id: str) -> list[int]:
     """Newest first, back to when the group was created, or to the oldest that can be rebuilt."""
     known, found = history(state), []
     for deployment in known:
@@ -41,7 +41,7 @@ def versions(state: State, group_id: str) -> list[int]:
     return found
 
 
-def group_json(state: State, top: Group, embed: Set[str], at: int | None = None) -> Json:
+def group_json(state: View, top: Group, embed: Set[str], at: int | None = None) -> Json:
     """`top` is as it was at that version, or as it is."""
     known = [each for each in history(state) if at is None or each.version <= at]
     oldest = known[-1].version if known else 0
@@ -64,7 +64,7 @@ def group_json(state: State, top: Group, embed: Set[str], at: int | None = None)
     return written(top)
 
 
-def _release_of(state: State, app: App, at: int | None) -> Release:
+def _release_of(state: View, app: App, at: int | None) -> Release:
     if at is None:
         return state.release(app.id, state.apps[app.id])
     same = (each for each in state.releases.of(app.id) if each.version <= at and each.app == app)

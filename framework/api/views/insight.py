@@ -12,11 +12,11 @@ from framework.model.job import Job
 from framework.model.work import Work
 from framework.scheduling.reports.dry_run import Preview
 from framework.scheduling.reports.explain import Explanation, explain
-from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 from framework.scheduling.workloads.work import progress_of, warnings_of
 
 
-def why_json(state: State, owner: str) -> Json:
+def why_json(state: View, owner: str) -> Json:
     explanation, pending = explain(state, owner), state.queue.get(owner)
     return {
         "id": owner,
@@ -26,7 +26,7 @@ def why_json(state: State, owner: str) -> Json:
     }
 
 
-def _standing(state: State, owner: str) -> str:
+def _standing(state: View, owner: str) -> str:
     work, tasks = state.work.get(owner), state.tasks.of(owner)
     if work and work.ended_at is not None:
         return "its work is done" if work.error is None else f"its work failed: {work.error}"
@@ -35,7 +35,7 @@ def _standing(state: State, owner: str) -> str:
     return f"{sum(task.serving for task in tasks)} of {len(tasks)} serving"
 
 
-def why_idle(state: State, job: Job) -> Json:
+def why_idle(state: View, job: Job) -> Json:
     if job.id in state.next_runs:
         reason = f"its next run is due at {instant(state.next_runs[job.id])}"
     elif job.dependencies:
@@ -59,7 +59,7 @@ def preview_json(preview: Preview) -> Json:
     }
 
 
-def work_json(state: State, release: Release) -> Json:
+def work_json(state: View, release: Release) -> Json:
     owner, video = release.owner, release.app.video
     work = state.work.get(owner) or Work(owner, release.configured)
     progress = progress_of(state, owner)

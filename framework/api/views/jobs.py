@@ -7,7 +7,7 @@ from framework.api.replies import Json
 from framework.api.views.common import instant
 from framework.model.job import Job, Schedule
 from framework.model.work import History, Run, RunTask
-from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 
 
 def _time(seconds: float | None) -> str | None:
@@ -16,7 +16,7 @@ def _time(seconds: float | None) -> str | None:
     return text and text.replace("Z", "+0000")
 
 
-def job_json(state: State, job: Job, embed: Set[str] = frozenset()) -> Json:
+def job_json(state: View, job: Job, embed: Set[str] = frozenset()) -> Json:
     reply = definitions.write_job(job)
     past = state.histories.get(job.id, History())
     # The DC/OS command line calls a job running if it has this key at all.
@@ -34,11 +34,11 @@ def job_json(state: State, job: Job, embed: Set[str] = frozenset()) -> Json:
     return reply
 
 
-def schedule_json(state: State, job: Job, schedule: Schedule) -> Json:
+def schedule_json(state: View, job: Job, schedule: Schedule) -> Json:
     return definitions.write_schedule(schedule) | {"nextRunAt": _time(state.next_runs.get(job.id))}
 
 
-def run_json(state: State, run: Run) -> Json:
+def run_json(state: View, run: Run) -> Json:
     """Of a run that is active, or as it was filed."""
     result = state.work.get(run.key, run)
     tasks = {task.id: task for task in run.tasks}

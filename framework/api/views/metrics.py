@@ -13,8 +13,8 @@ from framework.api.views.apps import counts
 from framework.api.views.nodes import nodes_json
 from framework.model.task import TaskState
 from framework.scheduling.refusals import Reason
-from framework.scheduling.state import State
 from framework.scheduling.state.metrics import WAIT_LIMITS
+from framework.scheduling.state.view import View
 
 KINDS = {True: "gpu", False: "cpu"}  # by whether the work needs GPUs
 DECODERS = ("cpu", "nvdec")
@@ -33,7 +33,7 @@ BY_POOL = {
 }
 
 
-def families(state: State, now: float) -> Iterator[Metric]:
+def families(state: View, now: float) -> Iterator[Metric]:
     yield from _cluster(state)
     yield from _queue(state, now)
     yield from _work(state, now)
@@ -56,7 +56,7 @@ def _zeros(keys: Iterable[str]) -> dict[str, float]:
     return dict.fromkeys(keys, 0)
 
 
-def _cluster(state: State) -> Iterator[Metric]:
+def _cluster(state: View) -> Iterator[Metric]:
     yield _gauge("connected", "1 while connected to the cluster", state.connection is not None)
     pools: dict[str, Counter[str]] = {}
     for node in nodes_json(state):
@@ -72,7 +72,7 @@ def _cluster(state: State) -> Iterator[Metric]:
         yield _labelled(name, help, "pool", values)
 
 
-def _queue(state: State, now: float) -> Iterator[Metric]:
+def _queue(state: View, now: float) -> Iterator[Metric]:
     tasks, gpus, longest = _zeros(KINDS.values()), 0, _zeros(KINDS.values())
     for pending in state.queue.values():
         kind = KINDS[pending.requirements.resources.gpus > 0]
@@ -92,11 +92,11 @@ def _queue(state: State, now: float) -> Iterator[Metric]:
         histogram.add_metric([KINDS[needs_gpus]], buckets, waits.seconds)
     yield histogram
 
-    refused = {reason.value: state.refused[reason] for reason in Reason}
+    refused = {reason.value: state.metrics.refused[reason] for reason in Reason}
     yield _labelled("offers_refused_total", "Offers that waiting work refused", "reason", refused)
 
 
-def _work(state: State, now: float) -> Iterator[Metric]:
+def _work(state: View, now: float) -> Iterator[Metric]:
     tasks, metrics = list(state.tasks.values()), state.metrics
     live = _zeros(each.value for each in TaskState if not each.ended)
     live.update(Counter(task.state.value for task in tasks))
@@ -114,7 +114,7 @@ def _work(state: State, now: float) -> Iterator[Metric]:
     yield _labelled("video_frames_total", "Rows that video workers have made", "decoder", frames)
 
 
-def marathon_json(state: State) -> Json:
+def marathon_json(state: View) -> Json:
     """In Dropwizard's format, those of Marathon's gauges that have a counterpart here."""
     tasks = counts([task for task in state.tasks.values() if task.owner not in state.runs])
     gauges = {

@@ -12,15 +12,15 @@ from framework.scheduling.nodes import gpu_binding, traits
 from framework.scheduling.reports import gpu_status
 from framework.scheduling.reports.explain import explain
 from framework.scheduling.reports.gpu_status import Gpu, GpuState, NodeStatus
-from framework.scheduling.state import State
 from framework.scheduling.state.queue import PendingTasks
+from framework.scheduling.state.view import View
 
 
-def nodes_json(state: State) -> list[Json]:
+def nodes_json(state: View) -> list[Json]:
     return [_node(state, node) for node in gpu_status.take(state)]
 
 
-def _node(state: State, counted: NodeStatus) -> Json:
+def _node(state: View, counted: NodeStatus) -> Json:
     capacity, node = counted.capacity, counted.capacity.node
     memory = node.attributes.get(traits.GPU_MEMORY, "")
     return {
@@ -38,7 +38,7 @@ def _node(state: State, counted: NodeStatus) -> Json:
     }
 
 
-def _gpu(state: State, gpu: Gpu) -> Json:
+def _gpu(state: View, gpu: Gpu) -> Json:
     return {
         "state": gpu.state,
         "allocated": gpu.allocated,
@@ -50,8 +50,8 @@ def _gpu(state: State, gpu: Gpu) -> Json:
     }
 
 
-def _usage(state: State, task: Task, uuid: str) -> Json | None:
-    reading = state.usage.get(task.id, {}).get(uuid)
+def _usage(state: View, task: Task, uuid: str) -> Json | None:
+    reading = state.task_notes.usage.get(task.id, {}).get(uuid)
     if reading is None:
         return None
     return {
@@ -62,7 +62,7 @@ def _usage(state: State, task: Task, uuid: str) -> Json | None:
     }
 
 
-def devices_json(state: State, task: Task) -> Json | None:
+def devices_json(state: View, task: Task) -> Json | None:
     if task.devices is None:
         return None
     cards = [
@@ -82,20 +82,20 @@ def devices_json(state: State, task: Task) -> Json | None:
     }
 
 
-def pools_json(state: State) -> list[Json]:
+def pools_json(state: View) -> list[Json]:
     """A pool that only waiting work names is listed too. The nameless one comes last."""
     nodes: dict[str | None, list[NodeStatus]] = {}
     waiting: dict[str | None, list[PendingTasks]] = {}
     for node in gpu_status.take(state):
         nodes.setdefault(node.capacity.node.attributes.get(traits.POOL), []).append(node)
     for pending in state.queue.values():
-        waiting.setdefault(pending.requirements.traits.pool, []).append(pending)
+        waiting.setdefault(pending.release.app.pool, []).append(pending)
     names = sorted({*nodes, *waiting}, key=lambda name: (name is None, name))
     return [_pool(state, name, nodes.get(name, []), waiting) for name in names]
 
 
 def _pool(
-    state: State,
+    state: View,
     name: str | None,
     nodes: Sequence[NodeStatus],
     waiting: dict[str | None, list[PendingTasks]],
@@ -119,7 +119,7 @@ def _pool(
     }
 
 
-def _waiting(state: State, pending: PendingTasks) -> Json:
+def _waiting(state: View, pending: PendingTasks) -> Json:
     explanation = explain(state, pending.owner)
     return {
         "id": pending.owner,

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Set
+from collections.abc import Mapping, Set
 
 from attrs import asdict
 
@@ -13,11 +13,11 @@ from framework.api.views.common import instant, present
 from framework.model.offer import Lot
 from framework.scheduling.refusals import Reason, RefusedOffer
 from framework.scheduling.reports.explain import explain
-from framework.scheduling.state import State
 from framework.scheduling.state.queue import PendingTasks
+from framework.scheduling.state.view import View
 
 
-def queue_item(state: State, pending: PendingTasks, embed: Set[str]) -> Json:
+def queue_item(state: View, pending: PendingTasks, embed: Set[str]) -> Json:
     owner = pending.owner
     delay = max(math.ceil((state.delayed_until(owner) or 0) - time.time()), 0)
     item = {
@@ -36,7 +36,7 @@ def queue_item(state: State, pending: PendingTasks, embed: Set[str]) -> Json:
     return item
 
 
-def explanation(state: State, owner: str) -> Json | None:
+def explanation(state: View, owner: str) -> Json | None:
     found = explain(state, owner)
     return asdict(found) if found else None
 
@@ -60,7 +60,7 @@ def _summary(pending: PendingTasks) -> Json:
     return present(
         {
             "processedOffersCount": pending.offers_seen,
-            "unusedOffersCount": pending.refused.total(),
+            "unusedOffersCount": sum(pending.refused.values()),
             "lastUnusedOfferAt": instant(pending.last_refused_at),
             "lastUsedOfferAt": instant(pending.last_used_at),
             "rejectSummaryLastOffers": _funnel(latest, latest.total()),
@@ -69,11 +69,11 @@ def _summary(pending: PendingTasks) -> Json:
     )
 
 
-def _funnel(declined: Counter[Reason], processed: int) -> list[Json]:
+def _funnel(declined: Mapping[Reason, int], processed: int) -> list[Json]:
     rows = []
     for reason in Reason:
-        rows.append({"reason": reason, "declined": declined[reason], "processed": processed})
-        processed -= declined[reason]
+        rows.append({"reason": reason, "declined": declined.get(reason, 0), "processed": processed})
+        processed -= declined.get(reason, 0)
     return rows
 
 

@@ -8,7 +8,7 @@ from framework.api.views.nodes import devices_json
 from framework.model.app import App
 from framework.model.deployment import timestamp
 from framework.model.task import Failure, Health, Task
-from framework.scheduling.state import State, release_key
+from framework.scheduling.state.view import View, release_key
 
 
 def belongs_to_app(task: Task) -> bool:
@@ -35,7 +35,7 @@ def addresses(task: Task) -> list[Json]:
     ]
 
 
-def task_json(state: State, task: Task) -> Json:
+def task_json(state: View, task: Task) -> Json:
     release = state.releases.get(release_key(task.owner, task.version))  # gone once it has ended
     return present(
         {
@@ -60,7 +60,7 @@ def task_json(state: State, task: Task) -> Json:
     )
 
 
-def details(state: State, task: Task) -> Json:
+def details(state: View, task: Task) -> Json:
     """What Marathon's task has no key for."""
     job_id, _, run_id = task.owner.partition("/")
     run = {"jobId": job_id, "runId": run_id} if job_id else {}

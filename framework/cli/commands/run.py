@@ -97,7 +97,7 @@ def run(
     from framework.cli.running.plan import Plan
     from framework.model.app import Behavior
     from framework.model.resources import Resources
-    from framework.scheduling.state import Settings
+    from framework.scheduling.settings import Settings
 
     set_up_logging(log_format, log_level, brief=True)
     if not gpu_scarce and gpu_scheduling_behavior not in (None, "unrestricted"):

@@ -80,7 +80,7 @@ def simulate(
     """
     from framework.model.app import Behavior
     from framework.model.resources import Resources
-    from framework.scheduling.state import Settings
+    from framework.scheduling.settings import Settings
     from framework.simulation import trace
     from framework.simulation.replay import Replay
 
@@ -129,7 +129,6 @@ def _live_nodes(options: dict[str, Any]) -> list["Capacity"]:
     from framework.clusters.mesos.agents import read_capacity
     from framework.clusters.mesos.master import Master
     from framework.model.node import Capacity
-    from framework.simulation.metrics import ReplayMetrics
     from framework.model.offer import UNRESERVED
 
     master = Master(access_to_master(options))

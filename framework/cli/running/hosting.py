@@ -15,7 +15,7 @@ from framework.cli.backend import Backend
 from framework.cli.running.plan import Plan
 from framework.clusters.cluster import ClusterError
 from framework.scheduling.events import RejectedError
-from framework.scheduling.state import Settings
+from framework.scheduling.settings import Settings
 from framework.service.service import Service, UnavailableError
 from framework.store.rows import StoreError
 from framework.store.zookeeper import ZooKeeperStore

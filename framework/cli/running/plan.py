@@ -12,7 +12,7 @@ from framework import definitions
 from framework.api.access import Access
 from framework.cli.backend import Backend
 from framework.definitions import Context, Definition, Fault
-from framework.scheduling.state import Settings
+from framework.scheduling.settings import Settings
 
 log = logging.getLogger("framework")
 

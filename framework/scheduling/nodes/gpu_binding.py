@@ -1,10 +1,10 @@
 """How each GPU task is bound to cards, and the nodes whose cards it must not be sent to.
 
 Mesos tells only how many GPUs an agent counts. Whether cards are behind them, whether those are
-well, and whether our executor is there to claim them, is learned from launches.
+well, and whether our executor is there to lock them, is learned from launches.
 """
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from executor.protocol.gpus import NOT_BOUND, Binding, Devices, Request
 from executor.protocol.messages import Usage
@@ -15,30 +15,46 @@ from framework.model.task import Task, TaskState
 from framework.scheduling.events import FindingsDue, Status
 from framework.scheduling.refusals import Reason, Refusal
 from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 
 LOOK_AGAIN_AFTER = 300.0  # seconds for which bad findings keep tasks away
 IDLE_AFTER = 300.0  # seconds with no work on a card that a task holds
 
 
-def _fresh(state: State, node_id: str) -> Findings | None:
-    findings = state.findings.get(node_id)
+@frozen
+class GpuNeed:
+    """All of a task that decides whether a node's cards will do for it."""
+
+    count: int
+    unbindable: str  # why our executor could not give it cards on any node
+    is_video: bool
+
+    @classmethod
+    def of(cls, app: App, count: int) -> "GpuNeed":
+        only = "only Mesos's gpu/nvidia isolator can give cards to"
+        if app.container and app.container.image:
+            cause = f"{only} an image"
+        else:
+            cause = f"{only} a custom executor" if app.has_custom_executor else ""
+        return cls(count, cause, app.video is not None)
+
+
+def _fresh(state: View, node_id: str) -> Findings | None:
+    findings = state.nodes.findings.get(node_id)
     return None if findings is None or findings.stale else findings
 
 
-def settled(state: State, app: App, node_id: str) -> Devices | None:
-    """A GPU task's devices, if they are known before launch. Else our executor claims some."""
-    if (capacity := state.capacities.get(node_id)) and capacity.isolated:
+def settled(state: View, app: App, node_id: str) -> Devices | None:
+    """A GPU task's devices, if they are known before launch. Else our executor locks some."""
+    if (capacity := state.nodes.capacities.get(node_id)) and capacity.isolated:
         return Devices(Binding.ISOLATED)
-    cause = _why_no_claim(app, _fresh(state, node_id)) or _failed_start(state, app, node_id)
+    need, findings = GpuNeed.of(app, app.resources.gpus), _fresh(state, node_id)
+    cause = _why_unbound(need, findings) or _failed_start(state, app, node_id)
     return Devices(Binding.GENERIC, cause=cause) if cause else None
 
 
-def _why_no_claim(app: App, findings: Findings | None) -> str:
-    if app.container and app.container.image:
-        return "only Mesos's gpu/nvidia isolator can give cards to an image"
-    if app.has_custom_executor:
-        return "only Mesos's gpu/nvidia isolator can give cards to a custom executor"
-    return findings.cause if findings and not app.video else ""
+def _why_unbound(need: GpuNeed, findings: Findings | None) -> str:
+    return need.unbindable or (findings.cause if findings and not need.is_video else "")
 
 
 def _own_settings(app: App) -> object | None:
@@ -47,44 +63,36 @@ def _own_settings(app: App) -> object | None:
     return None if is_plain else (app.user, app.fetch, app.container, app.networks)
 
 
-def _failed_start(state: State, app: App, node_id: str) -> str:
-    recent = (each for each in state.failed_starts if state.now < each.until and not app.video)
+def _failed_start(state: View, app: App, node_id: str) -> str:
+    recent = (
+        each for each in state.nodes.failed_starts if state.now < each.until and not app.video
+    )
     here = (each for each in recent if each.node_id == node_id)
     return next((each.cause for each in here if each.settings == _own_settings(app)), "")
 
 
-def request(state: State, task: Task) -> Request | None:
+def request(state: View, task: Task) -> Request | None:
     if not (count := task.resources.gpus):
         return None
-    capacity = state.capacities.get(task.node.id)
+    capacity = state.nodes.capacities.get(task.node.id)
     counted = capacity.total.gpus if capacity else count
     return Request(count, counted, task.devices, state.settings.require_binding)
 
 
-def unusable(state: State, app: App, count: int, node_id: str) -> Refusal | None:
-    """Why the node could not give the app so many GPUs, even with all of them free."""
-    capacity = state.capacities.get(node_id) if count else None
-    return _refusal(state, app, node_id, capacity.total.gpus - count if capacity else 0, count)
-
-
-def unavailable(state: State, app: App, count: int, node_id: str) -> Refusal | None:
-    """Why the GPUs that Mesos counts as free there just now will not do."""
-    capacity = state.capacities.get(node_id) if count else None
-    return _refusal(state, app, node_id, capacity.free.gpus - count if capacity else 0, count)
-
-
-def _refusal(state: State, app: App, node_id: str, spare: int, count: int) -> Refusal | None:
-    if not count or not (state.findings or state.settings.require_binding):
+def refusal(state: View, need: GpuNeed, node_id: str, gpus: int) -> Refusal | None:
+    """Why the task could not have its cards out of so many of the node's GPUs."""
+    if not (state.nodes.findings or state.settings.require_binding):
         return None
-    cause = _fault(state, node_id, max(spare, 0))
+    spare = max(gpus - need.count, 0)
+    cause = _fault(state, node_id, spare)
     if not cause and state.settings.require_binding:
-        generic = _why_generic(state, app, node_id, max(spare, 0))
+        generic = _why_generic(state, need, node_id, spare)
         cause = generic and f"would be {NOT_BOUND} ({generic})"
     return Refusal(Reason.GPUS, cause) if cause else None
 
 
-def _fault(state: State, node_id: str, spare: int) -> str:
-    capacity, findings = state.capacities.get(node_id), _fresh(state, node_id)
+def _fault(state: View, node_id: str, spare: int) -> str:
+    capacity, findings = state.nodes.capacities.get(node_id), _fresh(state, node_id)
     if not (capacity and findings and findings.inventory and findings.inventory.unwell):
         return ""
     faults = "; ".join(findings.inventory.faults)
@@ -94,10 +102,12 @@ def _fault(state: State, node_id: str, spare: int) -> str:
     return f"needs a card that is well: {faults}" if is_short else ""
 
 
-def _why_generic(state: State, app: App, node_id: str, spare: int) -> str:
-    if devices := settled(state, app, node_id):
-        return devices.cause
-    capacity, findings = state.capacities.get(node_id), _fresh(state, node_id)
+def _why_generic(state: View, need: GpuNeed, node_id: str, spare: int) -> str:
+    capacity, findings = state.nodes.capacities.get(node_id), _fresh(state, node_id)
+    if capacity and capacity.isolated:
+        return ""
+    if cause := _why_unbound(need, findings):
+        return cause
     if capacity is None or findings is None:
         return ""
     counted = capacity.total.gpus
@@ -106,10 +116,10 @@ def _why_generic(state: State, app: App, node_id: str, spare: int) -> str:
 
 
 def learn(state: State, node_id: str, findings: Findings) -> None:
-    if state.findings.get(node_id) != findings:
+    if state.nodes.findings.get(node_id) != findings:
         _look_again(state)
-    state.findings[node_id] = findings
-    capacity, inventory = state.capacities.get(node_id), findings.inventory
+    state.nodes.learn(node_id, findings)
+    capacity, inventory = state.nodes.capacities.get(node_id), findings.inventory
     is_short = capacity and findings.generic(capacity.total.gpus)
     if inventory is None or inventory.unwell or is_short:
         state.timers.set(FindingsDue(node_id), state.now + LOOK_AGAIN_AFTER)
@@ -118,14 +128,14 @@ def learn(state: State, node_id: str, findings: Findings) -> None:
 
 
 def on_due(state: State, node_id: str) -> None:
-    state.findings[node_id] = evolve(state.findings[node_id], stale=True)
+    state.nodes.learn(node_id, evolve(state.nodes.findings[node_id], stale=True))
     _look_again(state)
 
 
 def _look_again(state: State) -> None:
-    state.market.look_again = True
+    state.offers.look_again()
     for owner, pending in state.queue.items():
-        if pending.requirements.app.video:
+        if pending.release.app.video:
             state.reconcile_soon(owner)  # it may fall back to the CPU now, or no longer
 
 
@@ -133,7 +143,7 @@ def on_status(state: State, task: Task, status: Status) -> Status:
     """Takes note of what it tells. A task that never began, for want of a card, was dropped."""
     if not task.resources.gpus:
         return status
-    is_retry = task.node.id in state.findings and state.findings[task.node.id].stale
+    is_retry = task.node.id in state.nodes.findings and state.nodes.findings[task.node.id].stale
     if finding := status.finding:
         # From inside an image, an executor does not see the node's cards.
         if task.devices is None or task.devices.cards or task.devices.binding is Binding.ISOLATED:
@@ -152,7 +162,7 @@ def on_status(state: State, task: Task, status: Status) -> Status:
             return evolve(status, message=f"GPU binding is required, but {cause}")
         if settings:
             new = FailedStart(task.node.id, settings, cause, state.now + LOOK_AGAIN_AFTER)
-            state.failed_starts = [new, *(e for e in state.failed_starts if state.now < e.until)]
+            state.nodes.note_failed_start(new, state.now)
         dropped = evolve(status, state=TaskState.DROPPED, message=cause, executor_died=False)
         return evolve(dropped, is_second_try_due=True)
     return status
@@ -168,9 +178,9 @@ def _lacks_executor(state: State, task: Task, status: Status) -> bool:
 
 def on_usage(state: State, usage: Usage) -> None:
     if usage.task_id in state.tasks:
-        state.usage[usage.task_id] = {reading.uuid: reading for reading in usage.readings}
+        state.task_notes.note_usage(usage.task_id, usage.readings)
 
 
-def is_idle(state: State, task: Task, uuid: str) -> bool:
-    reading = state.usage.get(task.id, {}).get(uuid)
+def is_idle(state: View, task: Task, uuid: str) -> bool:
+    reading = state.task_notes.usage.get(task.id, {}).get(uuid)
     return reading is not None and (reading.idle_seconds or 0) >= IDLE_AFTER

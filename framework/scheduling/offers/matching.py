@@ -1,18 +1,16 @@
 """Whether one task fits one offer, and which of its resources it would take."""
 
 from collections.abc import Iterator, Sequence
-from operator import attrgetter
 from random import Random
 
-from attrs import evolve, field, frozen
+from attrs import evolve, frozen
 
-from framework.model.app import App, Behavior
 from framework.model.container import PersistentVolume
 from framework.model.offer import UNRESERVED, Lot, Offer, take, total
 from framework.model.resources import Ports, Resources
 from framework.scheduling.nodes import constraints
-from framework.scheduling.nodes.traits import Traits
 from framework.scheduling.refusals import Reason, Refusal
+from framework.scheduling.state.queue import Requirements
 
 SCALARS = (
     ("cpus", Reason.CPUS, "cpus"),
@@ -20,24 +18,6 @@ SCALARS = (
     ("disk", Reason.DISK, "MiB of disk"),
     ("gpus", Reason.GPUS, "GPUs"),
 )
-
-
-@frozen(cache_hash=True)
-class Requirements:
-    """What each waiting task of one owner needs. Equal asks differ only in their apps' details."""
-
-    app: App = field(eq=attrgetter("host_ports"))
-    resources: Resources
-    role: str
-    accepted_roles: frozenset[str]
-    behavior: Behavior = Behavior.UNRESTRICTED
-    traits: Traits = Traits()
-    priority: int = 0
-    preemptible: bool = False
-
-    def may_evict(self, resources: Resources, priority: int) -> bool:
-        """Of a GPU task, about a preemptible one. No two tasks may ever evict each other."""
-        return not self.preemptible or not resources.gpus or priority < self.priority
 
 
 @frozen
@@ -77,7 +57,7 @@ def fit(
     usable.sort(key=lambda lot: lot.role == UNRESERVED)
 
     volumes: list[Lot] = []
-    for volume in requirements.app.persistent_volumes:
+    for volume in requirements.volumes:
         carved = _carve(volume, usable, exists=reservation is not None)
         if carved is None:
             message = f"needs {volume.size_mib} MiB of {volume.type} disk for a persistent volume"
@@ -89,7 +69,7 @@ def fit(
     others += [lot for lot in usable if lot.disk or lot.volume]
     if missing := tuple(shortages(requirements.resources, total(plain))):
         return missing
-    ports = _choose_ports(requirements.app.host_ports, plain, random)
+    ports = _choose_ports(requirements.host_ports, plain, random)
     if isinstance(ports, Refusal):
         return (ports,)
     taken, left = take(plain, requirements.resources, [port for port in ports if port])
@@ -99,7 +79,7 @@ def fit(
 def _may_use(requirements: Requirements, lot: Lot, reservation: str | None) -> bool:
     if reservation or lot.reservation:
         return lot.reservation == reservation
-    if requirements.app.persistent_volumes:
+    if requirements.volumes:
         return lot.role == UNRESERVED  # what is reserved already cannot be reserved again
     return lot.role in requirements.accepted_roles
 

@@ -6,113 +6,79 @@ answered, or for a second at most, so that there is a choice and their order doe
 
 from collections.abc import Iterable
 
-from attrs import evolve
-
-from framework.model.offer import Offer
-from framework.model.resources import Resources
-from framework.scheduling.actions import Accept, Decline, HoldRoles, Revive, Suppress
+from framework.model.resources import LEAST_OFFERED
+from framework.scheduling.actions import Accept, Decline, HoldRoles, Placement, Revive, Suppress
 from framework.scheduling.events import OffersDue
-from framework.scheduling.nodes import node_capacity
 from framework.scheduling.offers import reservations
 from framework.scheduling.state import State
-from framework.scheduling.state.offer_book import NodeOffers, OfferIndex
 
-LONGEST_HOLD = 1.0  # seconds
+LONGEST_WAIT = 1.0  # seconds
 DECLINE_FOR = 120.0  # a revive ends it as soon as anything has changed
 LEAST_BETWEEN_REVIVES = 0.25  # each one makes the master offer the whole cluster again
-LEAST_OFFERED = Resources(cpus=0.01, mem=32)  # Mesos keeps smaller scraps to itself
-
-
-def hold(state: State, offers: Iterable[Offer]) -> None:
-    market = state.market
-    for offer in offers:
-        market.offers[offer.id] = offer
-        market.awaited.discard(offer.node.id)
-        shelves, ids = market.shelves.setdefault(offer.role, OfferIndex()), [offer.id]
-        if offer.node.id in shelves.pools:
-            earlier = shelves.take(offer.node.id)
-            offer, ids = (
-                evolve(offer, lots=earlier.offer.lots + offer.lots),
-                earlier.offer_ids + ids,
-            )
-        shelves.put(NodeOffers(offer, ids, node_capacity.room_in(state, offer)))
-    market.round_is_due = True
-
-
-def rescind(state: State, offer_id: str) -> None:
-    if gone := state.market.offers.pop(offer_id, None):
-        pool = state.market.shelves[gone.role].take(gone.node.id)
-        hold(state, [state.market.offers[id] for id in pool.offer_ids if id != offer_id])
-
-
-def reshelve(state: State) -> None:
-    """After a survey, which may have changed how many GPUs are free beside an offer."""
-    state.market.shelves = {}
-    if held := list(state.market.offers.values()):
-        hold(state, held)
 
 
 def solicit(state: State) -> None:
-    market = state.market
+    book = state.offers
     if state.settings.exclusive:
-        market.round_is_due |= market.look_again
-        market.look_again = False
+        book.round_is_due |= book.must_look_again
+        book.must_look_again = False
     if state.connection is None or state.settings.exclusive:
         return
     wanted = frozenset(reservations.roles_with_leftovers(state) | state.queue.roles())
-    if not wanted <= market.roles:
-        market.roles |= wanted
-        market.open_roles = market.roles
-        market.look_again = True
-        state.actions.append(HoldRoles(market.roles))
-    if idle := market.open_roles - wanted:
-        market.open_roles -= idle
+    if not wanted <= book.roles:
+        book.roles |= wanted
+        book.open_roles = book.roles
+        book.look_again()
+        state.actions.append(HoldRoles(book.roles))
+    if idle := book.open_roles - wanted:
+        book.open_roles -= idle
         state.actions.append(Suppress(idle))
-    market.look_again = bool(wanted) and (market.look_again or wanted != market.open_roles)
-    if market.look_again and state.now < market.revived_at + LEAST_BETWEEN_REVIVES:
-        state.timers.set(OffersDue("revive"), market.revived_at + LEAST_BETWEEN_REVIVES)
-    elif market.look_again:
+    book.must_look_again = bool(wanted) and (book.must_look_again or wanted != book.open_roles)
+    if book.must_look_again and state.now < book.revived_at + LEAST_BETWEEN_REVIVES:
+        state.timers.set(OffersDue("revive"), book.revived_at + LEAST_BETWEEN_REVIVES)
+    elif book.must_look_again:
         _revive(state, wanted)
 
 
 def _revive(state: State, roles: frozenset[str]) -> None:
-    market = state.market
-    market.open_roles, market.revived_at = roles, state.now
-    market.look_again, market.round_is_due = False, True
-    market.awaited = {
+    book = state.offers
+    book.open_roles, book.revived_at = roles, state.now
+    book.must_look_again, book.round_is_due = False, True
+    book.awaited = {
         node_id
-        for node_id, each in state.capacities.items()
+        for node_id, each in state.nodes.capacities.items()
         if each.offers
         and each.total.cpus - each.used.cpus >= LEAST_OFFERED.cpus
         and each.total.mem - each.used.mem >= LEAST_OFFERED.mem
-    } - {offer.node.id for offer in market.offers.values()}
+    } - {offer.node.id for offer in book.by_id.values()}
     state.actions.append(Revive(roles))
 
 
-def is_worth_waiting(state: State) -> bool:
-    """Whether more offers are to be expected before those in hand must be decided on."""
-    market = state.market
-    if market.look_again or market.awaited:
-        market.decide_by = market.decide_by or state.now + LONGEST_HOLD
-        return state.now < market.decide_by
-    return False
+def is_time_to_decide(state: State) -> bool:
+    """Whether a round is due, and no more offers are worth waiting for."""
+    book = state.offers
+    if book.round_is_due and state.queue.classes and (book.must_look_again or book.awaited):
+        book.decide_by = book.decide_by or state.now + LONGEST_WAIT
+        return state.now >= book.decide_by
+    return book.round_is_due
 
 
-def settle(state: State, used: Iterable[NodeOffers]) -> None:
-    """End a round. A framework that has its cluster to itself keeps the offers that it left."""
-    market = state.market
-    market.round_is_due, market.decide_by, market.awaited = False, None, set()
+def answer(state: State, placements: Iterable[Placement]) -> None:
+    """End a round. In an exclusive cluster, the offers that it left are kept."""
+    book = state.offers
+    book.round_is_due, book.decide_by, book.awaited = False, None, set()
     state.timers.cancel(OffersDue("decide"))
-    held = (pool for shelves in market.shelves.values() for pool in shelves.pools.values())
+    used: dict[tuple[str, str], list[Placement]] = {}
+    for placement in placements:
+        used.setdefault((placement.task.role, placement.task.node.id), []).append(placement)
+    in_hand = ((role, id) for role, index in book.by_role.items() for id in index.by_node)
     unused: list[str] = []
-    for pool in list(used if state.settings.exclusive else held):
-        market.shelves[pool.offer.role].take(pool.offer.node.id)
-        for id in pool.offer_ids:
-            del market.offers[id]
-        released = reservations.to_undo(state, pool.offer)
-        if pool.placements or released:
-            state.actions.append(Accept(tuple(pool.offer_ids), tuple(pool.placements), released))
+    for role, node_id in list(used if state.settings.exclusive else in_hand):
+        offers, placed = book.take(role, node_id), used.get((role, node_id), ())
+        released = reservations.to_undo(state, offers.offer)
+        if placed or released:
+            state.actions.append(Accept(offers.offer_ids, tuple(placed), released))
         else:
-            unused += pool.offer_ids
+            unused += offers.offer_ids
     if unused:
         state.actions.append(Decline(tuple(unused), DECLINE_FOR))

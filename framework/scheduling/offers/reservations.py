@@ -4,42 +4,40 @@ A reservation outlives its tasks and a scale-down. Only removing the app, or a w
 and only what was released in so many words is ever destroyed.
 """
 
+from collections.abc import Iterable
+
 from attrs import evolve
 
 from framework.model.deployment import Release
-from framework.model.node import Node
 from framework.model.offer import Lot, Offer
 from framework.model.task import Reservation, Task, TaskState
 from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 
 PRESUMED_GONE_AFTER = 600.0  # seconds in which an unconfirmed one has been in no offer
 FROM_THE_AGENT = (TaskState.STARTING, TaskState.RUNNING, TaskState.FINISHED, TaskState.FAILED)
 
 
-def _kept(state: State, owner: str) -> list[Reservation]:
+def kept(state: View, owner: str) -> list[Reservation]:
     return [each for each in state.reservations.of(owner) if each.released_at is None]
 
 
-def idle(state: State, owner: str) -> list[Reservation]:
-    kept = _kept(state, owner)
-    busy = {task.reservation for task in state.tasks.of(owner)} if kept else set()
-    return [each for each in kept if each.id not in busy]
+def idle(reservations: Iterable[Reservation], tasks: Iterable[Task]) -> list[Reservation]:
+    busy = {task.reservation for task in tasks}
+    return [each for each in reservations if each.id not in busy]
 
 
-def may_add(state: State, release: Release) -> bool:
-    return len(_kept(state, release.owner)) < release.app.instances
-
-
-def launchable(state: State, release: Release) -> int:
+def launchable(state: View, release: Release) -> int:
     """An instance cannot start again until its last task has let go of its volumes."""
-    new = max(release.app.instances - len(_kept(state, release.owner)), 0)
-    return new + len(idle(state, release.owner))
+    its_own = kept(state, release.owner)
+    new = max(release.app.instances - len(its_own), 0)
+    return new + len(idle(its_own, state.tasks.of(release.owner)))
 
 
-def add(state: State, owner: str, node: Node, role: str) -> Reservation:
-    reservation = Reservation(state.new_uuid(), owner, node, role)
-    state.reservations[reservation.id] = reservation
-    return reservation
+def made_for(task: Task) -> Reservation:
+    """The one that an instance's first launch makes."""
+    assert task.reservation
+    return Reservation(task.reservation, task.owner, task.node, task.role)
 
 
 def follow(state: State, task: Task) -> None:
@@ -55,11 +53,11 @@ def follow(state: State, task: Task) -> None:
 
 def release(state: State, id: str) -> None:
     state.reservations[id] = evolve(state.reservations[id], released_at=state.now)
-    state.market.look_again = True
+    state.offers.look_again()
 
 
 def release_all(state: State, owner: str) -> None:
-    for reservation in _kept(state, owner):
+    for reservation in kept(state, owner):
         release(state, reservation.id)
 
 

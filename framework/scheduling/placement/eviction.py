@@ -1,26 +1,28 @@
 """Taking back what preemptible tasks have borrowed, when a GPU task finds no room.
 
 There can be no loop: only GPU tasks evict, a preemptible one evicts only those below it, the node
-is claimed until the GPU task is on it, and the evicted stay away for longer each time.
+is held until the GPU task is on it, and the evicted stay away for longer each time.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from attrs import evolve, frozen
 
 from framework.model.resources import NOTHING, Resources
-from framework.model.task import Move, Task
+from framework.model.task import Task
 from framework.scheduling.events import HoldDue, OffersDue
 from framework.scheduling.offers import matching
 from framework.scheduling.placement import node_holds
-from framework.scheduling.placement.filters import Rules
+from framework.scheduling.placement.chain import Chain
+from framework.scheduling.placement.draft import Draft
+from framework.scheduling.placement.filters import chain_for
+from framework.scheduling.placement.plan import commit
 from framework.scheduling.state import State
 from framework.scheduling.state.queue import PendingTasks
-from framework.scheduling.tasks import lifecycle
-from framework.scheduling.workloads import services
+from framework.scheduling.workloads.kinds import workload_of
 
 TIME_TO_LOOK = 2.0  # seconds
-TIME_TO_MOVE = 600.0  # after it, another node is preferred, and failing one the claim gives way
+TIME_TO_MOVE = 600.0  # after it, another node is preferred, and failing one the hold gives way
 TIME_TO_LAND = 10.0  # from the last victim's end, for its resources to be offered
 
 
@@ -34,64 +36,89 @@ class Option:
     node_id: str
 
 
-def make_room(state: State, pending: PendingTasks) -> None:
-    evicting = [id for id in pending.claimed if state.holds[id].evicts]
+def make_room(draft: Draft, pending: PendingTasks, chain: Chain) -> None:
+    evicting = [id for id in draft.held_for(pending) if node_holds.is_being_cleared(draft, id)]
     for node_id in evicting:
-        if not any(state.tasks[id].moving for id in state.lent.get(node_id, ())):
-            state.timers.hasten(HoldDue(node_id), state.now + TIME_TO_LAND)
-    if not state.lent or len(evicting) >= pending.count:
+        if not any(task.moving for task in draft.preemptible_on(node_id)):
+            draft.hasten(HoldDue(node_id), draft.now + TIME_TO_LAND)
+    if not draft.has_preemptible() or len(evicting) >= pending.count:
         return
-    # The last survey may be old, so offers get the time to show that there is room elsewhere.
-    if not state.settings.exclusive and state.now < pending.since + TIME_TO_LOOK:
-        state.timers.hasten(OffersDue("evict"), pending.since + TIME_TO_LOOK)
+    if _is_still_looking(draft, pending):
+        draft.hasten(OffersDue("evict"), pending.since + TIME_TO_LOOK)
         return
-    options = dict(_options(state, pending))
+    options = dict(_options(draft, pending, chain))
     for option in sorted(options)[: pending.count - len(evicting)]:
-        for node_id in [id for id in pending.claimed if not state.holds[id].evicts]:
-            node_holds.drop(state, node_id)
-        pending.evictions[option.node_id] += 1
-        node_holds.make(state, pending, option.node_id, TIME_TO_MOVE, evicts=True)
-        for task in options[option]:
-            lifecycle.move(state, state.tasks[task.id], Move.EVICTED)
+        for node_id in draft.held_for(pending):
+            if not node_holds.is_being_cleared(draft, node_id):
+                draft.end_hold(node_id)
+        draft.hold(option.node_id, node_holds.hold_for(pending, evicts=True), TIME_TO_MOVE)
+        draft.evict(pending, option.node_id, options[option])
 
 
-def on_claim_due(state: State, node_id: str) -> None:
-    """A blocked eviction with nowhere better to go stays, or its borrowers would come and go."""
-    claim = state.holds[node_id]
-    pending = state.queue.get(claim.owner)
-    if pending and claim.evicts and state.eviction_is_blocked(node_id):
-        others = (option for option, _ in _options(state, pending))
-        if all(option.tried and option.waits_for_replacements for option in others):
-            state.holds[node_id] = evolve(claim, overdue=True)
-            state.timers.set(HoldDue(node_id), state.now + TIME_TO_MOVE)
-            state.market.look_again = True
-            return
-    node_holds.drop(state, node_id)
+def _is_still_looking(draft: Draft, pending: PendingTasks) -> bool:
+    """The master's list may be old, so offers get the time to show that there is room elsewhere."""
+    return not draft.settings.exclusive and draft.now < pending.since + TIME_TO_LOOK
 
 
-def _options(state: State, pending: PendingTasks) -> Iterator[tuple[Option, list[Task]]]:
-    rules, requirements = Rules(state, pending), pending.requirements
-    for node_id, task_ids in state.lent.items():
-        capacity, claim = state.capacities.get(node_id), state.holds.get(node_id)
-        is_taken = (claim and claim.evicts) or not node_holds.is_open(state, pending, node_id)
-        may_take_over = state.gives_way(node_id) and node_id not in pending.claimed
+def by_right_to_evict(
+    draft: Draft, members: Collection[PendingTasks]
+) -> Iterator[Iterable[PendingTasks]]:
+    """An equivalence class, split into those that may evict already and those that must wait."""
+    if draft.settings.exclusive or not next(iter(members)).requirements.resources.gpus:
+        yield members
+    else:
+        yield (each for each in members if not _is_still_looking(draft, each))
+        yield (each for each in members if _is_still_looking(draft, each))
+
+
+def spares_its_own(draft: Draft, pending: PendingTasks) -> bool:
+    """Whether it has tasks that others of its equivalence class may evict."""
+    if not (pending.requirements.resources.gpus and draft.has_preemptible()):
+        return False
+    own = draft.tasks_of(pending.owner)
+    return any(draft.release_of(t).app.preemptible and _may_evict(draft, pending, t) for t in own)
+
+
+def _may_evict(draft: Draft, pending: PendingTasks, task: Task) -> bool:
+    priority = draft.release_of(task).app.priority
+    return task.counts and pending.requirements.may_evict(task.resources, priority)
+
+
+def on_hold_due(state: State, node_id: str) -> None:
+    """A blocked eviction with nowhere better to go stays, or its victims would come and go."""
+    draft, hold = Draft(state), state.holds.by_node[node_id]
+    pending = state.queue.get(hold.owner)
+    is_blocked = hold.evicts and draft.eviction_is_blocked(node_id)
+    if pending and is_blocked and _has_no_better_option(draft, pending):
+        draft.hold(node_id, evolve(hold, overdue=True), TIME_TO_MOVE)
+    else:
+        draft.end_hold(node_id)
+    commit(state, draft.plan())
+
+
+def _has_no_better_option(draft: Draft, pending: PendingTasks) -> bool:
+    options = _options(draft, pending, chain_for(draft, pending))
+    return all(option.tried and option.waits_for_replacements for option, _ in options)
+
+
+def _options(
+    draft: Draft, pending: PendingTasks, chain: Chain
+) -> Iterator[tuple[Option, list[Task]]]:
+    for node_id in draft.nodes_with_preemptible():
+        capacity, tasks = draft.capacity(node_id), draft.preemptible_on(node_id)
+        is_taken = not node_holds.is_open(draft, pending, node_id)
+        may_take_over = draft.gives_way(node_id) and node_id not in draft.held_for(pending)
         if not capacity or (is_taken and not may_take_over):
             continue
-        tasks = [state.tasks[id] for id in task_ids]
         leaving = sum((task.resources for task in tasks if not task.counts), NOTHING)
-        evictable = [
-            task
-            for task in tasks
-            if task.counts and task.owner != pending.owner
-            if requirements.may_evict(task.resources, state.app_of(task).priority)
-        ]
-        victims = fewest(requirements.resources, capacity.free + leaving, evictable)
-        if victims and rules.could_use(capacity):
+        evictable = [t for t in tasks if t.owner != pending.owner and _may_evict(draft, pending, t)]
+        victims = fewest(pending.requirements.resources, capacity.free + leaving, evictable)
+        if victims and chain.could_use(capacity):
             freed = sum((task.resources for task in victims), NOTHING)
             cost = (freed.gpus, len(victims), freed.cpus, freed.mem)
-            waits = any(_needs_replacement(state, task) for task in victims)
+            waits = any(_needs_replacement(draft, task) for task in victims)
             if not (is_taken and waits):
-                yield Option(pending.evictions[node_id], waits, cost, node_id), victims
+                yield Option(pending.evictions.get(node_id, 0), waits, cost, node_id), victims
 
 
 def fewest(wanted: Resources, free: Resources, tasks: Sequence[Task]) -> list[Task]:
@@ -118,10 +145,6 @@ def fewest(wanted: Resources, free: Resources, tasks: Sequence[Task]) -> list[Ta
     return chosen
 
 
-def _needs_replacement(state: State, task: Task) -> bool:
-    """Whether its app would fall below its minimum health if it were killed now."""
-    app = state.app_of(task)
-    if app.video or task.owner in state.runs:
-        return False
-    others = [each for each in state.tasks.of(task.owner) if each.serving and not each.moving]
-    return len(others) - task.serving < services.upgrade_limits(app)[0]
+def _needs_replacement(draft: Draft, task: Task) -> bool:
+    workload = workload_of(draft.state, draft.release_of(task))
+    return workload.needs_replacement(task, draft.tasks_of(task.owner))

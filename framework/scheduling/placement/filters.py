@@ -1,79 +1,267 @@
-"""Whether a node may take one more task of an owner, apart from having the resources."""
+"""Every rule on where a task may go. `FILTERS`, at the end, is the one list of them.
+
+Placing, the record of refused offers, `why`, dry runs, node holds and eviction all ask this chain,
+and the queue's equivalence classes are made of it. chain.py says what a filter is.
+"""
 
 from collections.abc import Iterable
+from functools import cached_property
+from typing import Self
 
-from framework.model.node import Capacity, Node
-from framework.model.task import Reservation
-from framework.scheduling.nodes import constraints, gpu_binding
-from framework.scheduling.offers import reservations
-from framework.scheduling.placement import scarcity
+from attrs import field, frozen
+
+from framework.model.app import Behavior
+from framework.model.constraint import Constraint
+from framework.model.deployment import Release
+from framework.model.node import Node
+from framework.model.resources import NOTHING, Resources
+from framework.scheduling.nodes import gpu_binding
+from framework.scheduling.nodes.constraints import Spread, may_leave_region
+from framework.scheduling.nodes.gpu_binding import GpuNeed
+from framework.scheduling.nodes.traits import Traits
+from framework.scheduling.placement.chain import Chain, Filter, NodeFilter, OwnerFilter, UsageFilter
+from framework.scheduling.placement.draft import Draft
 from framework.scheduling.refusals import Reason, Refusal
-from framework.scheduling.state import State
 from framework.scheduling.state.offer_book import FreeResources
-from framework.scheduling.state.queue import PendingTasks
+from framework.scheduling.state.queue import PendingTasks, Requirements
 
 
-def volumes_elsewhere(idle: Iterable[Reservation]) -> Refusal:
-    hosts = ", ".join(sorted({each.node.hostname for each in idle}))
-    return Refusal(Reason.RESERVATION, f"waits for its volumes on {hosts}")
+@frozen
+class Volumes(OwnerFilter):
+    """Once each instance has its volumes, the only place for a task is where they lie."""
+
+    owner: str
+    instances: int = field(eq=False)  # scaling must not cost the owner its place in the queue
+
+    @classmethod
+    def of(cls, release: Release, requirements: Requirements) -> Self | None:
+        return cls(release.owner, release.app.instances) if requirements.volumes else None
+
+    def refusal(self, draft: Draft) -> Refusal | None:
+        if len(draft.reservations_of(self.owner)) < self.instances:
+            return None
+        hosts = ", ".join(sorted({r.node.hostname for r in draft.idle_reservations(self.owner)}))
+        return Refusal(Reason.RESERVATION, f"waits for its volumes on {hosts}")
 
 
-class Rules:
-    def __init__(self, state: State, pending: PendingTasks) -> None:
-        self._state = state
-        self._release = pending.release
-        self._owner = owner = pending.owner
-        self._ask = requirements = pending.requirements
-        self._stays_in_region = not constraints.may_leave_region(requirements.app.constraints)
-        # Outgoing tasks do not count, so that UNIQUE cannot block an upgrade.
-        tasks = state.tasks.of(owner) if requirements.app.constraints else []
-        placed = [task.node for task in tasks if task.counts and task.is_of(pending.release)]
-        placed += [reservation.node for reservation in reservations.idle(state, owner)]
-        self.spread = constraints.Spread(requirements.app.constraints, placed)
+@frozen
+class HomeRegion(NodeFilter):
+    @classmethod
+    def of(cls, release: Release, requirements: Requirements) -> Self | None:
+        return None if may_leave_region(release.app.constraints) else cls()
 
-    def objection(self, node: Node, room: FreeResources) -> Refusal | None:
-        return self.barred(node) or self.kept(node, room)
+    def refusal(self, draft: Draft, node: Node) -> Refusal | None:
+        connection = draft.state.connection
+        if not node.region or node.region == (connection and connection.region):
+            return None
+        message = f"the node is in the region {node.region}, and no constraint asks for one"
+        return Refusal(Reason.CONSTRAINT, message)
 
-    def barred(self, node: Node) -> Refusal | None:
-        """What holds whatever is free there."""
-        if self.is_remote(node):
-            message = f"the node is in the region {node.region}, and no constraint asks for one"
-            return Refusal(Reason.CONSTRAINT, message)
-        if unmet := self._ask.traits.unmet(node) or self.spread.unmet(node):
-            return Refusal(Reason.CONSTRAINT, unmet)
-        app, gpus = self._ask.app, self._ask.resources.gpus
-        return self.closing(node) or gpu_binding.unusable(self._state, app, gpus, node.id)
 
-    def is_remote(self, node: Node) -> bool:
-        home = self._state.connection.region if self._state.connection else None
-        return bool(node.region) and node.region != home and self._stays_in_region
+@frozen
+class WantedTraits(NodeFilter):
+    traits: Traits
 
-    def closing(self, node: Node) -> Refusal | None:
-        if node.id in self._state.closing:
+    @classmethod
+    def of(cls, release: Release, requirements: Requirements) -> Self | None:
+        traits = Traits.of(release.app, with_gpus=requirements.resources.gpus > 0)
+        return None if traits == Traits() else cls(traits)
+
+    def refusal(self, draft: Draft, node: Node) -> Refusal | None:
+        unmet = self.traits.unmet(node)
+        return Refusal(Reason.CONSTRAINT, unmet) if unmet else None
+
+    def rules_out(self, node: Node) -> bool:
+        return self.traits.unmet(node) is not None
+
+
+@frozen
+class Constraints(NodeFilter):
+    owner: str
+    configured: int
+    constraints: tuple[Constraint, ...]
+
+    never = "no node that is large enough may take one more ({message})"
+    cure = "add a node, ease the constraint or lower instances"
+
+    @classmethod
+    def of(cls, release: Release, requirements: Requirements) -> Self | None:
+        wanted = release.app.constraints
+        return cls(release.owner, release.configured, wanted) if wanted else None
+
+    def refusal(self, draft: Draft, node: Node) -> Refusal | None:
+        unmet = draft.spread(self.owner, self.configured, self.constraints).unmet(node)
+        return Refusal(Reason.CONSTRAINT, unmet) if unmet else None
+
+    def rules_out(self, node: Node) -> bool:
+        return self._with_no_tasks.unmet(node) is not None
+
+    @cached_property
+    def _with_no_tasks(self) -> Spread:
+        return Spread(self.constraints)
+
+
+@frozen
+class Maintenance(NodeFilter):
+    never = None
+    binds_volumes = True
+
+    @classmethod
+    def of(cls, release: Release, requirements: Requirements) -> Self:
+        return cls()
+
+    def refusal(self, draft: Draft, node: Node) -> Refusal | None:
+        if node.id in draft.state.nodes.closing:
             return Refusal(Reason.MAINTENANCE, "the node is about to go down for maintenance")
         return None
 
-    def is_tied_to_volumes(self) -> bool:
-        """Whether the only place for its tasks is where their data already lies."""
-        has_volumes = bool(self._ask.app.persistent_volumes)
-        return has_volumes and not reservations.may_add(self._state, self._release)
 
-    def could_use(self, capacity: Capacity) -> bool:
-        """Whether it is worth keeping the node for the owner, or clearing it."""
-        takes_offers = bool(self._ask.accepted_roles) and not self.is_tied_to_volumes()
-        return takes_offers and capacity.offers and not self.barred(capacity.node)
+@frozen
+class UsableGpus(NodeFilter):
+    """The node could give the task its cards, with all of them free."""
 
-    def kept(self, node: Node, room: FreeResources) -> Refusal | None:
-        """What keeps the node for GPU work in general, or for one waiting task."""
-        state, requirements = self._state, self._ask
-        claim = state.holds.get(node.id)
-        is_kept = claim and claim.owner != self._owner and not claim.admits(requirements)
-        if claim and is_kept and (requirements.preemptible or not state.gives_way(node.id)):
-            return Refusal(Reason.SCARCE, f"the node is kept for {claim.owner}, which waits for it")
-        pause = state.pauses[self._owner].get(node.id) if self._owner in state.pauses else None
-        if pause and state.now < pause.until:
+    need: GpuNeed
+
+    never = "no node has GPUs that it can use. On {host}, it {message}"
+    cure = "run `framework doctor` there"
+
+    @classmethod
+    def of(cls, release: Release, requirements: Requirements) -> Self | None:
+        count = requirements.resources.gpus
+        return cls(GpuNeed.of(release.app, count)) if count else None
+
+    def refusal(self, draft: Draft, node: Node) -> Refusal | None:
+        capacity = draft.capacity(node.id)
+        gpus = capacity.total.gpus if capacity else 0
+        return gpu_binding.refusal(draft.state, self.need, node.id, gpus)
+
+
+@frozen
+class NotHeld(UsageFilter):
+    """The node is not held for another's GPU task."""
+
+    requirements: Requirements
+    owner: str = field(eq=False)
+
+    @classmethod
+    def of(cls, release: Release, requirements: Requirements) -> Self:
+        return cls(requirements, release.owner)
+
+    @classmethod
+    def singles_out(cls, draft: Draft) -> Iterable[str]:
+        return (hold.owner for hold in draft.state.holds.by_node.values())
+
+    def refusal(self, draft: Draft, node: Node, free: FreeResources) -> Refusal | None:
+        hold = draft.hold_on(node.id)
+        if hold is None or hold.owner == self.owner or hold.admits(self.requirements):
+            return None
+        if draft.gives_way(node.id) and not self.requirements.preemptible:
+            return None
+        return Refusal(Reason.SCARCE, f"the node is kept for {hold.owner}, which waits for it")
+
+
+@frozen
+class NotJustEvicted(UsageFilter):
+    owner: str = field(eq=False)
+
+    @classmethod
+    def of(cls, release: Release, requirements: Requirements) -> Self:
+        return cls(release.owner)
+
+    @classmethod
+    def singles_out(cls, draft: Draft) -> Iterable[str]:
+        return draft.pauses
+
+    def refusal(self, draft: Draft, node: Node, free: FreeResources) -> Refusal | None:
+        pause = draft.pauses[self.owner].get(node.id) if self.owner in draft.pauses else None
+        if pause and draft.now < pause.until:
             return Refusal(Reason.SCARCE, "it was evicted from the node a moment ago")
-        unavailable = gpu_binding.unavailable(
-            state, requirements.app, requirements.resources.gpus, node.id
-        )
-        return unavailable or scarcity.refusal(state, requirements, node.id, room)
+        return None
+
+
+@frozen
+class UsableFreeGpus(UsageFilter):
+    """The GPUs that Mesos counts as free there just now will do."""
+
+    need: GpuNeed
+
+    @classmethod
+    def of(cls, release: Release, requirements: Requirements) -> Self | None:
+        count = requirements.resources.gpus
+        return cls(GpuNeed.of(release.app, count)) if count else None
+
+    def refusal(self, draft: Draft, node: Node, free: FreeResources) -> Refusal | None:
+        capacity = draft.capacity(node.id)
+        gpus = capacity.total.gpus - capacity.used.gpus if capacity else 0
+        return gpu_binding.refusal(draft.state, self.need, node.id, gpus)
+
+
+@frozen
+class Scarcity(UsageFilter):
+    """GPU nodes are kept for GPU work."""
+
+    behavior: Behavior
+    resources: Resources
+
+    @classmethod
+    def of(cls, release: Release, requirements: Requirements) -> Self | None:
+        is_exempt = requirements.behavior is Behavior.UNRESTRICTED
+        return None if is_exempt else cls(requirements.behavior, requirements.resources)
+
+    def reserve(self, draft: Draft) -> Resources | None:
+        """What the task must leave for each free GPU. None if no amount is enough.
+
+        It is NOTHING while none is set or learned. Each GPU then keeps its share of its node.
+        """
+        if self.behavior is Behavior.RESTRICTED:
+            return None
+        return draft.settings.reserve or draft.gpu_demand.reserve or NOTHING
+
+    def refusal(self, draft: Draft, node: Node, free: FreeResources) -> Refusal | None:
+        if free.gpus <= 0:
+            return None
+        reserve = self.reserve(draft)
+        if reserve is None:
+            message = f"needs no GPU, and the node is kept for work on its {free.gpus} free"
+            return Refusal(Reason.SCARCE, message, 0, free.gpus)
+        if reserve is NOTHING:
+            capacity = draft.capacity(node.id)
+            whole = capacity.total if capacity and capacity.total.gpus else free
+            reserve = Resources(whole.cpus / whole.gpus, whole.mem / whole.gpus)
+        for wanted, left, kept, unit in (
+            (self.resources.cpus, free.cpus, reserve.cpus, "cpus"),
+            (self.resources.mem, free.mem, reserve.mem, "MiB"),
+        ):
+            if wanted > (spare := max(round(left - kept * free.gpus, 3), 0)):
+                message = (
+                    f"needs {wanted:.10g} {unit}, and {spare:.10g} can be spared after "
+                    f"{kept:.6g} for each free GPU"
+                )
+                return Refusal(Reason.SCARCE, message, wanted, spare)
+        return None
+
+
+FILTERS: tuple[type[Filter], ...] = (
+    Volumes,
+    HomeRegion,
+    WantedTraits,
+    Constraints,
+    Maintenance,
+    UsableGpus,
+    NotHeld,
+    NotJustEvicted,
+    UsableFreeGpus,
+    Scarcity,
+)
+
+
+def filters_for(release: Release, requirements: Requirements) -> tuple[Filter, ...]:
+    return tuple(made for kind in FILTERS if (made := kind.of(release, requirements)))
+
+
+def chain_for(draft: Draft, pending: PendingTasks) -> Chain:
+    return Chain(draft, pending.requirements, filters_for(pending.release, pending.requirements))
+
+
+def singled_out(draft: Draft) -> set[str]:
+    return {owner for kind in FILTERS for owner in kind.singles_out(draft)}

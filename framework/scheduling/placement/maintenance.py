@@ -1,30 +1,30 @@
 """Nodes that are about to go down take no new task, and their tasks move."""
 
-from attrs import evolve
-
 from framework.model.task import Move
-from framework.scheduling.placement import node_holds
+from framework.scheduling.placement.draft import Draft
+from framework.scheduling.placement.plan import commit
 from framework.scheduling.state import State
 from framework.scheduling.tasks import lifecycle
 
 NOTICE = 300.0  # seconds before a scheduled downtime
 
 
-def after_survey(state: State) -> None:
+def follow_downtimes(state: State) -> None:
     closing = {
         id
-        for id, capacity in state.capacities.items()
+        for id, capacity in state.nodes.capacities.items()
         if any(start - NOTICE <= state.now < end for start, end in capacity.downtimes)
     }
-    if closing == state.closing:
+    if closing == state.nodes.closing:
         return
-    state.closing = closing
-    state.market.look_again = True
-    for node_id in sorted(closing & state.holds.keys()):
-        node_holds.drop(state, node_id)  # its borrowers now have another reason to move
+    state.nodes.close(closing)
+    state.offers.look_again()
+    draft = Draft(state)
+    for node_id in sorted(closing):
+        draft.end_hold(node_id)  # its victims now have another reason to move
+    commit(state, draft.plan())
     for task in list(state.tasks.values()):
         if task.node.id in closing and not task.reservation:  # its data cannot move
             lifecycle.move(state, task, Move.DRAINED)
         elif task.moving is Move.DRAINED and task.killed_at is None:
-            state.tasks[task.id] = evolve(task, moving=None)
-            state.reconcile_soon(task.owner)
+            lifecycle.stay(state, task)

@@ -1,102 +1,70 @@
 """Keeping a node for one waiting GPU task, so that a stream of small tasks cannot starve it.
 
-A claim begins only when a GPU comes free, so a cluster where nothing ends wastes none. It lapses
+A hold begins only when a GPU comes free, so a cluster where nothing ends wastes none. It lapses
 if the node's other tasks stay, and lasts longer the longer the task has waited.
 """
 
-from collections.abc import Hashable
-
-from attrs import evolve
-
 from framework.model.node import Capacity
-from framework.model.task import Move
-from framework.scheduling.events import HoldDue
 from framework.scheduling.offers import matching
-from framework.scheduling.placement.filters import Rules
-from framework.scheduling.state import NodeHold, State
+from framework.scheduling.placement.chain import Chain
+from framework.scheduling.placement.draft import Draft
+from framework.scheduling.placement.plan import commit
+from framework.scheduling.state import State
+from framework.scheduling.state.node_holds import NodeHold
 from framework.scheduling.state.queue import PendingTasks
 
 LEAST_PATIENCE = 60.0  # seconds
 
 
-def stake(state: State, pending: PendingTasks) -> None:
-    """Claim the best of the nodes where a GPU task has just ended, or renew the claim on it."""
-    if not state.vacated or not state.capacities:
+def hold_a_vacated_node(draft: Draft, pending: PendingTasks, chain: Chain) -> None:
+    """The best of the nodes where a GPU task has just ended. It may be the one already held."""
+    held = draft.held_for(pending)
+    if not draft.vacated or any(is_being_cleared(draft, node_id) for node_id in held):
         return
-    held = [state.holds[node_id] for node_id in pending.claimed]
-    if any(claim.evicts for claim in held):
-        return
-    nodes = [
-        capacity
-        for id in sorted({*pending.claimed, *state.vacated})
-        if (capacity := state.capacities.get(id)) and _could_serve(state, pending, capacity)
-    ]
-    rules = Rules(state, pending) if nodes else None
-    nodes = [each for each in nodes if rules and rules.could_use(each)]
-    best = max(
-        nodes, key=lambda each: (each.free.gpus, each.node.id in pending.claimed), default=None
-    )
-    if best and best.node.id in state.vacated:
-        for node_id in pending.claimed - {best.node.id}:
-            drop(state, node_id)
-        waited = state.now - (pending.last_used_at or pending.since)
-        make(state, pending, best.node.id, max(waited, LEAST_PATIENCE))
+    known = filter(None, map(draft.capacity, sorted({*held, *draft.vacated})))
+    nodes = [each for each in known if _could_serve(draft, pending, each) and chain.could_use(each)]
+    best = max(nodes, key=lambda each: (each.free.gpus, each.node.id in held), default=None)
+    if best and best.node.id in draft.vacated:
+        for node_id in held:
+            if node_id != best.node.id:
+                draft.end_hold(node_id)
+        waited = draft.now - (pending.last_used_at or pending.since)
+        draft.hold(best.node.id, hold_for(pending, evicts=False), max(waited, LEAST_PATIENCE))
 
 
-def _could_serve(state: State, pending: PendingTasks, capacity: Capacity) -> bool:
-    claim = state.holds.get(capacity.node.id)
+def _could_serve(draft: Draft, pending: PendingTasks, capacity: Capacity) -> bool:
     return (
-        is_open(state, pending, capacity.node.id)
-        and not (claim and claim.evicts)  # or that eviction would have been in vain
+        is_open(draft, pending, capacity.node.id)
         and capacity.free.gpus > 0
         and matching.is_enough(capacity.total, pending.requirements.resources)
     )
 
 
-def is_open(state: State, pending: PendingTasks, node_id: str) -> bool:
-    claim = state.holds.get(node_id)
-    return (
-        claim is None
-        or node_id in pending.claimed
-        or pending.requirements.priority > claim.requirements.priority
-    )
+def hold_for(pending: PendingTasks, *, evicts: bool) -> NodeHold:
+    return NodeHold(pending.owner, pending.id, pending.requirements, evicts)
 
 
-def holders(state: State) -> dict[Hashable, list[PendingTasks]]:
-    """The demands that have a claim, by line and in its order."""
-    lines: dict[Hashable, list[PendingTasks]] = {}
-    waiting = map(state.queue.get, {claim.owner for claim in state.holds.values()})
-    for pending in sorted(filter(None, waiting), key=lambda each: each.ticket):
-        lines.setdefault(pending.line, []).append(pending)
-    return lines
+def is_being_cleared(draft: Draft, node_id: str) -> bool:
+    hold = draft.hold_on(node_id)
+    return hold is not None and hold.evicts
 
 
-def make(
-    state: State, pending: PendingTasks, node_id: str, seconds: float, *, evicts: bool = False
-) -> None:
-    if node_id in state.holds and node_id not in pending.claimed:
-        drop(state, node_id)
-    state.holds[node_id] = NodeHold(pending.owner, pending.requirements, evicts)
-    pending.claimed.add(node_id)
-    state.timers.set(HoldDue(node_id), state.now + seconds)
+def is_open(draft: Draft, pending: PendingTasks, node_id: str) -> bool:
+    """Whether it may hold the node. Not one being cleared, or that eviction would be in vain."""
+    hold = draft.hold_on(node_id)
+    if hold is None:
+        return True
+    outranks = pending.requirements.priority > hold.requirements.priority
+    return not hold.evicts and (hold.pending_id == pending.id or outranks)
 
 
-def drop(state: State, node_id: str) -> None:
-    """Tasks that were to make room, and have not been killed yet, may stay after all."""
-    claim = state.holds.pop(node_id)
-    if pending := state.queue.get(claim.owner):
-        pending.claimed.discard(node_id)
-    state.timers.cancel(HoldDue(node_id))
-    state.market.look_again = True
-    for task in map(state.tasks.__getitem__, state.lent.get(node_id, ())):
-        if task.moving is Move.EVICTED and task.killed_at is None:
-            state.tasks[task.id] = evolve(task, moving=None)
-            state.reconcile_soon(task.owner)
-
-
-def drop_unneeded(state: State) -> None:
-    for node_id, claim in list(state.holds.items()):
-        pending = state.queue.get(claim.owner)
-        is_wanted = pending and pending.asking and node_id in pending.claimed
-        if not (pending and is_wanted and len(pending.claimed) <= pending.count):
-            drop(state, node_id)
+def end_unneeded(state: State) -> None:
+    if not state.holds.by_node:
+        return
+    draft = Draft(state)
+    for node_id, hold in state.holds.by_node.items():
+        pending = state.queue.get(hold.owner)
+        is_wanted = pending and pending.takes_turns and pending.id == hold.pending_id
+        if not (pending and is_wanted and len(draft.held_for(pending)) <= pending.count):
+            draft.end_hold(node_id)
+    commit(state, draft.plan())

@@ -1,184 +1,141 @@
-"""Offers meet waiting tasks, in rounds. Each owner has a turn, in the order of the queue."""
+"""Offers meet waiting tasks, in rounds. Each owner has a turn, in the order of the queue.
+
+What one owner of an equivalence class cannot have, those behind it cannot have either. So they are
+passed over, which saves time and changes no placement.
+"""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
+from random import Random
 
-from framework.model.offer import Offer, total
-from framework.model.task import Reservation
-from framework.scheduling.actions import Placement
-from framework.scheduling.nodes import gpu_binding, node_capacity
-from framework.scheduling.offers import matching, offer_cycle, reservations
+from attrs import evolve
+
+from framework.scheduling.offers import matching, offer_cycle
 from framework.scheduling.offers.matching import Fit, Refusals
-from framework.scheduling.placement import eviction, node_holds, scarcity, scoring
-from framework.scheduling.placement.filters import Rules, volumes_elsewhere
+from framework.scheduling.placement import eviction, filters, node_holds
+from framework.scheduling.placement.chain import Chain
+from framework.scheduling.placement.draft import Draft
+from framework.scheduling.placement.plan import Plan, commit
+from framework.scheduling.placement.turn import Turn
 from framework.scheduling.refusals import Reason, RefusedOffer
 from framework.scheduling.state import State
-from framework.scheduling.state.offer_book import NodeOffers, OfferIndex
+from framework.scheduling.state.offer_book import NodeOffers
 from framework.scheduling.state.queue import PendingTasks
-from framework.scheduling.tasks import lifecycle
+
+Rank = tuple[int, bool]
+Group = Iterator[PendingTasks]  # owners that fare alike, by ticket
 
 
-def place(state: State) -> None:
-    queue = state.queue
-    if not state.market.round_is_due or (queue.lines and offer_cycle.is_worth_waiting(state)):
+def run_if_due(state: State) -> None:
+    if not offer_cycle.is_time_to_decide(state):
         return
-    used: dict[int, NodeOffers] = {}
-    served: list[PendingTasks] = []
-    lines = [iter(line.values()) for line in queue.lines.values()]
-    heads = [_turn_of(next(line), line) for line in lines]
-    heapq.heapify(heads)
-    claimants = node_holds.holders(state)
-    while heads:
-        *_, pending, line = heapq.heappop(heads)
-        if pools := _Turn(state, pending).fill():
-            used |= pools
-            served.append(pending)
-        if pending.count and pending.requirements.resources.gpus:
-            node_holds.stake(state, pending)
-            eviction.make_room(state, pending)
-        # What the first in line cannot have, nobody behind it can, unless its case is its own.
-        if pending.count and not (pending.claimed or pending.owner in state.pauses):
-            line = iter([c for c in claimants.get(pending.line, ()) if c.ticket > pending.ticket])
-        if following := next(line, None):
-            heapq.heappush(heads, _turn_of(following, line))
-    for pending in served:
-        if pending.count:
-            queue.put(pending, pending.line)  # behind those that have waited longer
-        else:
-            queue.remove(pending.owner)
-    state.vacated.clear()
+    classes = [members.values() for members in state.queue.classes.values()]
+    decided = plan(Draft(state), classes, state.random)
+    commit(state, decided)
+    state.holds.end_round()
     _record_refusals(state)
-    offer_cycle.settle(state, used.values())
+    offer_cycle.answer(state, decided.placements)
 
 
-def _turn_of(
-    pending: PendingTasks, line: Iterator[PendingTasks]
-) -> tuple[int, bool, int, PendingTasks, Iterator[PendingTasks]]:
-    """Among equals GPU tasks go first: once a node's last GPU is taken, it is open to all."""
-    return (
-        -pending.requirements.priority,
-        not pending.requirements.resources.gpus,
-        pending.ticket,
-        pending,
-        line,
-    )
+def plan(draft: Draft, classes: Iterable[Collection[PendingTasks]], random: Random) -> Plan:
+    """It changes nothing but the draft. `random` gives the ids and the ports."""
+    heads: list[tuple[Rank, int, PendingTasks, Group]] = []
+    passed_over: list[tuple[Rank, Group]] = []
 
+    def call_next(group: Group, after: int = -1) -> None:
+        if pending := next((each for each in group if each.ticket > after), None):
+            heapq.heappush(heads, (_rank(pending), pending.ticket, pending, group))
 
-class _Turn:
-    def __init__(self, state: State, pending: PendingTasks) -> None:
-        self.state, self.pending, self.requirements = state, pending, pending.requirements
-        self.owner = pending.owner
-        self.shelves = state.market.shelves.get(self.requirements.role) or OfferIndex()
-        self.rules = Rules(state, pending)
-        self.idle = {each.id: each for each in reservations.idle(state, self.owner)}
-        self.unfit: set[str] = set()  # nodes that have the room, but not the ports, disk or roles
-        self.used: dict[int, NodeOffers] = {}
-
-    def fill(self) -> dict[int, NodeOffers]:
-        """Returns the pools that were used, by identity."""
-        state, pending, requirements = self.state, self.pending, self.requirements
-        for reservation in list(self.idle.values()):
-            pool = self.shelves.pools.get(reservation.node.id)
-            if pool and pending.count and not self.rules.closing(reservation.node):
-                self._try(pool, reservation)
-        reserve = scarcity.known_reserve(state, requirements)
-        while pending.count and self._may_add():
-            pool = scoring.best(
-                self.shelves, requirements.resources, reserve, state.gpu_demand, self._accepts
-            )
-            if pool is None:
-                break
-            if not self._try(pool, None):
-                self.unfit.add(pool.offer.node.id)
-        if self.used:
-            pending.offers_seen += len(self.used)
-            pending.last_used_at = state.now
-        return self.used
-
-    def _may_add(self) -> bool:
-        return not self.idle or reservations.may_add(self.state, self.pending.release)
-
-    def _accepts(self, pool: NodeOffers) -> bool:
-        node = pool.offer.node
-        if node.id in self.unfit or self.rules.objection(node, pool.room):
-            return False
-        # The full match costs more, so it joins the search only once it has been needed.
-        if self.unfit and not isinstance(
-            matching.fit(self.requirements, pool.offer, self.state.random), Fit
-        ):
-            self.unfit.add(node.id)
-        return node.id not in self.unfit
-
-    def _try(self, pool: NodeOffers, reservation: Reservation | None) -> bool:
-        """An instance's own reservation is beyond the rules: that is where its data is."""
-        state, node, requirements = self.state, pool.offer.node, self.requirements
-        fit = matching.fit(
-            requirements, pool.offer, state.random, reservation.id if reservation else None
-        )
-        if not isinstance(fit, Fit):
-            return False
-        reserves = reservation is None and bool(
-            requirements.app.volumes and requirements.app.persistent_volumes
-        )
-        if reservation:
-            del self.idle[reservation.id]
+    for group in _groups(draft, classes):
+        call_next(group)
+    while heads:
+        rank, ticket, pending, group = heapq.heappop(heads)
+        openings = draft.openings
+        is_refused = _take_turn(draft, pending, random)
+        if is_refused and not eviction.spares_its_own(draft, pending):
+            passed_over.append((rank, group))
         else:
-            self.rules.spread.add(node)
-        if reserves:
-            reservation = reservations.add(state, self.owner, node, requirements.role)
-        task = lifecycle.stage(state, self.pending, node, total(fit.taken), fit.ports, reservation)
-        state.metrics.note_launch(task, self.pending.since)
-        run, enforced = state.runs.get(self.owner), state.enforced_role(self.owner) is not None
-        gpus = gpu_binding.request(state, task)
-        pool.placements.append(
-            Placement(task, requirements.app, fit.taken, reserves, run, enforced, gpus)
-        )
-        self.shelves.take(node.id)
-        pool.offer = Offer(pool.offer.id, node, fit.left, requirements.role)
-        pool.room = node_capacity.room_in(state, pool.offer)
-        self.shelves.put(pool)
-        self.used[id(pool)] = pool
-        self.pending.count -= 1
-        self.pending.latest.pop(node.id, None)
-        if node.id in self.pending.claimed or state.gives_way(node.id):
-            node_holds.drop(state, node.id)
-        if task.resources.gpus and len(state.market.open_roles) > 1:
-            state.market.look_again = True  # another role may have declined the node for that GPU
-        return True
+            call_next(group)
+        if draft.openings != openings:
+            for its_rank, other in passed_over:
+                if its_rank == rank:  # the turns of higher ranks are over
+                    call_next(other, after=ticket)
+            passed_over.clear()
+    return draft.plan()
 
-    def refusals(self, pool: NodeOffers) -> Refusals:
-        """Every reason against the pool, in Marathon's order."""
-        held = (lot.reservation for lot in pool.offer.lots if lot.reservation in self.idle)
-        own, node = next(held, None), pool.offer.node
-        fit = matching.fit(self.requirements, pool.offer, self.state.random, own)
-        found = [] if isinstance(fit, Fit) else list(fit)
-        if barred := self.rules.closing(node) if own else self.rules.barred(node):
-            found.append(barred)
-        if own is None and not self._may_add():
-            found.append(volumes_elsewhere(self.idle.values()))
-        if not found and (kept := self.rules.kept(node, pool.room)):
-            found.append(kept)
-        return tuple(sorted(found, key=lambda each: list(Reason).index(each.reason)))
+
+def _rank(pending: PendingTasks) -> Rank:
+    """Among equals GPU tasks go first: once a node's last GPU is taken, it is open to all."""
+    return -pending.requirements.priority, not pending.requirements.resources.gpus
+
+
+def _groups(draft: Draft, classes: Iterable[Collection[PendingTasks]]) -> Iterator[Group]:
+    """The classes, less the owners that a filter singles out, and split by who may evict yet."""
+    singled_out = filters.singled_out(draft)
+    own_turns = filter(None, map(draft.waiting, singled_out))
+    yield from (iter([each]) for each in own_turns if each.takes_turns)
+    for members in classes:
+        for part in eviction.by_right_to_evict(draft, members):
+            yield (each for each in part if each.owner not in singled_out)
+
+
+def _take_turn(draft: Draft, pending: PendingTasks, random: Random) -> bool:
+    """Whether some of its tasks found no node."""
+    turn = Turn(draft, pending, random)
+    placed = turn.place(pending.count)
+    if placed == pending.count:
+        return False
+    if pending.requirements.resources.gpus:
+        if placed:
+            pending = evolve(pending, count=pending.count - placed, last_used_at=draft.now)
+        node_holds.hold_a_vacated_node(draft, pending, turn.chain)
+        eviction.make_room(draft, pending, turn.chain)
+    return True
 
 
 def _record_refusals(state: State) -> None:
     """Up to a limit, since there are as many as owners times nodes. Owners take turns under it."""
     left = state.settings.refusals_per_round
-    if not (left and state.market.offers):
+    if not (left and state.offers.by_id):
         return
-    waiting = (pending for line in state.queue.lines.values() for pending in line.values())
+    draft = Draft(state)
+    waiting = (each for members in state.queue.classes.values() for each in members.values())
     for pending in heapq.nsmallest(left, waiting, key=lambda each: each.last_refused_at or 0):
-        turn = _Turn(state, pending)
-        for pool in islice(turn.shelves.pools.values(), left):
-            left -= 1
-            known = pending.latest.get(pool.offer.node.id)
-            is_new = known is None or known.offer is not pool.offer
-            if is_new and (refusals := turn.refusals(pool)):
-                pending.offers_seen += 1
-                pending.last_refused_at = state.now
-                pending.refused[refusals[0].reason] += 1
-                state.refused[refusals[0].reason] += 1
-                pending.latest[pool.offer.node.id] = RefusedOffer(pool.offer, refusals, state.now)
-        if not left:
+        index = state.offers.by_role.get(pending.requirements.role)
+        in_hand = list(islice(index.by_node.values(), left)) if index else []
+        if refused := list(_refused(draft, pending, in_hand, state.random)):
+            state.queue.note_refusals(pending.owner, refused)
+            state.metrics.note_refusals(refused)
+        if not (left := left - len(in_hand)):
             break
+
+
+def _refused(
+    draft: Draft, pending: PendingTasks, in_hand: Iterable[NodeOffers], random: Random
+) -> Iterator[RefusedOffer]:
+    """Those that are not on record yet."""
+    chain = filters.chain_for(draft, pending)
+    idle = {each.id for each in draft.idle_reservations(pending.owner)}
+    for offers in in_hand:
+        known = pending.latest.get(offers.offer.node.id)
+        if known is None or known.offer is not offers.offer:
+            own = next((e.reservation for e in offers.offer.lots if e.reservation in idle), None)
+            fit = matching.fit(pending.requirements, offers.offer, random, own)
+            if refusals := _reasons(chain, offers, fit, has_its_volumes=own is not None):
+                yield RefusedOffer(offers.offer, refusals, draft.now)
+
+
+def _reasons(
+    chain: Chain, offers: NodeOffers, fit: Fit | Refusals, *, has_its_volumes: bool
+) -> Refusals:
+    """In Marathon's order. What is free matters only where nothing else stands in the way."""
+    node = offers.offer.node
+    found = [
+        *(() if isinstance(fit, Fit) else fit),
+        chain.node_refusal(node, has_its_volumes=has_its_volumes),
+        None if has_its_volumes else chain.owner_refusal(),
+    ]
+    if not any(found):
+        found.append(chain.usage_refusal(node, offers.free))
+    return tuple(sorted(filter(None, found), key=lambda each: list(Reason).index(each.reason)))

@@ -1,7 +1,7 @@
-"""Where an app's tasks would go, by the real placement on a scratch copy of the last survey."""
+"""Where an app's tasks would go: a round that is planned, and never committed."""
 
-import copy
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from random import Random
 
 from attrs import evolve, frozen
 
@@ -10,14 +10,20 @@ from framework.model.deployment import Release
 from framework.model.node import Node
 from framework.model.offer import UNRESERVED, Lot, Offer
 from framework.model.resources import Ports
-from framework.scheduling import reconcile
-from framework.scheduling.offers import offer_cycle
+from framework.model.task import Reservation, Task
 from framework.scheduling.placement import rounds
-from framework.scheduling.reports.explain import Explanation, explain
-from framework.scheduling.state import State, release_key
+from framework.scheduling.placement.chain import equivalence_class
+from framework.scheduling.placement.draft import Draft
+from framework.scheduling.placement.filters import filters_for
+from framework.scheduling.placement.requirements import requirements_of
+from framework.scheduling.reports.explain import Explanation, explain_pending
+from framework.scheduling.state.node_holds import NodeHold
+from framework.scheduling.state.offer_book import OfferBook, OfferIndex
+from framework.scheduling.state.queue import PendingTasks
+from framework.scheduling.state.view import View
 
 MOST_TASKS = 10_000
-EVERY_PORT = Ports(((1, 65535),))  # a survey does not say which are taken
+EVERY_PORT = Ports(((1, 65535),))  # the list of nodes does not say which are taken
 
 
 @frozen
@@ -28,48 +34,71 @@ class Preview:
     explanation: Explanation | None
 
 
-def preview(state: State, apps: Sequence[App]) -> list[Preview]:
+def preview(state: View, apps: Sequence[App]) -> list[Preview]:
     """As if the apps were new, beside all that runs now."""
-    if state.connection and not state.is_surveyed:
+    if state.connection and not state.nodes.is_listed:
         unknown = Explanation(
             "the master has given no list of its nodes, so nothing can be foreseen"
         )
         return [Preview(app.id, (), app.instances, unknown) for app in apps]
-    scratch = State(
-        settings=evolve(state.settings, exclusive=True, refusals_per_round=0),
-        now=state.now,
-        connection=state.connection,
-        capacities=dict(state.capacities),
-        is_surveyed=True,
-        closing=state.closing,
-        gpu_demand=copy.deepcopy(state.gpu_demand),
-        holds={id: claim for id, claim in state.holds.items() if not state.gives_way(id)},
-        findings=state.findings,
-    )
-    left = MOST_TASKS
-    for app in apps:
-        release = scratch.releases[release_key(app.id, 0)] = Release(app.id, app, 0, 0)
-        count = min(app.instances, left)
-        left -= count
-        reconcile.enqueue(scratch, app.id, release, count)
-    for pending in scratch.queue.values():
-        if (
-            pending.requirements.accepted_roles
-        ):  # a survey does not say which resources are reserved
-            pending.requirements = evolve(
-                pending.requirements, accepted_roles=frozenset({UNRESERVED})
-            )
-    offers = [
-        Offer(id, each.node, (Lot(each.free, EVERY_PORT),), state.settings.role)
-        for id, each in state.capacities.items()
-        if each.offers
-    ]
-    offer_cycle.hold(scratch, offers)
-    scratch.market.look_again = False
-    rounds.place(scratch)
-    return [_outcome(scratch, app) for app in apps]
+    queue, left = {}, MOST_TASKS
+    classes: dict[Hashable, list[PendingTasks]] = {}
+    for ticket, app in enumerate(apps):
+        if count := min(app.instances, left):
+            pending = queue[app.id] = _pending(state, app, count, ticket)
+            classes.setdefault(pending.equivalence_class, []).append(pending)
+            left -= count
+    draft = _WhatIf(state, queue)
+    rounds.plan(draft, classes.values(), Random(0))
+    return [_outcome(draft, app) for app in apps]
 
 
-def _outcome(scratch: State, app: App) -> Preview:
-    nodes = tuple(task.node for task in scratch.tasks.of(app.id))
-    return Preview(app.id, nodes, app.instances - len(nodes), explain(scratch, app.id))
+def _pending(state: View, app: App, count: int, ticket: int) -> PendingTasks:
+    release = Release(app.id, app, 0, 0)
+    requirements = requirements_of(state, release, state.settings.role)
+    if requirements.accepted_roles:  # the list of nodes does not say which resources are reserved
+        requirements = evolve(requirements, accepted_roles=frozenset({UNRESERVED}))
+    its_class = equivalence_class(requirements, filters_for(release, requirements))
+    id = -1 - ticket  # so that it is none of the real queue's
+    return PendingTasks(id, release, requirements, count, state.now, its_class, ticket)
+
+
+def _outcome(draft: Draft, app: App) -> Preview:
+    nodes, pending = tuple(task.node for task in draft.tasks_of(app.id)), draft.waiting(app.id)
+    why = explain_pending(draft, pending) if pending and len(nodes) < pending.count else None
+    return Preview(app.id, nodes, app.instances - len(nodes), why)
+
+
+class _WhatIf(Draft):
+    """All that is free is on offer to `queue` alone, whose owners have no past and evict nobody."""
+
+    def __init__(self, state: View, queue: dict[str, PendingTasks]) -> None:
+        super().__init__(state)
+        self._queue, self._real = queue, Draft(state)
+        self.settings = evolve(state.settings, exclusive=True)
+        waiting = ((each.requirements.resources, each.count) for each in queue.values())
+        self.gpu_demand = state.gpu_demand.including(waiting)
+        self.vacated, self.pauses, self._first_with_preemptible = frozenset(), {}, {}
+
+    def waiting(self, owner: str) -> PendingTasks | None:
+        return self._queue.get(owner)
+
+    def release_of(self, task: Task) -> Release:
+        return self._queue[task.owner].release
+
+    def _first_offers(self, role: str) -> OfferIndex:
+        book, capacities = OfferBook(), self.state.nodes.capacities
+        offering = (each for each in capacities.values() if each.offers)
+        book.add(
+            (Offer("", e.node, (Lot(e.free, EVERY_PORT),), role) for e in offering), capacities
+        )
+        return book.draft(role)
+
+    def _first_hold(self, node_id: str) -> NodeHold | None:
+        return None if self._real.gives_way(node_id) else self._real.hold_on(node_id)
+
+    def _first_tasks(self, owner: str) -> list[Task]:
+        return []
+
+    def _first_reservations(self, owner: str) -> list[Reservation]:
+        return []

@@ -8,12 +8,11 @@ from attrs import frozen
 from executor.protocol.gpus import NOT_BOUND, Binding
 from framework.model.findings import Findings
 from framework.model.node import Capacity
-from framework.model.resources import Resources
+from framework.model.resources import LEAST_OFFERED, Resources
 from framework.model.task import Task
 from framework.scheduling.nodes import gpu_binding
 from framework.scheduling.offers.matching import is_enough
-from framework.scheduling.offers.offer_cycle import LEAST_OFFERED
-from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 
 
 class GpuState(StrEnum):
@@ -42,11 +41,11 @@ class NodeStatus:
     binding: Binding | None  # None with no GPUs, or before anything is known
 
 
-def take(state: State) -> list[NodeStatus]:
+def take(state: View) -> list[NodeStatus]:
     on_node: dict[str, list[Task]] = {}
     for task in state.tasks.values():
         on_node.setdefault(task.node.id, []).append(task)
-    capacities = state.capacities.values()
+    capacities = state.nodes.capacities.values()
     sizes = {each.total for each in capacities if each.total.gpus}
     waiting = {
         pending.requirements.resources
@@ -67,8 +66,8 @@ def _least_for_a_gpu(asks: Iterable[Resources]) -> Resources:
     return Resources(max(cpus, LEAST_OFFERED.cpus), max(mem, LEAST_OFFERED.mem))
 
 
-def _count(state: State, capacity: Capacity, tasks: Sequence[Task], least: Resources) -> NodeStatus:
-    counted, findings = capacity.total.gpus, state.findings.get(capacity.node.id)
+def _count(state: View, capacity: Capacity, tasks: Sequence[Task], least: Resources) -> NodeStatus:
+    counted, findings = capacity.total.gpus, state.nodes.findings.get(capacity.node.id)
     gpus = [gpu for task in tasks if task.resources.gpus for gpu in _held_by(state, task)]
     gpus += [Gpu(GpuState.USED, allocated=True)] * (capacity.used.gpus - len(gpus))
     if findings:
@@ -85,7 +84,7 @@ def _count(state: State, capacity: Capacity, tasks: Sequence[Task], least: Resou
     return NodeStatus(capacity, tasks, gpus[:counted], _binding(capacity, gpus))
 
 
-def _held_by(state: State, task: Task) -> Iterator[Gpu]:
+def _held_by(state: View, task: Task) -> Iterator[Gpu]:
     cards = task.devices.cards if task.devices else ()
     for card in cards:
         is_idle = gpu_binding.is_idle(state, task, card.uuid)
@@ -95,9 +94,9 @@ def _held_by(state: State, task: Task) -> Iterator[Gpu]:
         yield Gpu(GpuState.GENERIC if note else GpuState.USED, True, None, task, note)
 
 
-def _foreseen_note(state: State, node_id: str) -> str:
+def _foreseen_note(state: View, node_id: str) -> str:
     """For a task that has yet to tell of its cards, on a node that is known to have none."""
-    capacity, findings = state.capacities[node_id], state.findings.get(node_id)
+    capacity, findings = state.nodes.capacities[node_id], state.nodes.findings.get(node_id)
     counted = capacity.total.gpus
     if capacity.isolated or findings is None or findings.generic(counted) < counted:
         return ""

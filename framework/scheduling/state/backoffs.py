@@ -1,8 +1,11 @@
-"""How long an owner waits before its next launch."""
+"""How long an owner waits before its next launch, and stays off a node that evicted it."""
+
+from collections.abc import Mapping
 
 from attrs import frozen
 
 from framework.model.app import Backoff
+from framework.model.task import Task, TaskState
 
 LEAST_AFTER_ERROR = 60.0
 AFTER_EVICTION = Backoff(seconds=10, factor=2, max_seconds=3600)
@@ -15,7 +18,7 @@ class Delay:
     until: float
 
 
-def after_failure(previous: Delay | None, backoff: Backoff, configured: int, now: float) -> Delay:
+def _after_failure(previous: Delay | None, backoff: Backoff, configured: int, now: float) -> Delay:
     seconds: float = backoff.seconds
     if previous and now < previous.until + backoff.max_seconds:
         seconds = previous.seconds * backoff.factor
@@ -23,7 +26,47 @@ def after_failure(previous: Delay | None, backoff: Backoff, configured: int, now
     return Delay(configured, seconds, now + seconds)
 
 
-def after_error(backoff: Backoff, configured: int, now: float) -> Delay:
+def _after_error(backoff: Backoff, configured: int, now: float) -> Delay:
     """Mesos found the task invalid, and will say the same again: even a zero backoff must wait."""
     seconds = max(backoff.max_seconds, LEAST_AFTER_ERROR)
     return Delay(configured, seconds, now + seconds)
+
+
+class Backoffs:
+    """All by owner."""
+
+    def __init__(self) -> None:
+        self._delays: dict[str, Delay] = {}
+        self._pauses: dict[str, dict[str, Delay]] = {}
+        self.delays: Mapping[str, Delay] = self._delays
+        self.pauses: Mapping[str, Mapping[str, Delay]] = self._pauses  # then by node id
+
+    def note_failure(self, task: Task, backoff: Backoff, now: float) -> None:
+        previous = self._delays.get(task.owner)
+        if previous and previous.configured != task.configured:
+            return  # the task of an outgoing version must not hold back its successors
+        if task.state is TaskState.ERROR:
+            self._delays[task.owner] = _after_error(backoff, task.configured, now)
+        else:
+            self._delays[task.owner] = _after_failure(previous, backoff, task.configured, now)
+
+    def reset(self, owner: str) -> None:
+        self._delays.pop(owner, None)
+
+    def note_eviction(self, task: Task, now: float) -> Delay | None:
+        """The pause that begins. None if one is under way."""
+        pauses = self._pauses.setdefault(task.owner, {})
+        last = pauses.get(task.node.id)
+        if last and now < last.until:
+            return None
+        pauses[task.node.id] = _after_failure(last, AFTER_EVICTION, task.configured, now)
+        return pauses[task.node.id]
+
+    def remembered_until(self, owner: str, node_id: str) -> float:
+        """A pause is remembered for a while after its end, so that the next can be longer."""
+        return self._pauses[owner][node_id].until + AFTER_EVICTION.max_seconds
+
+    def forget_pause(self, owner: str, node_id: str) -> None:
+        del self._pauses[owner][node_id]
+        if not self._pauses[owner]:
+            del self._pauses[owner]

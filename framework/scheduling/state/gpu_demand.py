@@ -1,7 +1,9 @@
 """What GPU tasks tend to ask for, learned from those that have been seen or are waiting."""
 
+import copy
 import math
 from collections import Counter
+from collections.abc import Iterable
 
 from framework.model.resources import Resources
 
@@ -23,17 +25,25 @@ class GpuDemand:
         self._seen: Counter[Shape] = Counter()
         self._count = self._count_at_refresh = 0
         self._shares: list[tuple[Shape, float]] = []
-        self._unusable: dict[Shape, float] = {}
+        self._memo: dict[Shape, float] = {}
 
     def note(self, resources: Resources, tasks: int = 1) -> None:
         if not resources.gpus or tasks <= 0:
             return
         shape = (resources.cpus, resources.mem, resources.gpus)
-        is_news = shape not in self._seen and len(self._seen) < SHAPES_KEPT
+        is_new = shape not in self._seen and len(self._seen) < SHAPES_KEPT
         self._seen[shape] += min(tasks, MOST_AT_ONCE)
         self._count += min(tasks, MOST_AT_ONCE)
-        if is_news or self._count > self._count_at_refresh * REFRESH_AFTER:
+        if is_new or self._count > self._count_at_refresh * REFRESH_AFTER:
             self._refresh()
+
+    def including(self, waiting: Iterable[tuple[Resources, int]]) -> "GpuDemand":
+        """What it would be once so many tasks of each size had been noted."""
+        other = copy.copy(self)
+        other._seen, other._memo = self._seen.copy(), {}
+        for resources, tasks in waiting:
+            other.note(resources, tasks)
+        return other
 
     def unusable(self, cpus: float, mem: float, gpus: int) -> float:
         """How many of a node's free GPUs the next GPU task can be expected to find of no use.
@@ -42,14 +52,14 @@ class GpuDemand:
         """
         if gpus <= 0:
             return 0.0
-        known = self._unusable.get((cpus, mem, gpus))
+        known = self._memo.get((cpus, mem, gpus))
         if known is None:
             unfit = sum(
                 share for (c, m, g), share in self._shares if c > cpus or m > mem or g > gpus
             )
-            if len(self._unusable) > 100_000:
-                self._unusable.clear()
-            known = self._unusable[cpus, mem, gpus] = gpus * unfit
+            if len(self._memo) > 100_000:
+                self._memo.clear()
+            known = self._memo[cpus, mem, gpus] = gpus * unfit
         return known
 
     def _refresh(self) -> None:
@@ -62,7 +72,7 @@ class GpuDemand:
         weights = {shape: count * shape[2] ** SIZE_WEIGHT for shape, count in common}
         whole = sum(weights.values())
         self._shares = [(shape, weight / whole) for shape, weight in weights.items()]
-        self._unusable = {}
+        self._memo = {}
         cpus, mem = ([(s[axis] / s[2], s[2] * count) for s, count in common] for axis in (0, 1))
         self.reserve = Resources(_generous(cpus), _generous(mem))
 

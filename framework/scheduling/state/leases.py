@@ -24,7 +24,7 @@ class WorkerLeases:
         self.markers[task_id] = marker
         return next(iter(self.markers.values()))
 
-    def claim(self, task_id: str, units: Iterable[str]) -> str | None:
+    def lease(self, task_id: str, units: Iterable[str]) -> str | None:
         return next((u for u in units if self.holders.setdefault(u, task_id) == task_id), None)
 
     def report(self, task_id: str, progress: Progress, units: Iterable[str]) -> None:

@@ -2,11 +2,13 @@
 
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Iterable
 
 from attrs import Factory, define, frozen
 
 from executor.protocol.video_work import Progress
 from framework.model.task import Task, TaskState
+from framework.scheduling.refusals import Reason, RefusedOffer
 
 WAIT_LIMITS = (1, 5, 15, 60, 300, 900, 3600, 14400)  # seconds
 SMOOTHING = 3.0  # seconds over which a worker's pace is averaged
@@ -33,6 +35,10 @@ class Metrics:
     paces: dict[str, Pace] = Factory(dict)  # by the task id of a live worker
     waits: dict[bool, Waits] = Factory(lambda: {True: Waits(), False: Waits()})  # by needing GPUs
     ended: Counter[TaskState] = Factory(Counter)
+    refused: Counter[Reason] = Factory(Counter)  # offers, each under its first reason
+
+    def note_refusals(self, offers: Iterable[RefusedOffer]) -> None:
+        self.refused.update(each.refusals[0].reason for each in offers)
 
     def note_launch(self, task: Task, waiting_since: float) -> None:
         waits, seconds = self.waits[task.resources.gpus > 0], max(task.staged_at - waiting_since, 0)

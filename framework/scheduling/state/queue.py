@@ -1,75 +1,155 @@
-"""The tasks that wait. Owners that ask for the same stand in one line, so that a round can pass
-over all of them once the first has found no room."""
+"""The tasks that wait for an offer, by owner and by equivalence class."""
 
 import itertools
 from collections import Counter, OrderedDict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
+from typing import Any
 
-from attrs import Factory, define
+from attrs import Factory, evolve, frozen
 
+from framework.model.app import Behavior
+from framework.model.container import PersistentVolume
 from framework.model.deployment import Release
-from framework.scheduling.offers.matching import Requirements
+from framework.model.resources import Resources
 from framework.scheduling.refusals import Reason, RefusedOffer
 
 
-@define
+@frozen(cache_hash=True)
+class Requirements:
+    """What a task takes of an offer, and on what terms. Every field is compared."""
+
+    resources: Resources
+    role: str
+    accepted_roles: frozenset[str]
+    host_ports: tuple[int | None, ...] = ()
+    volumes: tuple[PersistentVolume, ...] = ()
+    behavior: Behavior = Behavior.UNRESTRICTED
+    priority: int = 0
+    preemptible: bool = False
+
+    def may_evict(self, resources: Resources, priority: int) -> bool:
+        """Of a GPU task, about a preemptible one. No two tasks may ever evict each other."""
+        return not self.preemptible or not resources.gpus or priority < self.priority
+
+
+@frozen
 class PendingTasks:
     """Tasks of one owner that wait for an offer, and what became of the offers so far."""
 
+    id: int  # a new one whenever the owner begins to wait, or for something else
     release: Release
     requirements: Requirements
     count: int
     since: float
-    line: Hashable | None = None  # None during a backoff
+    equivalence_class: Hashable | None = None  # None during a backoff
     ticket: int = 0  # the lower, the sooner its turn
     offers_seen: int = 0
     last_used_at: float | None = None
     last_refused_at: float | None = None
-    refused: Counter[Reason] = Factory(Counter)  # offers, each under its first reason
-    latest: dict[str, RefusedOffer] = Factory(dict)  # by node id
-    claimed: set[str] = Factory(set)  # node ids
-    evictions: Counter[str] = Factory(Counter)  # by node id
+    refused: Mapping[Reason, int] = Factory(dict)  # offers, each under its first reason
+    latest: Mapping[str, RefusedOffer] = Factory(dict)  # this and the next by node id
+    evictions: Mapping[str, int] = Factory(dict)
 
     @property
     def owner(self) -> str:
         return self.release.owner
 
     @property
-    def asking(self) -> bool:
-        return self.line is not None
+    def takes_turns(self) -> bool:
+        return self.equivalence_class is not None
 
 
 class Queue(Mapping[str, PendingTasks]):
     """By owner."""
 
     def __init__(self) -> None:
-        self.lines: dict[Hashable, OrderedDict[str, PendingTasks]] = {}
-        self._demands: dict[str, PendingTasks] = {}
-        self._tickets = itertools.count()
+        self._pending: dict[str, PendingTasks] = {}
+        self._classes: dict[Hashable, OrderedDict[str, PendingTasks]] = {}
+        self._numbers = itertools.count()
+        self.classes: Mapping[Hashable, Mapping[str, PendingTasks]] = self._classes  # by ticket
 
     def __getitem__(self, owner: str) -> PendingTasks:
-        return self._demands[owner]
+        return self._pending[owner]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._demands)
+        return iter(self._pending)
 
     def __len__(self) -> int:
-        return len(self._demands)
-
-    def put(self, pending: PendingTasks, line: Hashable | None) -> None:
-        """At the back of `line`, in place of what the owner had."""
-        self.remove(pending.owner)
-        self._demands[pending.owner] = pending
-        pending.line, pending.ticket = line, next(self._tickets)
-        if line is not None:
-            self.lines.setdefault(line, OrderedDict())[pending.owner] = pending
-
-    def remove(self, owner: str) -> None:
-        pending = self._demands.pop(owner, None)
-        if pending and pending.line is not None:
-            del self.lines[pending.line][owner]
-            if not self.lines[pending.line]:
-                del self.lines[pending.line]
+        return len(self._pending)
 
     def roles(self) -> set[str]:
-        return {next(iter(line.values())).requirements.role for line in self.lines.values()}
+        return {next(iter(each.values())).requirements.role for each in self._classes.values()}
+
+    def put(
+        self,
+        release: Release,
+        requirements: Requirements,
+        count: int,
+        equivalence_class: Hashable | None,
+        now: float,
+    ) -> None:
+        """The owner keeps its place, unless it waits for something else or begins a backoff."""
+        known = self.find(release, requirements)
+        pending = known or PendingTasks(next(self._numbers), release, requirements, count, now)
+        if known and known.takes_turns and known.equivalence_class == equivalence_class:
+            self._update(evolve(known, release=release, count=count))
+        else:
+            self._append(pending, release=release, count=count, equivalence_class=equivalence_class)
+
+    def find(self, release: Release, requirements: Requirements) -> PendingTasks | None:
+        """The owner's entry, if it is for the same configuration and requirements."""
+        known = self._pending.get(release.owner)
+        is_same = known and known.release.configured == release.configured
+        return known if known and is_same and known.requirements == requirements else None
+
+    def remove(self, owner: str) -> None:
+        pending = self._pending.pop(owner, None)
+        if pending and pending.takes_turns:
+            members = self._classes[pending.equivalence_class]
+            del members[owner]
+            if not members:
+                del self._classes[pending.equivalence_class]
+
+    def note_launches(self, owner: str, node_ids: Sequence[str], now: float) -> None:
+        """What is left goes behind those that have waited longer."""
+        pending, used = self[owner], set(node_ids)
+        if pending.count == len(node_ids):
+            return self.remove(owner)
+        return self._append(
+            pending,
+            count=pending.count - len(node_ids),
+            offers_seen=pending.offers_seen + len(used),
+            last_used_at=now,
+            latest=_without(pending.latest, used),
+        )
+
+    def note_refusals(self, owner: str, offers: Sequence[RefusedOffer]) -> None:
+        pending = self[owner]
+        refused = Counter(pending.refused) + Counter(each.refusals[0].reason for each in offers)
+        latest = {**pending.latest, **{each.offer.node.id: each for each in offers}}
+        seen, now = pending.offers_seen + len(offers), offers[-1].at
+        self._update(
+            evolve(pending, offers_seen=seen, last_refused_at=now, refused=refused, latest=latest)
+        )
+
+    def note_eviction(self, owner: str, node_id: str) -> None:
+        before = self[owner].evictions
+        self._update(evolve(self[owner], evictions={**before, node_id: before.get(node_id, 0) + 1}))
+
+    def forget_nodes(self, node_ids: Set[str]) -> None:
+        for pending in list(self._pending.values()) if node_ids else ():
+            self._update(evolve(pending, latest=_without(pending.latest, node_ids)))
+
+    def _append(self, pending: PendingTasks, **changes: Any) -> None:
+        self.remove(pending.owner)
+        self._update(evolve(pending, ticket=next(self._numbers), **changes))
+
+    def _update(self, pending: PendingTasks) -> None:
+        self._pending[pending.owner] = pending
+        if pending.takes_turns:
+            members = self._classes.setdefault(pending.equivalence_class, OrderedDict())
+            members[pending.owner] = pending
+
+
+def _without(latest: Mapping[str, RefusedOffer], node_ids: Set[str]) -> dict[str, RefusedOffer]:
+    return {id: refused for id, refused in latest.items() if id not in node_ids}

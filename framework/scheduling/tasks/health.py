@@ -8,6 +8,7 @@ from framework.model.task import Health, Task, TaskState
 from framework.scheduling.actions import CheckFailed, HealthChanged, Probe
 from framework.scheduling.events import Probed, ProbeDue, Status
 from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 from framework.scheduling.tasks import lifecycle
 
 EAGER_INTERVAL = 5.0  # seconds between probes, at most, until a new task first answers
@@ -28,8 +29,8 @@ def on_status(state: State, task: Task, status: Status) -> None:
         return
     for index, check in enumerate(state.app_of(task).health_checks):
         # Reconciliation repeats the last result, which is no new failure.
-        is_news = status.receipt or task.health[index].alive != status.healthy
-        if is_news and not check.protocol.by_scheduler:
+        is_new = status.receipt or task.health[index].alive != status.healthy
+        if is_new and not check.protocol.by_scheduler:
             cause = None if status.healthy else "the executor's check failed"
             task = _record(state, task, index, cause)
 
@@ -78,11 +79,11 @@ def _judge_readiness(state: State, task: Task, probed: Probed) -> None:
     check, due = state.app_of(task).readiness_checks[0], ProbeDue(task.id, None)
     if probed.status in check.ready_statuses:
         state.tasks[task.id] = evolve(task, ready=True)
-        state.readiness.pop(task.id, None)
+        state.task_notes.note_ready(task.id)
         state.timers.cancel(due)
         state.reconcile_soon(task.owner)
     else:
-        state.readiness[task.id] = probed
+        state.task_notes.note_unready(probed)
         state.timers.set(due, state.now + min(check.interval, EAGER_INTERVAL))
 
 
@@ -107,10 +108,10 @@ def _with_health(task: Task, index: int, health: Health) -> Task:
     return evolve(task, health=(*task.health[:index], health, *task.health[index + 1 :]))
 
 
-def complaint(state: State, task: Task) -> str | None:
+def complaint(state: View, task: Task) -> str | None:
     """What a check last found wrong with a task that is not serving."""
     causes = [health.cause for health in task.health if not health.alive]
-    if probed := state.readiness.get(task.id):
+    if probed := state.task_notes.readiness.get(task.id):
         answer = f"answered {probed.status}" if probed.status else f"failed: {probed.error}"
         causes.append(f"its readiness check {answer}")
     return next(filter(None, causes), None)

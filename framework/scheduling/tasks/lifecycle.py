@@ -2,58 +2,27 @@
 
 from attrs import evolve
 
-from framework.model.node import Node
-from framework.model.resources import Resources
-from framework.model.task import PROGRESSION, Health, Move, Reservation, Task, TaskState
+from framework.model.task import PROGRESSION, Move, Task, TaskState
 from framework.scheduling.actions import Kill, TaskChanged
 from framework.scheduling.events import PauseDue, Status, TaskDue
-from framework.scheduling.nodes import gpu_binding, node_capacity
 from framework.scheduling.offers import reservations
-from framework.scheduling.state import State, backoffs
-from framework.scheduling.state.queue import PendingTasks
+from framework.scheduling.state import State
 
 LAUNCH_TIMEOUT = 600.0  # seconds to reach RUNNING; a CUDA image takes minutes to pull
 KILL_AGAIN_AFTER = 30.0
 
 
-def stage(
-    state: State,
-    pending: PendingTasks,
-    node: Node,
-    resources: Resources,
-    ports: tuple[int | None, ...],
-    reservation: Reservation | None,
-) -> Task:
-    release = pending.release
-    name = release.owner.removeprefix("/").replace("/", "_")
-    task = Task(
-        id=f"{name}.instance-{state.new_uuid()}._app.1",
-        owner=release.owner,
-        version=release.version,
-        configured=release.configured,
-        node=node,
-        role=pending.requirements.role,
-        resources=resources,
-        staged_at=state.now,
-        ports=ports,
-        reservation=reservation.id if reservation else None,
-        health=(Health(),) * len(release.app.health_checks),
-        ready=not release.app.readiness_checks,
-        devices=gpu_binding.settled(state, release.app, node.id) if resources.gpus else None,
-    )
+def stage(state: State, task: Task, *, preemptible: bool) -> None:
     state.tasks[task.id] = task
-    node_capacity.note_launch(state, task)
-    if pending.requirements.preemptible:
-        note_borrower(state, task)
-    state.start_by[task.id] = state.now + LAUNCH_TIMEOUT
-    state.timers.set(TaskDue(task.id), state.start_by[task.id])
+    state.nodes.allocate(task.node.id, task.resources, exclusive=state.settings.exclusive)
+    if preemptible:
+        state.task_notes.note_preemptible(task)
+    state.timers.set(TaskDue(task.id), _start_by(state, task))
     state.notices.append(TaskChanged(task))
-    return task
 
 
-def note_borrower(state: State, task: Task) -> None:
-    if not task.reservation:  # evicting it would free nothing
-        state.lent.setdefault(task.node.id, set()).add(task.id)
+def _start_by(state: State, task: Task) -> float:
+    return state.task_notes.start_clock(task.id, state.now + LAUNCH_TIMEOUT)
 
 
 def advance(state: State, task: Task, status: Status) -> Task:
@@ -74,7 +43,7 @@ def advance(state: State, task: Task, status: Status) -> Task:
     state.tasks[task.id] = task
     if task.state is not before.state:
         if task.state is not TaskState.STARTING:
-            state.start_by.pop(task.id, None)
+            state.task_notes.stop_clock(task.id)
         reservations.follow(state, task)
         state.notices.append(TaskChanged(task, status.message))
         state.timers.set(TaskDue(task.id), state.now)
@@ -86,47 +55,27 @@ def forget(state: State, task: Task, last_state: TaskState, message: str) -> Tas
     """Returns the task as it ended."""
     del state.tasks[task.id]
     state.timers.cancel(TaskDue(task.id))
-    state.unconfirmed.discard(task.id)
-    state.start_by.pop(task.id, None)
-    state.readiness.pop(task.id, None)
-    state.usage.pop(task.id, None)
-    if crew := state.leases.get(task.owner):
-        crew.leave(task.id)
-    task = evolve(task, state=last_state)
-    node_capacity.note_end(state, task)
+    state.task_notes.forget(task)
+    state.nodes.free(task.node.id, task.resources)
     if task.resources.gpus:
-        state.vacated.add(task.node.id)
-    if task.id in state.lent.get(task.node.id, ()):
-        _end_loan(state, task)
+        state.holds.note_vacated(task.node.id)
+    if task.moving is Move.EVICTED and (pause := state.backoffs.note_eviction(task, state.now)):
+        state.timers.set(PauseDue(task.owner, task.node.id), pause.until)
+    task = evolve(task, state=last_state)
     reservations.follow(state, task)
     state.notices.append(TaskChanged(task, message))
-    state.market.look_again = True  # a node that a constraint ruled out may do now
+    state.offers.look_again()  # a node that a constraint ruled out may do now
     state.reconcile_soon(task.owner)
     return task
 
 
-def _end_loan(state: State, task: Task) -> None:
-    state.lent[task.node.id].remove(task.id)
-    if not state.lent[task.node.id]:
-        del state.lent[task.node.id]
-    pause = state.pauses.get(task.owner, {}).get(task.node.id)
-    if task.moving is Move.EVICTED and not (pause and state.now < pause.until):
-        pause = backoffs.after_failure(pause, backoffs.AFTER_EVICTION, task.configured, state.now)
-        state.pauses.setdefault(task.owner, {})[task.node.id] = pause
-        state.timers.set(PauseDue(task.owner, task.node.id), pause.until)
-
-
 def end_pause(state: State, due: PauseDue) -> None:
-    """Its length is remembered a while longer, so that the next one can be longer."""
-    pauses = state.pauses[due.owner]
-    forget_at = pauses[due.node_id].until + backoffs.AFTER_EVICTION.max_seconds
+    forget_at = state.backoffs.remembered_until(due.owner, due.node_id)
     if state.now < forget_at:
         state.timers.set(due, forget_at)
-        state.market.look_again = True
+        state.offers.look_again()
     else:
-        del pauses[due.node_id]
-    if not pauses:
-        del state.pauses[due.owner]
+        state.backoffs.forget_pause(due.owner, due.node_id)
 
 
 def move(state: State, task: Task, why: Move) -> None:
@@ -134,6 +83,12 @@ def move(state: State, task: Task, why: Move) -> None:
     if task.moving is None:
         state.tasks[task.id] = evolve(task, moving=why)
         state.reconcile_soon(task.owner)
+
+
+def stay(state: State, task: Task) -> None:
+    """It need not move after all."""
+    state.tasks[task.id] = evolve(task, moving=None)
+    state.reconcile_soon(task.owner)
 
 
 def kill(state: State, task: Task) -> None:
@@ -165,16 +120,16 @@ def is_lost(state: State, task_id: str) -> bool:
         expunge_at = task.unreachable_since + app.unreachable.expunge_after
         if state.now >= inactive_at:
             state.tasks[task_id] = evolve(task, written_off=True)
-            state.market.look_again = True
+            state.offers.look_again()
             state.reconcile_soon(task.owner)
         state.timers.set(timer, expunge_at if state.now >= inactive_at else inactive_at)
         return state.now >= expunge_at
     if task.started_at is None:
         # Only time in sight counts. Out of it, the task may have been running all along, and the
         # first word of it afterwards is still its oldest update that was never acknowledged.
-        if state.connection is None or task_id in state.unconfirmed:
+        if state.connection is None or task_id in state.task_notes.unconfirmed:
             state.timers.set(timer, state.now + KILL_AGAIN_AFTER)
-        elif state.now < (at := state.start_by.setdefault(task_id, state.now + LAUNCH_TIMEOUT)):
+        elif state.now < (at := _start_by(state, task)):
             state.timers.set(timer, at)
         else:
             kill(state, task)

@@ -9,7 +9,7 @@ ASK_AGAIN_AFTER = 15.0  # a new master says nothing of a task until its agent ha
 
 
 def begin(state: State) -> None:
-    state.unconfirmed = set(state.tasks)
+    state.task_notes.doubt(state.tasks)
     for task in state.tasks.values():
         if task.killed_at is not None:  # the kill may have been lost with the connection
             state.timers.set(TaskDue(task.id), state.now)
@@ -19,14 +19,14 @@ def begin(state: State) -> None:
 def on_due(state: State) -> None:
     if state.connection is None:
         return
-    if state.unconfirmed:
+    if state.task_notes.unconfirmed:
         _ask(state)
     else:
         begin(state)
 
 
 def _ask(state: State) -> None:
-    if tasks := tuple(state.tasks[id] for id in sorted(state.unconfirmed)):
+    if tasks := tuple(state.tasks[id] for id in sorted(state.task_notes.unconfirmed)):
         state.actions.append(Reconcile(tasks))
     state.actions.append(Reconcile())
     state.timers.set(ReconcileDue(), state.now + (ASK_AGAIN_AFTER if tasks else EVERY))
@@ -34,7 +34,7 @@ def _ask(state: State) -> None:
 
 def confirm(state: State, task_id: str) -> None:
     """Once the last task has been heard of, the next round is a full interval away."""
-    if task_id in state.unconfirmed:
-        state.unconfirmed.remove(task_id)
-        if not state.unconfirmed:
+    if task_id in state.task_notes.unconfirmed:
+        state.task_notes.confirm(task_id)
+        if not state.task_notes.unconfirmed:
             state.timers.set(ReconcileDue(), state.now + EVERY)

@@ -13,7 +13,8 @@ from framework.model.app import App
 from framework.model.deployment import Deployment, Folder, Release, Verb
 from framework.scheduling.actions import AppChanged, DeploymentChanged, Phase
 from framework.scheduling.events import CancelDeployment, ConflictError, Deploy, NotFoundError
-from framework.scheduling.state import State, release_key
+from framework.scheduling.state import State
+from framework.scheduling.state.view import View
 from framework.scheduling.tasks import lifecycle
 from framework.scheduling.workloads import groups, releases
 
@@ -30,15 +31,13 @@ def deploy(state: State, request: Deploy) -> None:
     _begin(state, request.id, targets, folders, depths)
 
 
-def preview(state: State, request: Deploy) -> tuple[Mapping[str, Verb], ...]:
+def preview(state: View, request: Deploy) -> tuple[Mapping[str, Verb], ...]:
     """The steps that `deploy` would take. Nothing changes."""
     changed, _, depths = _changes(state, request)
     return _steps(state, _targets(state, changed, request.restart, state.version + 1), depths)
 
 
-def _changes(
-    state: State, request: Deploy
-) -> tuple[groups.Apps, groups.Folders, Mapping[str, int]]:
+def _changes(state: View, request: Deploy) -> tuple[groups.Apps, groups.Folders, Mapping[str, int]]:
     apps = releases.with_service_ports(state, request.apps)
     changed = {id: app for id, app in apps.items() if app != _app(state.current(id))}
     changed |= {id: apps.get(id) or groups.app(state, id) for id in request.restart}
@@ -47,7 +46,7 @@ def _changes(
 
 
 def _targets(
-    state: State, apps: groups.Apps, restart: frozenset[str], version: int
+    state: View, apps: groups.Apps, restart: frozenset[str], version: int
 ) -> dict[str, Release | None]:
     return {
         id: releases.successor(state, app, version, restart=id in restart) if app else None
@@ -105,18 +104,12 @@ def _begin(
     for app_id, release in targets.items():
         before = _app(state.current(app_id))
         state.notices.append(AppChanged(app_id, before, _app(release), state.version))
-        if before:
-            state.directory.remove(before)
-        if release:
-            state.directory.add(release.app)
-            state.releases[release_key(app_id, release.version)] = release
-        state.apps.set(app_id, release.version if release else None)
-        state.locks[app_id] = id
+        state.set_app(app_id, release)
     _enter_step(state, deployment)
 
 
 def _steps(
-    state: State, targets: Mapping[str, Release | None], depths: Mapping[str, int]
+    state: View, targets: Mapping[str, Release | None], depths: Mapping[str, int]
 ) -> tuple[Mapping[str, Verb], ...]:
     """Stopping comes first, and then each app after those that it depends on."""
     order = sorted(targets, key=lambda app_id: (depths.get(app_id, -1), app_id))
@@ -138,18 +131,18 @@ def _enter_step(state: State, deployment: Deployment) -> None:
         return _retire(state, deployment, Phase.SUCCEEDED)
     state.notices.append(DeploymentChanged(deployment, Phase.STEP_BEGAN))
     for app_id in deployment.steps[deployment.step]:
-        state.settled.discard(app_id)
+        state.deployments.mark(app_id, settled=False)
         state.reconcile_soon(app_id)
     return None
 
 
-def note_review(state: State, app_id: str, *, settled: bool) -> None:
+def note_progress(state: State, app_id: str, *, settled: bool) -> None:
     """Go on to the next step once each app in this one has been as it should be."""
     deployment = state.deployment_of(app_id)
     if deployment is None or app_id not in (step := deployment.steps[deployment.step]):
         return
-    (state.settled.add if settled else state.settled.discard)(app_id)
-    if settled and state.settled.issuperset(step):
+    state.deployments.mark(app_id, settled=settled)
+    if settled and all(map(state.settled.__contains__, step)):
         state.notices.append(DeploymentChanged(deployment, Phase.STEP_ENDED))
         _enter_step(state, evolve(deployment, step=deployment.step + 1))
 
@@ -158,8 +151,6 @@ def _retire(state: State, deployment: Deployment, phase: Phase) -> None:
     del state.deployments[deployment.id]
     state.notices.append(DeploymentChanged(deployment, phase))
     for app_id in deployment.apps_before:
-        del state.locks[app_id]
-        state.settled.discard(app_id)
         state.reconcile_soon(app_id)
     state.past_deployments[deployment.id] = deployment
     if len(state.past_deployments) > PAST_KEPT:
@@ -170,7 +161,7 @@ def _retire(state: State, deployment: Deployment, phase: Phase) -> None:
             releases.prune(state, app_id)
 
 
-def in_force(state: State, app_id: str) -> Release | None:
+def in_force(state: View, app_id: str) -> Release | None:
     """The release that the app's tasks should be running now."""
     deployment = state.deployment_of(app_id)
     if deployment is None or deployment.has_reached(app_id):

@@ -10,21 +10,21 @@ from framework.model.app import App
 from framework.model.deployment import Folder
 from framework.model.group import Group
 from framework.scheduling.events import ConflictError, InvalidError, NotFoundError
-from framework.scheduling.state import State
 from framework.scheduling.state.directory import Directory
+from framework.scheduling.state.view import View
 
 Apps = Mapping[str, App | None]
 Folders = Mapping[str, Folder | None]
 
 
-def app(state: State, app_id: str) -> App:
+def app(state: View, app_id: str) -> App:
     release = state.current(app_id)
     if release is None:
         raise NotFoundError(f"App '{app_id}' does not exist")
     return release.app
 
 
-def tree(state: State, group_id: str, version: int | None = None) -> Group:
+def tree(state: View, group_id: str, version: int | None = None) -> Group:
     """The group as it is or, by undoing the deployments since, as it was at `version`."""
     versions: dict[str, int | None] = dict(state.apps)
     folders: dict[str, Folder | None] = {ids.ROOT: Folder(ids.ROOT), **state.folders}
@@ -51,16 +51,17 @@ def tree(state: State, group_id: str, version: int | None = None) -> Group:
     raise NotFoundError(f"Group '{group_id}' does not exist")
 
 
-def _finder(state: State, apps: Apps) -> Callable[[str], set[str]]:
+def _finder(state: View, apps: Apps) -> Callable[[str], set[str]]:
     """Gives the apps that an id will stand for after the change."""
     stored, new = state.directory, Directory(filter(None, apps.values()))
     return lambda id: {each for each in stored.within(id) if each not in apps} | set(new.within(id))
 
 
-def check(state: State, apps: Apps, folders: Folders) -> dict[str, Folder | None]:
+def check(state: View, apps: Apps, folders: Folders) -> dict[str, Folder | None]:
     """Reject a change that breaks the tree. Returns the folders that really change with it."""
     within, changes = _finder(state, apps), dict(folders)
-    after: Folders = ChainMap[str, Any](changes, state.folders)
+    stored: Any = state.folders  # a ChainMap writes only to its first mapping
+    after: Folders = ChainMap(changes, stored)
     for id in [id for id, new in apps.items() if new and id in after]:
         if within(id) - {id}:
             raise ConflictError(f"A group with id [{id}] already exists, and holds apps.")
@@ -78,7 +79,7 @@ def check(state: State, apps: Apps, folders: Folders) -> dict[str, Folder | None
     return {id: new for id, new in changes.items() if new != state.folders.get(id)}
 
 
-def depths(state: State, apps: Apps, folders: Folders) -> dict[str, int]:
+def depths(state: View, apps: Apps, folders: Folders) -> dict[str, int]:
     """For each app that is set, the length of the longest chain of apps that it depends on."""
     within = _finder(state, apps)
 

@@ -19,14 +19,15 @@ from framework.scheduling.events import (
     ScheduleDue,
     WorkloadDue,
 )
-from framework.scheduling.state import State, release_key
+from framework.scheduling.state import State
+from framework.scheduling.state.view import View, release_key
 from framework.scheduling.workloads import work
 
 RUNS_KEPT = 10  # of each kind, in a job's history
 TASKS_KEPT = 100  # of a run that is retried again and again
 
 
-def get(state: State, job_id: str) -> Job:
+def get(state: View, job_id: str) -> Job:
     if job_id not in state.jobs:
         raise NotFoundError("Job not found")
     return state.jobs[job_id]
@@ -109,7 +110,7 @@ def note_task(state: State, task: Task, *, ended: bool = False) -> None:
         state.runs[run.key] = evolve(run, tasks=(*others, noted)[-TASKS_KEPT:])
 
 
-def review(state: State, run: Run) -> None:
+def end_if_over(state: State, run: Run) -> None:
     """Fail a run that has not started in time, and file one whose last task has ended."""
     tasks = state.tasks.of(run.key)
     has_launched = tasks or any(each.state is not TaskState.DROPPED for each in run.tasks)

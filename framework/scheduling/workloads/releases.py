@@ -8,13 +8,14 @@ from attrs import evolve
 from framework.model.app import App
 from framework.model.deployment import Release
 from framework.scheduling.events import InvalidError
-from framework.scheduling.state import State, release_key
+from framework.scheduling.state import State
+from framework.scheduling.state.view import View, release_key
 
 KEPT = 50  # versions of each app
 SERVICE_PORTS = range(10000, 20001)
 
 
-def successor(state: State, app: App, version: int, *, restart: bool) -> Release:
+def successor(state: View, app: App, version: int, *, restart: bool) -> Release:
     """Tasks that already run this configuration are kept, even those of an outgoing version."""
     running = {task.version for task in state.tasks.of(app.id) if task.counts}
     candidates = [state.current(app.id), *(state.release(app.id, each) for each in sorted(running))]
@@ -24,7 +25,7 @@ def successor(state: State, app: App, version: int, *, restart: bool) -> Release
     return Release(app.id, app, version, version)
 
 
-def with_service_ports(state: State, apps: Mapping[str, App | None]) -> dict[str, App | None]:
+def with_service_ports(state: View, apps: Mapping[str, App | None]) -> dict[str, App | None]:
     """Replace each service port of 0 with a free one."""
     if not any(app and 0 in app.service_ports for app in apps.values()):
         return dict(apps)

@@ -1,24 +1,45 @@
-"""How many tasks a service should launch, and which it should kill, to become its release."""
+"""An app whose tasks run until they are replaced, within its upgrade strategy."""
 
 import math
 from collections.abc import Sequence
 
 from attrs import frozen
 
-from framework.model.app import App, KillSelection
+from framework.model.app import App, Behavior, KillSelection
 from framework.model.deployment import Release
 from framework.model.task import Task, TaskState
+from framework.scheduling.events import Status
 from framework.scheduling.nodes import constraints
+from framework.scheduling.settings import Settings
+from framework.scheduling.state import State
+from framework.scheduling.workloads.workload import Changes, Workload
 
 FIRST_TO_GO = (TaskState.UNREACHABLE, TaskState.KILLING, TaskState.STAGING, TaskState.STARTING)
 SICK_AFTER = 3  # failed health checks in a row
 
 
 @frozen
-class Plan:
-    launch: int = 0
-    kill: tuple[Task, ...] = ()
-    settled: bool = False  # a deployment need not wait for this app any longer
+class Service(Workload):
+    @property
+    def is_finite(self) -> bool:
+        return False
+
+    def default_behavior(self, settings: Settings) -> Behavior:
+        return settings.app_behavior
+
+    def changes(self, state: State, tasks: Sequence[Task]) -> Changes:
+        state.work.pop(self.release.owner, None)  # it may have been video work
+        return _changes(self.release, tasks)
+
+    def needs_replacement(self, task: Task, tasks: Sequence[Task]) -> bool:
+        serving = sum(each.serving and not each.moving for each in tasks)
+        return serving - task.serving < upgrade_limits(self.release.app)[0]
+
+    def on_update(self, state: State, task: Task) -> None:
+        """The task's own row is all that there is to keep."""
+
+    def on_end(self, state: State, task: Task, status: Status) -> None:
+        """However it ended, it is replaced."""
 
 
 def upgrade_limits(app: App) -> tuple[int, int]:
@@ -31,7 +52,7 @@ def upgrade_limits(app: App) -> tuple[int, int]:
     return (fewest - 1, most) if app.persistent_volumes else (fewest, most + 1)
 
 
-def plan(release: Release, tasks: Sequence[Task]) -> Plan:
+def _changes(release: Release, tasks: Sequence[Task]) -> Changes:
     app = release.app
     present = [task for task in tasks if not task.written_off]
     new = [task for task in present if task.counts and task.is_of(release)]
@@ -40,7 +61,7 @@ def plan(release: Release, tasks: Sequence[Task]) -> Plan:
     missing = max(app.instances - len(new), 0)
     serving = min(sum(task.serving for task in new), app.instances)
     if all(task.is_of(release) for task in present):
-        return Plan(missing, surplus, settled=serving == len(present) == app.instances)
+        return Changes(missing, surplus, settled=serving == len(present) == app.instances)
 
     fewest, most = upgrade_limits(app)
     needed = max(fewest - serving, 0)
@@ -49,7 +70,7 @@ def plan(release: Release, tasks: Sequence[Task]) -> Plan:
     spare = victims(app, hopeful, len(hopeful) - needed)
     sick = tuple(filter(_is_sick, old))
     room = max(most - len(present), 0)
-    return Plan(min(missing, room), (*surplus, *spare, *sick))
+    return Changes(min(missing, room), (*surplus, *spare, *sick))
 
 
 def _is_sick(task: Task) -> bool:

@@ -16,7 +16,7 @@ from framework.clusters.mesos.master import Access
 from framework.model.app import Backoff
 from framework.scheduling.events import Deploy
 from framework.scheduling.reports.explain import explain
-from framework.scheduling.state import Settings
+from framework.scheduling.settings import Settings
 from framework.service.service import Service
 from framework.store.sqlite import SqliteStore
 from tests.support.api.event_stream import Stream

@@ -16,13 +16,13 @@ def test_a_claim_survives_lost_questions_lost_answers_and_stale_ones(monkeypatch
         for stale in answers:
             coordinator.receive(stale)
         if fate != "lost":
-            answer = messages.Answer(claim.number, leases.claim(claim.task_id, claim.units))
+            answer = messages.Answer(claim.number, leases.lease(claim.task_id, claim.units))
         if fate == "fine":
             answers.append(messages.encode(answer))
             coordinator.receive(answers[-1])
 
     coordinator = video.RemoteCoordinator("me", send, threading.Event())
-    leases.claim("other", ["a"])
+    leases.lease("other", ["a"])
     assert [coordinator.claim(["a", "b", "c"]), coordinator.claim(["c", "d"])] == ["b", "c"]
     assert leases.holders == {"a": "other", "b": "me", "c": "me"}
 

@@ -58,7 +58,7 @@ class StrictWorld(World):
             return
         # It cannot know of a task's end before that update has arrived.
         known = sum(t.resources.gpus for t in self.state.tasks.values() if t.node == task.node)
-        busy = max(known, self.state.capacities[task.node.id].used.gpus)
+        busy = max(known, self.state.nodes.capacities[task.node.id].used.gpus)
         free = max(offered["gpus"], self.totals[task.node.id]["gpus"] - 1000 * busy)
         if behavior == "headroom":
             left = offered - books(app.resources)
@@ -179,8 +179,8 @@ class Cluster(RuleBasedStateMachine):
         state = self.world.state
         offered = [each for each in self.world.in_flight if isinstance(each, events.Offered)]
         on_their_way = {offer.id for event in offered for offer in event.offers}
-        assert set(self.world.offers) <= on_their_way | set(state.market.offers)
-        if state.market.offers:
+        assert set(self.world.offers) <= on_their_way | set(state.offers.by_id)
+        if state.offers.by_id:
             assert state.queue and state.timers.next_time() <= state.now + 1
 
     @invariant()
@@ -223,7 +223,12 @@ class Cluster(RuleBasedStateMachine):
             {(id, r.configured): r.app.instances for id, r in wanted.items()}
         )
         assert set(world.tasks) == set(state.tasks)
-        assert not state.deployments and not state.queue and not state.locks and not state.holds
+        assert (
+            not state.deployments
+            and not state.queue
+            and not state.locks
+            and not state.holds.by_node
+        )
         assert world.suppressed and not world.offers and not world.unacknowledged
 
 

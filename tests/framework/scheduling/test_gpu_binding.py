@@ -133,7 +133,7 @@ def test_a_launch_that_the_agent_refuses_is_delayed_and_explained_and_marks_no_n
     world = world_with(app(gpus=gpus, backoff=Backoff(seconds=60)), gpus=gpus)
     world.tell(world.alive()[0].id, TaskState.DROPPED, **REFUSED)
     world.settle(start=False)
-    assert len(world.launched) == 1 and not world.state.findings
+    assert len(world.launched) == 1 and not world.state.nodes.findings
     assert "No such user 'x'" in why(world, "/a")
     world.wait(60)
     assert "No such user 'x'" in why(world, "/a")
@@ -183,7 +183,7 @@ def test_a_card_is_idle_after_five_minutes_and_use_is_not_stored():
     assert devices_json(world.state, world.state.tasks[task.id])["idle"]
     world.tell(task.id, TaskState.FINISHED)
     world.send(events.WorkerSaid(messages.Usage(task.id, readings)))
-    assert not world.state.usage
+    assert not world.state.task_notes.usage
 
 
 def test_free_gpus_with_too_little_beside_them_are_stranded():

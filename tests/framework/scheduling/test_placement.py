@@ -15,6 +15,7 @@ from framework.scheduling import actions, events
 from framework.scheduling.offers import matching
 from framework.scheduling.refusals import Reason
 from framework.scheduling.reports.explain import explain
+from framework.scheduling.state.queue import Requirements
 from tests.support.world import World, app
 
 
@@ -135,7 +136,7 @@ def test_a_required_port_is_given_once_on_each_node(world):
 )
 def test_reserved_resources_are_used_first_and_only_if_accepted(accepted, taken):
     lots = (Lot(Resources(cpus=2), Ports()), Lot(Resources(cpus=1), role="web"))
-    requirements = matching.Requirements(app(), Resources(cpus=1.5), "web", frozenset(accepted))
+    requirements = Requirements(Resources(cpus=1.5), "web", frozenset(accepted))
     fit = matching.fit(requirements, Offer("o", Node("n", "n"), lots, "web"), Random(0))
     if isinstance(taken, Reason):
         assert fit[0].reason is taken

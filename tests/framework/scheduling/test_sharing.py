@@ -1,4 +1,4 @@
-"""Headroom, the choice among offers, priorities, claims, evictions and maintenance."""
+"""Headroom, the choice among offers, priorities, node holds, evictions and maintenance."""
 
 import math
 from collections import Counter
@@ -161,7 +161,7 @@ def test_a_node_is_not_kept_for_long_if_its_other_tasks_stay(world):
 
 
 @pytest.fixture
-def lent(world):
+def borrowed(world):
     """A GPU node, filled by four tasks that borrow it."""
 
     def fill(**fields):
@@ -172,8 +172,8 @@ def lent(world):
     return fill
 
 
-def test_a_gpu_task_evicts_no_more_than_it_needs_with_the_grace_period(world, lent):
-    lent(upgrade=AT_ONCE, kill_grace=42)
+def test_a_gpu_task_evicts_no_more_than_it_needs_with_the_grace_period(world, borrowed):
+    borrowed(upgrade=AT_ONCE, kill_grace=42)
     run(world, app("/train", cpus=3, gpus=1))
     world.settle(rounds=100)
     assert world.hosts("/train") == ["gpu"] and len(world.alive("/borrower")) == 2
@@ -182,8 +182,8 @@ def test_a_gpu_task_evicts_no_more_than_it_needs_with_the_grace_period(world, le
     assert len(world.alive("/borrower")) == 4
 
 
-def test_an_eviction_waits_for_the_replacement_that_minimum_health_asks_for(world, lent):
-    lent()
+def test_an_eviction_waits_for_the_replacement_that_minimum_health_asks_for(world, borrowed):
+    borrowed()
     run(world, app("/train", cpus=2, gpus=1))
     assert not world.doomed and "/borrower needs a healthy replacement" in why(world, "/train")
     world.add_node("cpu")
@@ -194,26 +194,26 @@ def test_an_eviction_waits_for_the_replacement_that_minimum_health_asks_for(worl
 
 
 @pytest.mark.parametrize("how", ["removed", "placed elsewhere"])
-def test_a_borrower_stays_if_the_room_is_no_longer_needed(world, lent, how):
-    lent()
+def test_a_borrower_stays_if_the_room_is_no_longer_needed(world, borrowed, how):
+    borrowed()
     run(world, app("/train", cpus=2, gpus=1, mem=1))
     if how == "removed":
         run(world, remove=["/train"])
     else:
         world.add_node("other", cpus=2, mem=64, gpus=1)
         world.settle()
-    assert not world.doomed and not world.state.queue and not world.state.holds
+    assert not world.doomed and not world.state.queue and not world.state.holds.by_node
 
 
-def test_nobody_is_evicted_while_another_node_has_room_or_for_a_cpu_task(world, lent):
-    lent(upgrade=AT_ONCE)
+def test_nobody_is_evicted_while_another_node_has_room_or_for_a_cpu_task(world, borrowed):
+    borrowed(upgrade=AT_ONCE)
     world.add_node("other", gpus=1)
     run(world, app("/train", gpus=1), app("/cpu", cpus=8, labels={"PRIORITY": "9"}))
     assert world.hosts("/train") == ["other"] and not world.doomed
 
 
-def test_a_gpu_task_that_keeps_crashing_does_not_evict_in_a_loop(world, lent):
-    lent(upgrade=AT_ONCE)
+def test_a_gpu_task_that_keeps_crashing_does_not_evict_in_a_loop(world, borrowed):
+    borrowed(upgrade=AT_ONCE)
     world.deploy(app("/train", cpus=2, gpus=1))
     for _ in range(600):
         world.settle(rounds=1)
@@ -308,10 +308,14 @@ def test_a_preview_says_what_then_happens_and_changes_nothing(world):
         world.add_node(name, cpus=cpus, gpus=gpus)
     run(world, app("/old", cpus=2, gpus=1, instances=3))
     apps = [app("/cpu", cpus=5, instances=9), app("/gpu", cpus=3, gpus=2, instances=2)]
-    before = (dict(world.stored), dict(world.state.capacities), world.state.gpu_demand.reserve)
+    before = (
+        dict(world.stored),
+        dict(world.state.nodes.capacities),
+        world.state.gpu_demand.reserve,
+    )
     cpu, gpu = preview(world.state, apps)
     world.send()
-    assert (world.stored, world.state.capacities, world.state.gpu_demand.reserve) == before
+    assert (world.stored, world.state.nodes.capacities, world.state.gpu_demand.reserve) == before
     run(world, *apps)
     for foreseen in (cpu, gpu):
         assert sorted(node.hostname for node in foreseen.nodes) == world.hosts(foreseen.app_id)

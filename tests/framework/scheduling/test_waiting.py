@@ -12,9 +12,8 @@ from framework.model.container import Container, PersistentVolume
 from framework.model.node import Capacity, Node
 from framework.model.offer import Lot, Offer
 from framework.model.resources import Resources
-from framework.model.task import TaskState
+from framework.model.task import Reservation, TaskState
 from framework.scheduling import actions, events
-from framework.scheduling.offers import reservations
 from framework.scheduling.reports.dry_run import preview
 from framework.scheduling.reports.explain import explain
 from tests.support.world import AT_ONCE, PREEMPTIBLE, World, app, run, why
@@ -23,7 +22,12 @@ WITH_DATA = Container(volumes=(PersistentVolume("data", 10),))
 DRAINING = ((0, math.inf),)
 
 
-def test_a_task_gets_the_node_kept_for_it_although_another_stands_before_it_in_line(world):
+def reserve(world, owner, node):
+    world.state.reservations["r"] = Reservation("r", owner, node, "*")
+    return world.state.reservations["r"]
+
+
+def test_a_task_gets_the_node_kept_for_it_although_another_of_its_class_stands_before_it(world):
     for name in "ab":
         world.add_node(name, gpus=2)
         run(world, app(f"/{name}1", gpus=1))
@@ -33,7 +37,7 @@ def test_a_task_gets_the_node_kept_for_it_although_another_stands_before_it_in_l
     world.wait(30)
     run(world, remove=["/b1"])
     world.wait(20)
-    assert [claim.owner for claim in world.state.holds.values()] == ["/second"]
+    assert [hold.owner for hold in world.state.holds.by_node.values()] == ["/second"]
     run(world, remove=["/b2"])
     assert world.hosts("/second") == ["b"]
 
@@ -89,14 +93,14 @@ def test_nobody_is_evicted_for_a_task_that_could_not_use_the_room(world, obstacl
     if obstacle == "roles":
         world.deploy(app("/train", gpus=1, accepted_roles=("slave_public",)))
     elif obstacle == "volumes":
-        reservations.add(world.state, "/train", Node("gone", "gone"), "*")
+        reserve(world, "/train", Node("gone", "gone"))
         world.deploy(app("/train", gpus=1, container=WITH_DATA))
         assert why(world, "/train").startswith("waits for its volumes on gone: bring that node")
     else:
         world.inactive.add("gpu")
         world.deploy(app("/train", gpus=1))
     world.settle()
-    assert not world.doomed and not world.state.holds
+    assert not world.doomed and not world.state.holds.by_node
 
 
 def test_offers_are_asked_for_again_when_a_task_of_another_role_takes_a_gpu(world):
@@ -121,7 +125,7 @@ def test_a_borrower_that_was_to_be_evicted_still_leaves_a_node_that_closes(world
 def test_not_even_its_own_volumes_bring_a_task_to_a_node_that_closes(world):
     world.downtimes["a"] = DRAINING
     world.add_node("a")
-    kept = reservations.add(world.state, "/a", world.nodes["a"], "*")
+    kept = reserve(world, "/a", world.nodes["a"])
     world.deploy(app(container=WITH_DATA))
     world.deliver()
     world.connected = False  # the model of Mesos knows no reservations
@@ -138,12 +142,12 @@ def test_not_even_its_own_volumes_bring_a_task_to_a_node_that_closes(world):
 
 def test_why_does_not_advise_a_wipe_while_the_node_with_the_volumes_is_there(world):
     world.add_node("a")
-    reservations.add(world.state, "/a", world.nodes["a"], "*")
+    reserve(world, "/a", world.nodes["a"])
     run(world, app(container=WITH_DATA))
     assert why(world, "/a") == "waits for its volumes on a: it starts when they are offered"
 
 
-def test_alone_it_counts_right_when_a_gpu_is_reused_before_the_last_tasks_end_is_heard():
+def test_an_exclusive_cluster_is_counted_right_when_a_gpu_is_reused_before_the_end_is_heard():
     world = World(connect=False, exclusive=True)
     node, whole, allocator = Node("n", "n"), Resources(4, 1024, 0, 1), Allocator("*")
     world.send(events.Surveyed((Capacity(node, whole),)), events.Connected("framework"))
@@ -152,14 +156,14 @@ def test_alone_it_counts_right_when_a_gpu_is_reused_before_the_last_tasks_end_is
     (first,) = world.state.tasks.values()
     world.send(events.Offered((allocator.freed(first),)))
     world.send(events.Status(first.id, TaskState.FAILED))
-    assert world.state.capacities["n"].used == Resources(1, 128, 0, 1)
+    assert world.state.nodes.capacities["n"].used == Resources(1, 128, 0, 1)
 
     world.crash()
     (second,) = world.state.tasks.values()
     world.send(events.Surveyed((Capacity(node, whole),)), events.Connected("framework"))
     world.send(events.Offered((allocator.offer(node, Lot(whole)),)))
     world.send(events.Status(second.id, TaskState.UNKNOWN))
-    assert world.state.capacities["n"].used == Resources(1, 128, 0, 1)
+    assert world.state.nodes.capacities["n"].used == Resources(1, 128, 0, 1)
 
 
 def test_why_names_an_agent_that_makes_no_offers(world):
@@ -218,5 +222,5 @@ def test_the_refusals_of_a_node_that_has_gone_are_forgotten(world):
     world.deploy(app(cpus=1000))
     world.settle()
     assert set(world.state.queue["/a"].latest) == {"stays", "goes"}
-    world.send(events.Surveyed((world.state.capacities["stays"],)))
+    world.send(events.Surveyed((world.state.nodes.capacities["stays"],)))
     assert set(world.state.queue["/a"].latest) == {"stays"}

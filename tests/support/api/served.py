@@ -20,7 +20,7 @@ from framework.model.offer import Lot
 from framework.model.resources import Ports, Resources
 from framework.model.task import TaskState
 from framework.scheduling import actions, events
-from framework.scheduling.state import Settings
+from framework.scheduling.settings import Settings
 from framework.service.service import Service
 from tests.support.running import Framework
 from tests.support.waiting import until

@@ -24,7 +24,7 @@ def tasks_of(api, id):
 
 
 def _cards(api, task):
-    count = api.service.state.capacities[task.node.id].total.gpus
+    count = api.service.state.nodes.capacities[task.node.id].total.gpus
     model = task.node.attributes.get("gpu_model", "Made-up card").replace("_", " ")
     ids = (uuid.uuid5(uuid.NAMESPACE_DNS, f"{n}.{task.node.hostname}") for n in range(count))
     return tuple(Card(f"GPU-{id}", model, 24 * 2**30) for id in ids)

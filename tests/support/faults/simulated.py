@@ -10,7 +10,7 @@ from unittest.mock import patch
 from framework import definitions
 from framework.model.task import TaskState
 from framework.scheduling import events
-from framework.scheduling.state import Settings
+from framework.scheduling.settings import Settings
 from framework.service import service, submission
 from framework.store.rows import StoreError
 from framework.store.sqlite import SqliteStore
@@ -110,7 +110,7 @@ class Run:
             self.host = host = Host(self.path, self)
             with patch.object(asyncio, "get_running_loop", lambda: host):
                 self.service = service.Service(host, host, Settings())
-            self.service.state.random = Random(self.random.random())
+            self.service._state.random = Random(self.random.random())
             self.service.start()
             self.attempt(host.ready)
 

@@ -1,0 +1,129 @@
+"""The three kinds of filter, and the chain of them that judges the nodes for one owner's tasks.
+
+A filter is a frozen value, and its fields are all that it knows of the task. So owners with equal
+requirements and equal filters get the same answer from every node: that is an equivalence class.
+
+Within a round, a launch may make a filter refuse more for tasks of the same rank, but never less.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable
+from typing import ClassVar, Self, TypeVar
+
+from framework.model.deployment import Release
+from framework.model.node import Capacity, Node
+from framework.scheduling.placement.draft import Draft
+from framework.scheduling.refusals import Refusal
+from framework.scheduling.state.offer_book import FreeResources
+from framework.scheduling.state.queue import Requirements
+
+
+class Filter(ABC):
+    __slots__ = ()
+
+    cure: ClassVar[str] = ""  # what `why` advises when this filter is the obstacle
+
+    @classmethod
+    @abstractmethod
+    def of(cls, release: Release, requirements: Requirements) -> Self | None:
+        """None if it has nothing to say of these tasks."""
+
+    @classmethod
+    def singles_out(cls, draft: Draft) -> Iterable[str]:
+        """For a filter with a field that is not compared: the owners for whom that field matters.
+
+        Each of them has a turn of its own, whatever its equivalence class.
+        """
+        return ()
+
+
+class OwnerFilter(Filter):
+    """Whether the owner may have one more task anywhere."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def refusal(self, draft: Draft) -> Refusal | None: ...
+
+
+class NodeFilter(Filter):
+    """Whether a node may take the task, whatever is free there.
+
+    A node that one of these refuses is not held for the task, and nobody is evicted from it.
+    """
+
+    __slots__ = ()
+
+    never: ClassVar[str | None] = "no node may take it. On {host}, {message}"
+    """What `why` says if it refuses every node. None if waiting helps."""
+    binds_volumes: ClassVar[bool] = False  # it even keeps a task from the node with its data
+
+    @abstractmethod
+    def refusal(self, draft: Draft, node: Node) -> Refusal | None: ...
+
+    def rules_out(self, node: Node) -> bool:
+        """Whether the node's attributes alone exclude it. `why` then leaves it out of its sums."""
+        return False
+
+
+class UsageFilter(Filter):
+    """Whether the task may have what is free on a node just now."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def refusal(self, draft: Draft, node: Node, free: FreeResources) -> Refusal | None: ...
+
+
+Kind = TypeVar("Kind", bound=Filter)
+
+
+def equivalence_class(requirements: Requirements, filters: tuple[Filter, ...]) -> Hashable:
+    return requirements, filters
+
+
+class Chain:
+    """Each question is answered by the first filter of its kind that refuses."""
+
+    def __init__(self, draft: Draft, requirements: Requirements, filters: Iterable[Filter]) -> None:
+        self._draft, self._requirements, self._filters = draft, requirements, tuple(filters)
+        self.owner_filters = [each for each in self._filters if isinstance(each, OwnerFilter)]
+        self.node_filters = [each for each in self._filters if isinstance(each, NodeFilter)]
+        self.usage_filters = [each for each in self._filters if isinstance(each, UsageFilter)]
+
+    def find(self, kind: type[Kind]) -> Kind | None:
+        return next((each for each in self._filters if type(each) is kind), None)
+
+    def owner_refusal(self) -> Refusal | None:
+        for each in self.owner_filters:
+            if refusal := each.refusal(self._draft):
+                return refusal
+        return None
+
+    def node_refusal(self, node: Node, *, has_its_volumes: bool = False) -> Refusal | None:
+        for each in self.node_filters:
+            applies = each.binds_volumes or not has_its_volumes
+            if applies and (refusal := each.refusal(self._draft, node)):
+                return refusal
+        return None
+
+    def usage_refusal(self, node: Node, free: FreeResources) -> Refusal | None:
+        for each in self.usage_filters:
+            if refusal := each.refusal(self._draft, node, free):
+                return refusal
+        return None
+
+    def refusal(self, node: Node, free: FreeResources) -> Refusal | None:
+        return self.node_refusal(node) or self.usage_refusal(node, free)
+
+    def could_use(self, capacity: Capacity) -> bool:
+        """Whether it is worth holding the node for the owner, or clearing it."""
+        takes_offers = bool(self._requirements.accepted_roles) and not self.owner_refusal()
+        return takes_offers and capacity.offers and not self.node_refusal(capacity.node)
+
+    def eligible(self) -> list[Capacity]:
+        """The nodes that no filter rules out."""
+        nodes = self._draft.capacities()
+        for each in self.node_filters:
+            nodes = [capacity for capacity in nodes if not each.rules_out(capacity.node)]
+        return nodes

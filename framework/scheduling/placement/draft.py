@@ -1,0 +1,230 @@
+"""A plan in the making, and the cluster as it would be with that plan carried out.
+
+A draft lies over a view of the state, and holds only what its decisions change. So whatever
+plans must ask the draft about those things, and `draft.state` about the rest.
+"""
+
+from collections.abc import Callable, Iterable, Sequence, Set
+from functools import partial
+from typing import TypeVar
+
+from attrs import evolve
+
+from framework.model.constraint import Constraint
+from framework.model.deployment import Release
+from framework.model.node import Capacity
+from framework.model.offer import Lot, Offer
+from framework.model.task import Move, Reservation, Task
+from framework.scheduling.actions import Placement
+from framework.scheduling.events import Timer
+from framework.scheduling.nodes.constraints import Spread
+from framework.scheduling.offers import reservations
+from framework.scheduling.placement.plan import Decision, EndHold, Evict, Hasten, Hold, Plan
+from framework.scheduling.state.node_holds import NodeHold
+from framework.scheduling.state.nodes import with_task
+from framework.scheduling.state.offer_book import FreeResources, NodeOffers, OfferIndex
+from framework.scheduling.state.queue import PendingTasks
+from framework.scheduling.state.tables import Overlay
+from framework.scheduling.state.view import View
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+class Draft:
+    def __init__(self, state: View) -> None:
+        self.state, self.settings, self.now = state, state.settings, state.now
+        self.gpu_demand = state.gpu_demand
+        self.vacated: Set[str] = state.holds.vacated
+        self.pauses = state.backoffs.pauses
+        self.openings = 0
+        """Counts the decisions after which tasks that were refused may fare better."""
+        self._decisions: list[Decision] = []
+        self._undo: list[Callable[[], object]] | None = None
+        self._offers = Overlay(self._first_offers)
+        self._capacities = Overlay(state.nodes.capacities.get)
+        self._holds = Overlay(self._first_hold)
+        self._held_for = Overlay(state.holds.held_for)
+        self._preemptible = Overlay(self._first_preemptible)
+        self._first_with_preemptible = state.task_notes.preemptible
+        self._newly_with_preemptible: dict[str, None] = {}
+        self._tasks: dict[str, dict[str, Task]] = {}  # the new and the changed, by owner and id
+        self._reservations: dict[str, dict[str, Reservation]] = {}  # the new, likewise
+        self._spreads: dict[str, Spread] = {}
+
+    # What it starts from
+
+    def _first_offers(self, role: str) -> OfferIndex:
+        return self.state.offers.draft(role)
+
+    def _first_hold(self, node_id: str) -> NodeHold | None:
+        return self.state.holds.by_node.get(node_id)
+
+    def _first_preemptible(self, node_id: str) -> tuple[Task, ...]:
+        task_ids = self._first_with_preemptible.get(node_id, ())
+        return tuple(self.state.tasks[id] for id in task_ids)
+
+    def _first_tasks(self, owner: str) -> list[Task]:
+        return self.state.tasks.of(owner)
+
+    def _first_reservations(self, owner: str) -> list[Reservation]:
+        return reservations.kept(self.state, owner)
+
+    # Questions
+
+    def offers(self, role: str) -> OfferIndex:
+        return self._offers[role]
+
+    def capacity(self, node_id: str) -> Capacity | None:
+        return self._capacities[node_id]
+
+    def capacities(self) -> list[Capacity]:
+        listed = self.state.nodes.capacities
+        return [self._capacities.get(id) or each for id, each in listed.items()]
+
+    def waiting(self, owner: str) -> PendingTasks | None:
+        """As the round began."""
+        return self.state.queue.get(owner)
+
+    def release_of(self, task: Task) -> Release:
+        return self.state.release(task.owner, task.version)
+
+    def tasks_of(self, owner: str) -> list[Task]:
+        first = self._first_tasks(owner)
+        if changed := self._tasks.get(owner):
+            return list(({task.id: task for task in first} | changed).values())
+        return first
+
+    def reservations_of(self, owner: str) -> list[Reservation]:
+        return [*self._first_reservations(owner), *self._reservations.get(owner, {}).values()]
+
+    def idle_reservations(self, owner: str) -> list[Reservation]:
+        kept = self.reservations_of(owner)
+        return reservations.idle(kept, self.tasks_of(owner)) if kept else []
+
+    def spread(self, owner: str, configured: int, constraints: Iterable[Constraint]) -> Spread:
+        """Outgoing tasks do not count, so that UNIQUE cannot block an upgrade."""
+        if owner not in self._spreads:
+            tasks = (task for task in self.tasks_of(owner) if task.counts and not task.moving)
+            nodes = [task.node for task in tasks if task.configured == configured]
+            nodes += [reservation.node for reservation in self.idle_reservations(owner)]
+            self._spreads[owner] = Spread(constraints, nodes)
+        return self._spreads[owner]
+
+    def preemptible_on(self, node_id: str) -> tuple[Task, ...]:
+        return self._preemptible[node_id]
+
+    def has_preemptible(self) -> bool:
+        return bool(self._first_with_preemptible or self._newly_with_preemptible)
+
+    def nodes_with_preemptible(self) -> Iterable[str]:
+        return dict.fromkeys((*self._first_with_preemptible, *self._newly_with_preemptible))
+
+    def hold_on(self, node_id: str) -> NodeHold | None:
+        return self._holds[node_id]
+
+    def held_for(self, pending: PendingTasks) -> tuple[str, ...]:
+        return self._held_for[pending.id]
+
+    def eviction_is_blocked(self, node_id: str) -> bool:
+        """Whether a task that must leave the node still waits for its replacement."""
+        return any(task.moving and task.killed_at is None for task in self._preemptible[node_id])
+
+    def gives_way(self, node_id: str) -> bool:
+        """Whether the hold on the node now keeps out only the tasks that it would evict."""
+        hold = self._holds[node_id]
+        return bool(hold and hold.overdue and self.eviction_is_blocked(node_id))
+
+    # Decisions
+
+    def launch(self, placement: Placement, offers: NodeOffers, left: tuple[Lot, ...]) -> None:
+        """`left` is what remains of `offers`."""
+        task, node = placement.task, placement.task.node
+        self._decisions.append(placement)
+        self._set(self._tasks.setdefault(task.owner, {}), task.id, task)
+        if placement.reserves:
+            made = reservations.made_for(task)
+            self._set(self._reservations.setdefault(task.owner, {}), made.id, made)
+        if task.owner in self._spreads and (placement.reserves or not task.reservation):
+            self._spreads[task.owner].add(node)  # an idle reservation was counted already
+        if placement.app.preemptible and not task.reservation:
+            self._set(self._preemptible, node.id, (*self._preemptible[node.id], task))
+            self._set(self._newly_with_preemptible, node.id, None)
+        if self._preemptible[node.id]:
+            self.openings += 1  # it may take an eviction now to make room there
+        if capacity := self._capacities[node.id]:
+            capacity = with_task(capacity, task.resources, exclusive=self.settings.exclusive)
+            self._set(self._capacities, node.id, capacity)
+        offer, index = Offer(offers.offer.id, node, left, task.role), self._offers[task.role]
+        index.put(NodeOffers(offer, offers.offer_ids, FreeResources.offered(offer, capacity)))
+        if self._undo is not None:
+            self._undo.append(partial(index.put, offers))
+
+    def hold(self, node_id: str, hold: NodeHold, seconds: float) -> None:
+        """It takes the place of any other."""
+        held = self._held_for[hold.pending_id]
+        if node_id not in held:
+            self.end_hold(node_id)
+            self._set(self._held_for, hold.pending_id, (*held, node_id))
+        self._set(self._holds, node_id, hold)
+        self._decisions.append(Hold(node_id, hold, self.now + seconds))
+        self.openings += 1
+
+    def end_hold(self, node_id: str) -> None:
+        """If there is one. Tasks that were to make room, and have not been killed yet, may stay."""
+        if (hold := self._holds[node_id]) is None:
+            return
+        others = tuple(id for id in self._held_for[hold.pending_id] if id != node_id)
+        self._set(self._held_for, hold.pending_id, others)
+        self._set(self._holds, node_id, None)
+        evicted = (task for task in self._preemptible[node_id] if task.moving is Move.EVICTED)
+        reprieved = [evolve(task, moving=None) for task in evicted if task.killed_at is None]
+        self._change(node_id, reprieved)
+        self._decisions.append(EndHold(node_id, tuple(task.id for task in reprieved)))
+        self.openings += 1
+
+    def evict(self, pending: PendingTasks, node_id: str, victims: Sequence[Task]) -> None:
+        """The node must be held for `pending`, or others would take the room."""
+        now = {task.id: task for task in self._preemptible[node_id]}
+        staying = (now[task.id] for task in victims if not now[task.id].moving)
+        self._change(node_id, [evolve(task, moving=Move.EVICTED) for task in staying])
+        self._decisions.append(Evict(pending.owner, node_id, tuple(task.id for task in victims)))
+
+    def hasten(self, timer: Timer, at: float) -> None:
+        self._decisions.append(Hasten(timer, at))
+
+    def all_or_nothing(self, attempt: Callable[[], bool]) -> bool:
+        """Keep the decisions that `attempt` makes only if it returns True. These may nest."""
+        outer, count, openings = self._undo, len(self._decisions), self.openings
+        undo = self._undo = []
+        succeeded = attempt()
+        self._undo = outer
+        if not succeeded:
+            for step in reversed(undo):
+                step()
+            del self._decisions[count:]
+            self._spreads.clear()
+            self.openings = openings
+        elif outer is not None:
+            outer += undo
+        return succeeded
+
+    def plan(self) -> Plan:
+        tasks = (each.task for each in reversed(self._decisions) if isinstance(each, Placement))
+        latest_first = dict.fromkeys((task.role, task.node.id) for task in tasks)
+        left = (self._offers[role].by_node[node_id] for role, node_id in reversed(latest_first))
+        return Plan(tuple(self._decisions), tuple(left))
+
+    def _change(self, node_id: str, tasks: Sequence[Task]) -> None:
+        changed = {task.id: task for task in tasks}
+        on_node = tuple(changed.get(task.id, task) for task in self._preemptible[node_id])
+        self._set(self._preemptible, node_id, on_node)
+        for task in tasks:
+            self._set(self._tasks.setdefault(task.owner, {}), task.id, task)
+            self._spreads.pop(task.owner, None)
+
+    def _set(self, table: dict[Key, Value], key: Key, value: Value) -> None:
+        if self._undo is not None:
+            restore = partial(table.__setitem__, key, table[key]) if key in table else None
+            self._undo.append(restore or partial(table.pop, key))
+        table[key] = value

@@ -1,0 +1,208 @@
+"""The state, for those who may only read it: the API, the reports and the planning of a round.
+
+It is the state itself under a narrower type, so it costs nothing, and mypy refuses any write.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Protocol
+
+from executor.protocol.gpus import Reading
+from executor.protocol.video_work import Progress
+from framework.model import ids
+from framework.model.app import App
+from framework.model.deployment import Deployment, Folder, Release
+from framework.model.findings import FailedStart, Findings
+from framework.model.job import Job
+from framework.model.node import Capacity
+from framework.model.resources import Resources
+from framework.model.task import Failure, Reservation, Task, TaskState
+from framework.model.work import History, Run, Work
+from framework.scheduling.events import Connected, Probed
+from framework.scheduling.refusals import Reason
+from framework.scheduling.settings import Settings
+from framework.scheduling.state.backoffs import Delay
+from framework.scheduling.state.gpu_demand import GpuDemand
+from framework.scheduling.state.metrics import Waits
+from framework.scheduling.state.node_holds import NodeHold
+from framework.scheduling.state.offer_book import OfferIndex
+from framework.scheduling.state.queue import PendingTasks
+from framework.scheduling.state.tables import Rows
+
+FRAMEWORK_ID = "framework id"
+
+
+def release_key(owner: str, version: int) -> str:
+    return f"{owner}@{version}"
+
+
+class DirectoryView(Protocol):
+    def within(self, id: str) -> Set[str]: ...
+    @property
+    def service_ports(self) -> Mapping[int, int]: ...
+
+
+class NodesView(Protocol):
+    @property
+    def is_listed(self) -> bool: ...
+    @property
+    def capacities(self) -> Mapping[str, Capacity]: ...
+    @property
+    def closing(self) -> Set[str]: ...
+    @property
+    def findings(self) -> Mapping[str, Findings]: ...
+    @property
+    def failed_starts(self) -> Sequence[FailedStart]: ...
+
+
+class OffersView(Protocol):
+    def draft(self, role: str) -> OfferIndex: ...
+
+
+class GpuDemandView(Protocol):
+    def unusable(self, cpus: float, mem: float, gpus: int) -> float: ...
+    def including(self, waiting: Iterable[tuple[Resources, int]]) -> GpuDemand: ...
+    @property
+    def reserve(self) -> Resources | None: ...
+
+
+class HoldsView(Protocol):
+    def held_for(self, pending_id: int) -> tuple[str, ...]: ...
+    @property
+    def by_node(self) -> Mapping[str, NodeHold]: ...
+    @property
+    def vacated(self) -> Set[str]: ...
+
+
+class TaskNotesView(Protocol):
+    @property
+    def preemptible(self) -> Mapping[str, Iterable[str]]: ...
+    @property
+    def readiness(self) -> Mapping[str, Probed]: ...
+    @property
+    def usage(self) -> Mapping[str, Mapping[str, Reading]]: ...
+
+
+class BackoffsView(Protocol):
+    @property
+    def delays(self) -> Mapping[str, Delay]: ...
+    @property
+    def pauses(self) -> Mapping[str, Mapping[str, Delay]]: ...
+
+
+class LeasesView(Protocol):
+    @property
+    def progress(self) -> Mapping[str, Progress]: ...
+    @property
+    def warnings(self) -> Mapping[str, Sequence[str]]: ...
+
+
+class MetricsView(Protocol):
+    def frames_per_second(self, task_id: str, now: float) -> float | None: ...
+    @property
+    def frames(self) -> Mapping[str, int]: ...
+    @property
+    def waits(self) -> Mapping[bool, Waits]: ...
+    @property
+    def ended(self) -> Mapping[TaskState, int]: ...
+    @property
+    def refused(self) -> Mapping[Reason, int]: ...
+
+
+class View(Protocol):
+    """`State` says what each part is."""
+
+    @property
+    def facts(self) -> Mapping[str, str]: ...
+    @property
+    def apps(self) -> Mapping[str, int]: ...
+    @property
+    def folders(self) -> Mapping[str, Folder]: ...
+    @property
+    def releases(self) -> Rows[Release]: ...
+    @property
+    def deployments(self) -> Mapping[str, Deployment]: ...
+    @property
+    def past_deployments(self) -> Mapping[str, Deployment]: ...
+    @property
+    def tasks(self) -> Rows[Task]: ...
+    @property
+    def failures(self) -> Mapping[str, Failure]: ...
+    @property
+    def reservations(self) -> Rows[Reservation]: ...
+    @property
+    def work(self) -> Mapping[str, Work]: ...
+    @property
+    def jobs(self) -> Mapping[str, Job]: ...
+    @property
+    def next_runs(self) -> Mapping[str, float]: ...
+    @property
+    def runs(self) -> Rows[Run]: ...
+    @property
+    def histories(self) -> Mapping[str, History]: ...
+
+    @property
+    def settings(self) -> Settings: ...
+    @property
+    def now(self) -> float: ...
+    @property
+    def version(self) -> int: ...
+    @property
+    def connection(self) -> Connected | None: ...
+    @property
+    def locks(self) -> Mapping[str, str]: ...
+    @property
+    def settled(self) -> Set[str]: ...
+    @property
+    def directory(self) -> DirectoryView: ...
+    @property
+    def nodes(self) -> NodesView: ...
+    @property
+    def offers(self) -> OffersView: ...
+    @property
+    def queue(self) -> Mapping[str, PendingTasks]: ...
+    @property
+    def gpu_demand(self) -> GpuDemandView: ...
+    @property
+    def holds(self) -> HoldsView: ...
+    @property
+    def task_notes(self) -> TaskNotesView: ...
+    @property
+    def backoffs(self) -> BackoffsView: ...
+    @property
+    def leases(self) -> Mapping[str, LeasesView]: ...
+    @property
+    def metrics(self) -> MetricsView: ...
+
+    @property
+    def framework_id(self) -> str | None:
+        return self.facts.get(FRAMEWORK_ID)
+
+    def release(self, owner: str, version: int) -> Release:
+        return self.releases[release_key(owner, version)]
+
+    def current(self, app_id: str) -> Release | None:
+        """The app as users last set it."""
+        return self.release(app_id, self.apps[app_id]) if app_id in self.apps else None
+
+    def deployment_of(self, app_id: str) -> Deployment | None:
+        return self.deployments[self.locks[app_id]] if app_id in self.locks else None
+
+    def known_deployments(self) -> list[Deployment]:
+        return [*self.deployments.values(), *self.past_deployments.values()]
+
+    def app_of(self, task: Task) -> App:
+        return self.release(task.owner, task.version).app
+
+    def enforced_role(self, owner: str) -> str | None:
+        group = ids.top_group(owner) if owner.startswith(ids.ROOT) else None
+        folder = self.folders.get(f"/{group}") if group else None
+        return group if folder and folder.enforce_role else None
+
+    def role_of(self, release: Release) -> str:
+        if self.settings.exclusive:  # roles only divide a cluster among frameworks
+            return self.settings.role
+        return release.app.role or self.enforced_role(release.owner) or self.settings.role
+
+    def delayed_until(self, owner: str) -> float | None:
+        delay = self.backoffs.delays.get(owner)
+        return delay.until if delay and delay.until > self.now else None

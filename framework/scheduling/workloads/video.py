@@ -1,0 +1,83 @@
+"""Video work, of an app or of a job's run: workers that lease units of it from the scheduler."""
+
+from attrs import evolve, frozen
+
+from executor.protocol.messages import Answer, Claim, FromWorker, Marker, Report
+from executor.protocol.video_work import Outcome, Progress
+from framework.model.task import Task, TaskState
+from framework.model.work import Work
+from framework.scheduling.actions import Tell, WorkerWarned
+from framework.scheduling.events import Status
+from framework.scheduling.state import State
+from framework.scheduling.state.leases import WorkerLeases, combined
+from framework.scheduling.workloads import work
+from framework.scheduling.workloads.batch import Batch
+
+RETRIES_PER_WORKER = 2
+WARNINGS_KEPT = 20
+
+
+@frozen
+class VideoWork(Batch):
+    @property
+    def is_finite(self) -> bool:
+        video = self.release.app.video
+        return self.run is not None or not (video and video.watch)
+
+    def must_leave(self, task: Task) -> bool:
+        """A worker loses nothing by moving."""
+        return task.moving is not None
+
+    def fills_a_place(self, task: Task) -> bool:
+        return task.counts
+
+    def on_end(self, state: State, task: Task, status: Status) -> None:
+        if leases := state.leases.get(task.owner):
+            leases.leave(task.id)
+        super().on_end(state, task, status)
+
+    def take_result(self, state: State, record: Work, task: Task, status: Status) -> None:
+        outcome = status.ending and status.ending.outcome
+        if outcome:
+            record = state.work[task.owner] = _with_outcome(record, outcome)
+        if record.summary:
+            failed, of = record.summary.failed, record.summary.recordings
+            work.end(state, record, f"{failed} of {of} recordings failed" if failed else None)
+        elif task.state is TaskState.FINISHED and outcome:
+            state.work[task.owner] = evolve(record, drained=True)
+        else:
+            self.count_failure(state, record, task, status)
+
+    def is_a_failure(self, task: Task) -> bool:
+        """Losing a worker costs nothing."""
+        return task.state in (TaskState.FAILED, TaskState.ERROR, TaskState.FINISHED)
+
+    def retries(self) -> int:
+        return RETRIES_PER_WORKER * self.release.app.instances
+
+
+def _with_outcome(record: Work, outcome: Outcome) -> Work:
+    return evolve(
+        record,
+        progress=combined([record.progress or Progress(), outcome.progress]),
+        warnings=tuple(dict.fromkeys(record.warnings + outcome.warnings))[:WARNINGS_KEPT],
+        summary=outcome.summary,
+    )
+
+
+def on_message(state: State, message: FromWorker) -> None:
+    task = state.tasks.get(message.task_id)
+    if task is None:
+        return
+    leases = state.leases.setdefault(task.owner, WorkerLeases())
+    if isinstance(message, Marker):
+        first = leases.first_marker(task.id, message.marker)
+        state.actions.append(Tell(task, Answer(message.number, first)))
+    elif isinstance(message, Claim):
+        unit = leases.lease(task.id, message.units)
+        state.actions.append(Tell(task, Answer(message.number, unit)))
+    elif isinstance(message, Report):
+        leases.report(task.id, message.progress, message.latest_units)
+        state.metrics.note_progress(task, message.progress, state.now)
+        for text in leases.new_warnings(task.id, message.latest_warnings, message.warned):
+            state.notices.append(WorkerWarned(task, text))
