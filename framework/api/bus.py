@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from aiohttp import web
 from attrs import Factory, define
 
-from framework.api.access import shown_to
-from framework.api.credentials import Role
+from framework.api.access.admission import shown_to
+from framework.api.access.credentials import Role
 from framework.api.dashboard_changes import News
 from framework.api.replies import Json, Refusal, encode
 from framework.api.views.apps import definition_json

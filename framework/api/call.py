@@ -8,8 +8,8 @@ from aiohttp import web
 from attrs import Factory, define, frozen
 
 from framework import definitions
+from framework.api.access.credentials import User
 from framework.api.bus import Bus
-from framework.api.credentials import User
 from framework.api.replies import Refusal, Reply
 from framework.api.routing import Routes
 from framework.definitions import Context, Fault, Read

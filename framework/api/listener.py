@@ -9,9 +9,10 @@ from functools import partial
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from framework.api import audit_log, replies
-from framework.api.access import READING, Access
-from framework.api.credentials import Role, User
+from framework.api import replies
+from framework.api.access import audit_log
+from framework.api.access.admission import READING, Access
+from framework.api.access.credentials import Role, User
 from framework.api.replies import Refusal, Reply
 from framework.definitions.limits import LARGEST_FILE
 

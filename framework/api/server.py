@@ -9,11 +9,12 @@ from aiohttp import web
 from attrs import Factory, define, evolve
 
 from executor.protocol.text import printable
-from framework.api import audit_log, replies
-from framework.api.access import Access, authorize, shown_to, without_secrets
+from framework.api import replies
+from framework.api.access import audit_log
+from framework.api.access.admission import Access, authorize, shown_to, without_secrets
+from framework.api.access.credentials import User
 from framework.api.bus import Bus
 from framework.api.call import Call, Site
-from framework.api.credentials import User
 from framework.api.listener import body_of, serving
 from framework.api.replies import Refusal, Reply
 from framework.api.routes import ROUTES

@@ -15,8 +15,8 @@ from framework.cli.options import A_FILE, option, together
 if TYPE_CHECKING:
     import ssl
 
-    from framework.api.access import Access
-    from framework.api.credentials import Credentials
+    from framework.api.access.admission import Access
+    from framework.api.access.credentials import Credentials
 
 log = logging.getLogger("framework")
 
@@ -37,7 +37,7 @@ api_options = together(
 def take_access(options: dict[str, Any], host: str, *names: str) -> "Access":
     """Removes its own from `options`. `host` is where the API is to listen, under `names` too."""
     from executor.protocol.redact import masked
-    from framework.api.access import Access, is_loopback
+    from framework.api.access.admission import Access, is_loopback
 
     file, is_open = options.pop("credentials"), options.pop("no_auth")
     if file and is_open:
@@ -62,7 +62,7 @@ def take_access(options: dict[str, Any], host: str, *names: str) -> "Access":
 
 
 def _credentials(file: Path) -> "Credentials":
-    from framework.api.credentials import Credentials
+    from framework.api.access.credentials import Credentials
 
     try:
         credentials = Credentials.parse(decoded(file.read_bytes()))

@@ -64,7 +64,7 @@ def pool_name(_: click.Context, __: click.Parameter, name: str | None) -> str | 
 
 @contextmanager
 def one_line_errors() -> Iterator[None]:
-    from framework.cli.running.hosting import EXPECTED
+    from framework.daemon.hosting import EXPECTED
 
     try:
         yield

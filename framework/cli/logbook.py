@@ -62,7 +62,7 @@ class _Json(logging.Formatter):
 
 def set_up_logging(form: str, level: str | None, *, brief: bool) -> None:
     """A brief log is for the start and for finite work, which someone watches: it has no times."""
-    from framework.api.audit_log import discreet
+    from framework.api.access.audit_log import discreet
 
     handler = _ToStderr()
     handler.addFilter(discreet)

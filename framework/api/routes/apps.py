@@ -7,7 +7,7 @@ from attrs import evolve
 
 from executor.protocol.schema.faults import MOST_FINDINGS
 from framework import definitions
-from framework.api.access import shown_to
+from framework.api.access.admission import shown_to
 from framework.api.call import Call
 from framework.api.replies import Json, Reply
 from framework.api.routing import Routes

@@ -5,8 +5,8 @@ from importlib.metadata import version
 
 from aiohttp import web
 
-from framework.api import openapi
 from framework.api.call import Call
+from framework.api.openapi import document
 from framework.api.replies import Json, Refusal
 from framework.api.routing import Routes
 from framework.scheduling.workloads.releases import KEPT, SERVICE_PORTS
@@ -51,7 +51,7 @@ async def ping(call: Call) -> web.Response:
 @route("GET", "/openapi.json")
 async def describe(call: Call) -> Json:
     """Describe this API."""
-    return openapi.description(call.site.routes, _own_version())
+    return document.description(call.site.routes, _own_version())
 
 
 @route("GET", "/v2/whoami", reply="user")

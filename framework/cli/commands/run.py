@@ -14,7 +14,7 @@ from framework.cli.logbook import log_options, set_up_logging
 from framework.cli.options import BEHAVIORS, option, reserve_option
 
 if TYPE_CHECKING:
-    from framework.cli.running.plan import Plan
+    from framework.daemon.options import Plan
 
 ADDRESS = "127.0.0.1:8080"
 ORIGIN = re.compile(r"https?://(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\])(:[0-9]{1,5})?/?")
@@ -94,7 +94,7 @@ def run(
     signalled.
     """
     from executor.gpus.declaration import DeclarationError, read_declaration
-    from framework.cli.running.plan import Plan
+    from framework.daemon.options import Plan
     from framework.model.app import Behavior
     from framework.model.resources import Resources
     from framework.scheduling.settings import Settings
@@ -140,8 +140,8 @@ def _carry_out(plan: "Plan", log_format: str, log_level: str | None) -> int:
     """Returns the exit status."""
     import asyncio
 
-    from framework.cli.running import finite, hosting, serving
-    from framework.cli.running.plan import load
+    from framework.daemon import finite, hosting, serving
+    from framework.daemon.options import load
 
     loaded = load(plan)
     if loaded is None:

@@ -28,7 +28,7 @@ def teardown(**options: Any) -> None:
 
 
 async def _tear_down(backend: Backend) -> str:
-    from framework.cli.running.hosting import PATIENCE, open_service
+    from framework.daemon.hosting import PATIENCE, open_service
     from framework.scheduling.settings import Settings
 
     async with open_service(backend, Settings(backend.role), backend.state_path()) as service:

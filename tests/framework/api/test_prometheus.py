@@ -67,7 +67,8 @@ def test_the_queue_its_waits_and_its_refusals(api):
     assert values["offers_refused_total", "InsufficientPorts"] == 0
     assert values["tasks", "TASK_RUNNING"] == values["apps",] == 2
 
-    api.service.state.queue["/train"].since -= 1000
+    queue = api.service.state.queue
+    api.on_loop(queue._update, evolve(queue["/train"], since=queue["/train"].since - 1000))
     api.report(tasks_of(api, "/train")[0].id, TaskState.KILLED)
     values = until(lambda: (v := scrape(api))["queue_wait_seconds_count", "gpu"] == 2 and v)
     assert [values["queue_wait_seconds_bucket", "gpu", le] for le in ("900.0", "3600.0")] == [1, 2]

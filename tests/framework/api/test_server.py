@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 
 from framework.api import replies
-from framework.api.access import Access
+from framework.api.access.admission import Access
 from framework.api.routes import ROUTES
 from framework.api.server import Door, opened
 from tests.support.api.served import app, job

@@ -1,7 +1,7 @@
 """Credentials for tests. Each pair of a name and a secret serves as `auth` for requests."""
 
-from framework.api.access import Access
-from framework.api.credentials import Credentials
+from framework.api.access.admission import Access
+from framework.api.access.credentials import Credentials
 
 ADMIN = ("operator", "admin-secret:0123456789")
 READER = ("viewer", "reader-secret-0123456789")

@@ -8,7 +8,7 @@ from pathlib import Path
 import requests
 from click.testing import CliRunner
 
-from framework.api.access import Access
+from framework.api.access.admission import Access
 from framework.api.server import Door, opened
 from framework.cli import main
 from framework.clusters.allocator import Allocator

@@ -10,8 +10,8 @@ import requests
 from marathon import MarathonClient
 from marathon.exceptions import MarathonHttpError
 
-from framework.api.access import Access
-from framework.api.credentials import Credentials
+from framework.api.access.admission import Access
+from framework.api.access.credentials import Credentials
 from framework.api.listener import HEADERS
 from framework.api.routes import ROUTES
 from framework.api.server import Door, opened

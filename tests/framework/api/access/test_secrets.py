@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from executor.protocol.redact import masked
 from executor.protocol.video_work import WorkError
 from executor.tasks.fetch import FetchError, fetch
-from framework.api.audit_log import discreet
+from framework.api.access.audit_log import discreet
 from framework.api.routes import ROUTES
 from framework.clusters.status import read_status
 from tests.support.api.people import ACCESS, ADMIN, READER

@@ -9,7 +9,7 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from framework import definitions
-from framework.api.access import Access
+from framework.api.access.admission import Access
 from framework.cli.backend import Backend
 from framework.definitions import Context, Definition, Fault
 from framework.scheduling.settings import Settings

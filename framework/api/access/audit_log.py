@@ -9,7 +9,7 @@ from aiohttp import web
 
 from executor.protocol.redact import masked
 from executor.protocol.text import printable
-from framework.api.credentials import User
+from framework.api.access.credentials import User
 from framework.scheduling.events import Deploy, KillTasks, Request, SetJob
 
 log = logging.getLogger("framework.audit")

@@ -13,7 +13,8 @@ from attrs import evolve
 
 from framework.api.server import Door
 from framework.cli.report import ProgressBars, summary_lines
-from framework.cli.running.hosting import (
+from framework.clusters.cluster import ClusterError
+from framework.daemon.hosting import (
     PATIENCE,
     catch_signals,
     failure,
@@ -21,8 +22,7 @@ from framework.cli.running.hosting import (
     open_service,
     race,
 )
-from framework.cli.running.plan import Plan
-from framework.clusters.cluster import ClusterError
+from framework.daemon.options import Plan
 from framework.definitions import Definition
 from framework.model.app import App
 from framework.model.group import Group

@@ -12,14 +12,14 @@ from attrs import define
 
 from framework.api.server import Door
 from framework.api.standby import Standby
-from framework.cli.running.hosting import (
+from framework.daemon.hosting import (
     catch_signals,
     failure,
     listen,
     race,
     watched,
 )
-from framework.cli.running.plan import Plan
+from framework.daemon.options import Plan
 from framework.definitions import Definition
 from framework.service import leadership, submission
 from framework.service.journal import Journal

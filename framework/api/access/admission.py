@@ -11,7 +11,7 @@ from typing import Any
 from attrs import frozen
 
 from executor.protocol.redact import HIDDEN, masked
-from framework.api.credentials import Credentials, Role, User
+from framework.api.access.credentials import Credentials, Role, User
 from framework.api.replies import Refusal
 from framework.api.routing import Route
 

@@ -12,8 +12,8 @@ from typing import Any
 from framework import definitions
 from framework.api.server import Door, opened
 from framework.cli.backend import Backend
-from framework.cli.running.plan import Plan
 from framework.clusters.cluster import ClusterError
+from framework.daemon.options import Plan
 from framework.scheduling.events import RejectedError
 from framework.scheduling.settings import Settings
 from framework.service.service import Service, UnavailableError

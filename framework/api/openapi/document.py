@@ -7,8 +7,8 @@ from http import HTTPStatus
 
 from framework import definitions
 from framework.api.listener import OPEN_PATH
+from framework.api.openapi.reply_schemas import SCHEMAS, TEXT, many, record, reference
 from framework.api.replies import Json
-from framework.api.reply_schemas import SCHEMAS, TEXT, many, record, reference
 from framework.api.routing import PLACEHOLDER, WITH_SLASHES, Parameter, Route, Routes
 from framework.definitions.metronome.schedules import SCHEDULE
 
