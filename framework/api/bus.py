@@ -10,7 +10,7 @@ from attrs import Factory, define
 
 from framework.api.access.admission import shown_to
 from framework.api.access.credentials import Role
-from framework.api.dashboard_changes import News
+from framework.api.dashboard_changes import DashboardChanges
 from framework.api.replies import Json, Refusal, encode
 from framework.api.views.apps import definition_json
 from framework.api.views.common import instant
@@ -22,7 +22,9 @@ from framework.scheduling.state.view import View
 
 LARGEST_BACKLOG = 32 * 2**20  # bytes; a reader that falls further behind is cut off
 MOST_READERS = 500
-NEWS = "dashboard_event"  # only for those who name it: Marathon's clients fail on unknown types
+DASHBOARD_EVENT = (
+    "dashboard_event"  # only for those who name it: Marathon's clients fail on unknown types
+)
 
 
 @define(eq=False)
@@ -32,14 +34,14 @@ class Reader:
     cut_off: Callable[[], None]
     frames: list[bytes] = Factory(list)  # shared with other readers, so many cost little more
     backlog: int = 0  # their size
-    has_news: asyncio.Event = Factory(asyncio.Event)
+    has_frames: asyncio.Event = Factory(asyncio.Event)
 
     def wants(self, kind: str) -> bool:
-        return kind in self.kinds if self.kinds else kind != NEWS
+        return kind in self.kinds if self.kinds else kind != DASHBOARD_EVENT
 
     def take(self) -> bytes:
         frames, self.frames, self.backlog = b"".join(self.frames), [], 0
-        self.has_news.clear()
+        self.has_frames.clear()
         return frames
 
 
@@ -48,7 +50,7 @@ class Bus:
         self.is_closed = False
         self._state = state
         self._readers: set[Reader] = set()
-        self._news: News | None = None  # only while it has a reader
+        self._changes: DashboardChanges | None = None  # only while it has a reader
         self._caller: web.Request | None = None
         self._framework_id = state.framework_id
 
@@ -57,22 +59,24 @@ class Bus:
         if len(self._readers) >= MOST_READERS:
             raise Refusal(503, f"The event stream already has {MOST_READERS} readers, its limit")
         self._readers.add(reader)
-        self._gather_news_if_wanted()
+        self._follow_changes_if_wanted()
         self._publish("event_stream_attached", {"remoteAddress": address})
         try:
             yield
         finally:
             self._readers.discard(reader)
-            self._gather_news_if_wanted()
+            self._follow_changes_if_wanted()
             self._publish("event_stream_detached", {"remoteAddress": address})
 
-    def _gather_news_if_wanted(self) -> None:
-        is_wanted = any(reader.wants(NEWS) for reader in self._readers)
-        if is_wanted and not self._news:
-            self._news = News(self._state, lambda news: self._publish(NEWS, {"changed": news}))
-        elif self._news and not is_wanted:
-            self._news.stop()
-            self._news = None
+    def _follow_changes_if_wanted(self) -> None:
+        is_wanted = any(reader.wants(DASHBOARD_EVENT) for reader in self._readers)
+        if is_wanted and not self._changes:
+            self._changes = DashboardChanges(
+                self._state, lambda changed: self._publish(DASHBOARD_EVENT, {"changed": changed})
+            )
+        elif self._changes and not is_wanted:
+            self._changes.stop()
+            self._changes = None
 
     @contextmanager
     def on_behalf_of(self, caller: web.Request, request: Request) -> Iterator[None]:
@@ -95,9 +99,11 @@ class Bus:
             self._framework_id = notice.framework_id
             who = {"frameworkId": notice.framework_id, "master": notice.master}
             self._publish(f"scheduler_{again}registered_event", who)
-        if self._news:
-            self._news.note(notice)
-        if any(reader.kinds != {NEWS} for reader in self._readers):  # these are costly to make
+        if self._changes:
+            self._changes.note(notice)
+        if any(
+            reader.kinds != {DASHBOARD_EVENT} for reader in self._readers
+        ):  # these are costly to make
             self._publish_marathons(notice)
 
     def _publish_marathons(self, notice: Notice) -> None:
@@ -117,7 +123,7 @@ class Bus:
     def close(self) -> None:
         self.is_closed = True
         for reader in self._readers:
-            reader.has_news.set()
+            reader.has_frames.set()
 
     def _publish(self, kind: str, payload: Json) -> None:
         readers = [each for each in self._readers if each.wants(kind)]
@@ -131,7 +137,7 @@ class Bus:
         for reader in readers:
             reader.frames.append(frames[reader.role])
             reader.backlog += len(frames[reader.role])
-            reader.has_news.set()
+            reader.has_frames.set()
             if reader.backlog > LARGEST_BACKLOG:
                 self._readers.remove(reader)
                 reader.cut_off()

@@ -28,7 +28,7 @@ DEPLOYMENT_HEADER = "Marathon-Deployment-Id"
 
 
 @frozen
-class Site:
+class ApiContext:
     """What all requests share."""
 
     service: Service
@@ -60,7 +60,7 @@ class Site:
 
 @define
 class Call:
-    site: Site
+    api: ApiContext
     request: web.Request
     user: User
     data: bytes = b""
@@ -69,11 +69,11 @@ class Call:
 
     @property
     def state(self) -> View:
-        return self.site.service.state
+        return self.api.service.state
 
     @property
     def context(self) -> Context:
-        return submission.context_of(self.state, self.site.context)
+        return submission.context_of(self.state, self.api.context)
 
     def document(self) -> Any:
         return definitions.parse(self.data)
@@ -87,8 +87,8 @@ class Call:
         """On return it is stored."""
         if self.state.framework_id is None:
             raise Refusal(503, "The framework has not yet registered with its cluster: try again")
-        with self.site.bus.on_behalf_of(self.request, request):
-            notices = self.site.service.request(request)
+        with self.api.bus.on_behalf_of(self.request, request):
+            notices = self.api.service.request(request)
         self.changes.append(request)
         return notices
 
@@ -97,5 +97,5 @@ class Call:
         return self.deployed(request.id, status)
 
     def deployed(self, id: str, status: int | None = None) -> Reply:
-        body = {"deploymentId": id, "version": timestamp(self.site.deployment(id).version)}
+        body = {"deploymentId": id, "version": timestamp(self.api.deployment(id).version)}
         return Reply(body, status, {DEPLOYMENT_HEADER: id})

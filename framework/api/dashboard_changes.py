@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import attrgetter
 
 from framework.api.replies import Json
-from framework.api.views.dashboard import crew_json, status_json
+from framework.api.views.dashboard import status_json, workers_json
 from framework.model.resources import Resources
 from framework.model.task import Task
 from framework.scheduling import actions
@@ -21,7 +21,7 @@ from framework.scheduling.state.view import View
 from framework.scheduling.tasks.health import complaint
 from framework.scheduling.workloads.kinds import in_force
 
-PAUSE = 0.1  # seconds between editions, at least
+PAUSE = 0.1  # seconds between events, at least
 SHARE_OF_TIME = 0.01  # at most, so that a large state is looked at less often
 MOST_NAMED = 100  # ids of one topic
 
@@ -33,7 +33,7 @@ _quiet_part = attrgetter("devices", "addresses", "ready", "moving", "killed_at",
 _shown_part = attrgetter("release", "requirements", "count", "since", "takes_turns")
 
 
-class News:
+class DashboardChanges:
     """Publishes each topic that has changed with its ids, or with None for too many to name."""
 
     def __init__(self, state: View, publish: Callable[[Json], None]) -> None:
@@ -41,16 +41,16 @@ class News:
         self._tasks = dict(state.tasks)
         self._look, self._looked_at = _look(state, self._tasks), state.now
         self._changed: defaultdict[str, set[str]] = defaultdict(set)
-        self._spreading = asyncio.create_task(self._spread(publish))
+        self._publishing = asyncio.create_task(self._publish_regularly(publish))
 
     def note(self, notice: Notice) -> None:
         for topic, id in _items_of(notice):
             self._changed[topic].add(id)
 
     def stop(self) -> None:
-        self._spreading.cancel()
+        self._publishing.cancel()
 
-    async def _spread(self, publish: Callable[[Json], None]) -> None:
+    async def _publish_regularly(self, publish: Callable[[Json], None]) -> None:
         took = 0.0
         while True:
             await asyncio.sleep(max(PAUSE, took / SHARE_OF_TIME))
@@ -117,12 +117,12 @@ def _look(state: View, tasks: Mapping[str, Task]) -> Look:
         for card in state.task_notes.usage[task.id]
         if gpu_binding.is_idle(state, task, card)
     )
-    leases = filter(None, (in_force(state, owner) for owner in state.leases))
+    video = filter(None, (in_force(state, owner) for owner in state.leases))
     deploying = state.locks.keys() - state.settled
     queue, held_for = list(state.queue.values()), state.holds.held_for
     return [
         ("status", status_json(state)),
-        ("status", {"surveyed": state.nodes.is_listed}),
+        ("status", {"listed": state.nodes.is_listed}),
         ("nodes", dict(state.nodes.capacities)),
         ("nodes", dict.fromkeys(state.nodes.closing, True)),
         ("nodes", dict(state.holds.by_node)),
@@ -142,5 +142,5 @@ def _look(state: View, tasks: Mapping[str, Task]) -> Look:
         ("sizes", {"waiting": _with_gpus(pending.requirements.resources for pending in queue)}),
         ("sizes", {"tasks": _with_gpus(task.resources for task in tasks.values())}),
         ("sizes", {"nodes": _with_gpus(each.total for each in state.nodes.capacities.values())}),
-        ("work", {each.owner: crew_json(state, each, state.now) for each in leases}),
+        ("work", {each.owner: workers_json(state, each, state.now) for each in video}),
     ]

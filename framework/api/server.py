@@ -14,7 +14,7 @@ from framework.api.access import audit_log
 from framework.api.access.admission import Access, authorize, shown_to, without_secrets
 from framework.api.access.credentials import User
 from framework.api.bus import Bus
-from framework.api.call import Call, Site
+from framework.api.call import ApiContext, Call
 from framework.api.listener import body_of, serving
 from framework.api.replies import Refusal, Reply
 from framework.api.routes import ROUTES
@@ -44,34 +44,38 @@ LONGEST_WARNING = 300
 
 
 @define
-class Door:
+class LeaderSwitch:
     """What is behind the port: this instance's service while it leads, or else the standby."""
 
     standby: Standby = Factory(Standby)
-    site: Site | None = None
+    api: ApiContext | None = None
 
     @contextmanager
     def leading_to(
         self, service: Service, context: Context, election: Election | None = None
     ) -> Iterator[None]:
-        self.site = site = Site(service, context, ROUTES, Bus(service.state), election)
+        self.api = api = ApiContext(service, context, ROUTES, Bus(service.state), election)
         try:
-            with service.watching(site.note):
+            with service.watching(api.note):
                 yield
         finally:
-            self.site = None
-            site.bus.close()
+            self.api = None
+            api.bus.close()
 
 
-def opened(door: Door, host: str, port: int, access: Access) -> AbstractAsyncContextManager[str]:
+def opened(
+    switch: LeaderSwitch, host: str, port: int, access: Access
+) -> AbstractAsyncContextManager[str]:
     """Yields the base URL. Raises OSError if it cannot bind."""
-    return serving(partial(_serve, door), host, port, access)
+    return serving(partial(_serve, switch), host, port, access)
 
 
-async def _serve(door: Door, request: web.Request, user: User) -> web.StreamResponse:
-    if door.site is None:
-        return await door.standby.answer(request)  # the leader checks the role, and keeps the audit
-    call, route, status = Call(door.site, request, user), None, None
+async def _serve(switch: LeaderSwitch, request: web.Request, user: User) -> web.StreamResponse:
+    if switch.api is None:
+        return await switch.standby.answer(
+            request
+        )  # the leader checks the role, and keeps the audit
+    call, route, status = Call(switch.api, request, user), None, None
     try:
         route, names = _route(call)
         response = await _answer(call, route, names)
@@ -102,7 +106,7 @@ async def _answer(call: Call, route: Route, names: dict[str, str]) -> web.Stream
         if each.name in query
     }
     call.data = await body_of(call.request)
-    await call.site.vouch()
+    await call.api.vouch()
     answer = await route.handler(call, **names, **options)
     if isinstance(answer, web.StreamResponse):
         return answer
@@ -113,7 +117,7 @@ async def _answer(call: Call, route: Route, names: dict[str, str]) -> web.Stream
 
 def _route(call: Call) -> tuple[Route, dict[str, str]]:
     path, method = call.request.path, call.request.method
-    known = list(call.site.routes.matching(path))
+    known = list(call.api.routes.matching(path))
     if not known:
         raise Refusal(404, f"There is no route {path}: /openapi.json lists them")
     fitting = [each for each in known if each[0].method == method.replace("HEAD", "GET")]

@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 from attrs import evolve
 
-from framework.api.server import Door
+from framework.api.server import LeaderSwitch
 from framework.cli.report import ProgressBars, summary_lines
 from framework.clusters.cluster import ClusterError
 from framework.daemon.hosting import (
@@ -22,7 +22,7 @@ from framework.daemon.hosting import (
     open_service,
     race,
 )
-from framework.daemon.options import Plan
+from framework.daemon.options import RunOptions
 from framework.definitions import Definition
 from framework.model.app import App
 from framework.model.group import Group
@@ -53,20 +53,20 @@ def is_finite(definition: Definition) -> bool:
             return not definition.schedules and not definition.dependencies
 
 
-async def finish(plan: Plan, loaded: Sequence[Definition]) -> int:
+async def finish(options: RunOptions, loaded: Sequence[Definition]) -> int:
     async with AsyncExitStack() as stack:
-        backend = evolve(plan.backend, is_private=plan.backend.state is None)
+        backend = evolve(options.backend, is_private=options.backend.state is None)
         path = backend.state_path()
         if backend.is_private:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory("-framework")), "state.db")
-        service = await stack.enter_async_context(open_service(backend, plan.settings, path))
-        door = Door()
+        service = await stack.enter_async_context(open_service(backend, options.settings, path))
+        switch = LeaderSwitch()
         try:
-            await listen(stack, door, plan)
+            await listen(stack, switch, options)
         except OSError:
-            if plan.insists_on_address:
+            if options.insists_on_address:
                 raise
-        stack.enter_context(door.leading_to(service, plan.context))
+        stack.enter_context(switch.leading_to(service, options.context))
         run = FiniteRun(service, loaded)
         stack.enter_context(service.watching(run.note))
         if log.isEnabledFor(logging.INFO):

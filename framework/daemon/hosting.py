@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from framework import definitions
-from framework.api.server import Door, opened
+from framework.api.server import LeaderSwitch, opened
 from framework.cli.backend import Backend
 from framework.clusters.cluster import ClusterError
-from framework.daemon.options import Plan
+from framework.daemon.options import RunOptions
 from framework.scheduling.events import RejectedError
 from framework.scheduling.settings import Settings
 from framework.service.service import Service, UnavailableError
@@ -41,10 +41,10 @@ def watched(service: Service) -> Service:
     return service
 
 
-async def listen(stack: AsyncExitStack, door: Door, plan: Plan) -> str:
-    at = plan.address
+async def listen(stack: AsyncExitStack, switch: LeaderSwitch, options: RunOptions) -> str:
+    at = options.address
     try:
-        return await stack.enter_async_context(opened(door, *at, plan.access))
+        return await stack.enter_async_context(opened(switch, *at, options.access))
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise OSError(f"cannot listen on {at[0]}:{at[1]}: {cause}. Choose with --listen") from error

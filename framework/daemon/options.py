@@ -18,7 +18,7 @@ log = logging.getLogger("framework")
 
 
 @frozen
-class Plan:
+class RunOptions:
     files: Sequence[str]
     backend: Backend
     settings: Settings
@@ -39,12 +39,12 @@ class Plan:
         return Context(self.settings.role, default_network=self.default_network, embedded=embedded)
 
 
-def load(plan: Plan) -> list[Definition] | None:
+def load(options: RunOptions) -> list[Definition] | None:
     """Every file's faults are told before anything starts. None if there were any."""
-    context = evolve(plan.context, directory=Path.cwd())
+    context = evolve(options.context, directory=Path.cwd())
     loaded: dict[str, Definition] = {}
     sources: dict[str, str] = {}
-    for file in plan.files:
+    for file in options.files:
         try:
             read = definitions.load("/dev/stdin" if file == "-" else file, context)
         except definitions.Invalid as refusal:
@@ -54,7 +54,7 @@ def load(plan: Plan) -> list[Definition] | None:
         clash = [Fault(("id",), f"{id} is also in {sources[id]}")] if id in loaded else []
         _tell(file, clash, read.warnings)
         loaded[id], sources[id] = read.value, file
-    return list(loaded.values()) if len(loaded) == len(plan.files) else None
+    return list(loaded.values()) if len(loaded) == len(options.files) else None
 
 
 def _tell(file: str, faults: Sequence[Fault], warnings: Sequence[Fault]) -> None:

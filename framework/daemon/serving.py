@@ -1,4 +1,4 @@
-"""Serving until a signal comes, alone or in turns with other instances."""
+"""Serving until a signal comes, alone or as one of several instances."""
 
 import asyncio
 import gc
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from attrs import define
 
-from framework.api.server import Door
+from framework.api.server import LeaderSwitch
 from framework.api.standby import Standby
 from framework.daemon.hosting import (
     catch_signals,
@@ -19,7 +19,7 @@ from framework.daemon.hosting import (
     race,
     watched,
 )
-from framework.daemon.options import Plan
+from framework.daemon.options import RunOptions
 from framework.definitions import Definition
 from framework.service import leadership, submission
 from framework.service.journal import Journal
@@ -31,15 +31,15 @@ from framework.store.zookeeper import ZooKeeperStore
 log = logging.getLogger("framework")
 
 
-async def serve(plan: Plan, loaded: Sequence[Definition]) -> int:
-    backend, signalled = plan.backend, catch_signals()
-    door = Door(Standby(_trust(backend.ca_bundle)))
+async def serve(options: RunOptions, loaded: Sequence[Definition]) -> int:
+    backend, signalled = options.backend, catch_signals()
+    switch = LeaderSwitch(Standby(_trust(backend.ca_bundle)))
     async with AsyncExitStack() as stack:
         store = None if backend.shared else stack.enter_context(backend.opened_store())
-        url = await listen(stack, door, plan)
+        url = await listen(stack, switch, options)
         log.info("serving on %s, with the state in %s", url, backend.where)
-        instance = _Instance(plan, door, plan.url_for_others(url), loaded)
-        await race(instance.lead(store) if store else instance.take_turns(), signalled.wait())
+        instance = _Instance(options, switch, options.url_for_others(url), loaded)
+        await race(instance.lead(store) if store else instance.lead_or_stand_by(), signalled.wait())
         log.info("stopped; tasks %s", "go on running" if backend.master else "are ended")
     return 0
 
@@ -66,14 +66,14 @@ def _trust(bundle: Path | None) -> ssl.SSLContext | None:
 
 @define
 class _Instance:
-    plan: Plan
-    door: Door
+    options: RunOptions
+    switch: LeaderSwitch
     url: str
     loaded: Sequence[Definition]  # until they have been submitted
 
-    async def take_turns(self) -> None:
-        await leadership.take_turns(
-            self.plan.backend.session, self.url, self._follow, self._lead_a_term
+    async def lead_or_stand_by(self) -> None:
+        await leadership.lead_or_stand_by(
+            self.options.backend.session, self.url, self._follow, self._lead_a_term
         )
 
     async def _follow(self, leader: str) -> None:
@@ -81,20 +81,23 @@ class _Instance:
             # At a takeover, they would undo whatever had been changed in the meantime.
             log.warning("the FILEs are not applied, as another instance leads: use its API")
             self.loaded = ()
-        await self.door.standby.follow(leader)
+        await self.switch.standby.follow(leader)
 
     async def _lead_a_term(self, election: Election) -> None:
         await self.lead(await asyncio.to_thread(ZooKeeperStore, election), election)
 
     async def lead(self, store: Store, election: Election | None = None) -> None:
-        plan, fence = self.plan, election.confirm if election else None
-        cluster = plan.backend.cluster(plan.backend.state_path(), self.url, fence)
+        options, fence = self.options, election.confirm if election else None
+        cluster = options.backend.cluster(options.backend.state_path(), self.url, fence)
         with _out_of_the_collectors_sight():
-            service = watched(Service(store, cluster, plan.settings))
+            service = watched(Service(store, cluster, options.settings))
         journal = Journal(service.state)
         service.start()
         try:
-            with service.watching(journal), self.door.leading_to(service, plan.context, election):
+            with (
+                service.watching(journal),
+                self.switch.leading_to(service, options.context, election),
+            ):
                 with suppress(UnavailableError):  # `failure` has the cause
                     submission.submit(service, self.loaded, again=False)
                     self.loaded = ()

@@ -32,8 +32,8 @@ class Journal:
                 self._outage = notice.cause
                 log.warning("%s; trying again", notice.cause)
             case actions.TaskChanged(task, message):
-                is_news = task.state.ended or task.state is TaskState.UNREACHABLE
-                level = logging.WARNING if is_news else logging.DEBUG
+                is_trouble = task.state.ended or task.state is TaskState.UNREACHABLE
+                level = logging.WARNING if is_trouble else logging.DEBUG
                 level = logging.INFO if task.state in ORDINARY else level
                 said = f": {message}" if message else ""
                 host = task.node.hostname

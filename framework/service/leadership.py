@@ -1,4 +1,4 @@
-"""Instances that share a state in ZooKeeper take turns: one leads, and the others stand by."""
+"""Of the instances that share a state in ZooKeeper, one leads, and the others stand by."""
 
 import asyncio
 import logging
@@ -14,13 +14,13 @@ log = logging.getLogger("framework")
 Follow = Callable[[str], Awaitable[None]]  # is told the leader's URL, or "" if none is known
 
 
-async def take_turns(
+async def lead_or_stand_by(
     connect: Callable[[], Session],
     url: str,
     follow: Follow,
     lead: Callable[[Election], Awaitable[None]],
 ) -> NoReturn:
-    """Each turn has a session of its own, so that nothing of one term is valid in the next."""
+    """Each term has a session of its own, so that nothing of one is valid in the next."""
     while True:
         election = Election(connect(), url)
         try:

@@ -22,11 +22,11 @@ OUR_OWN_TROUBLES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
 
 class Prober:
-    """After a restart every task is due at once, so probes wait for their turn."""
+    """After a restart every task is due at once, so only so many probes run together."""
 
     def __init__(self, report: Callable[[Probed], None]) -> None:
         self._report = report
-        self._turns = asyncio.Semaphore(MOST_AT_ONCE)
+        self._slots = asyncio.Semaphore(MOST_AT_ONCE)
         self._begun: dict[tuple[str, int | None], asyncio.Task[None]] = {}
 
     def begin(self, target: Probe) -> None:
@@ -41,7 +41,7 @@ class Prober:
 
     async def _make(self, target: Probe) -> None:
         try:
-            async with self._turns:
+            async with self._slots:
                 self._report(await probe(target))
         except OSError as error:  # the scheduler asks again for a probe that got no answer
             log.warning("cannot probe %s: %s", target.task_id, os.strerror(error.errno or 0))

@@ -43,7 +43,7 @@ class ReplayMetrics:
         self.samples: list[Sample] = []
         self._free = {each.node.id: each.total for each in nodes}
         self._typical = _typical_per_gpu([each.resources for each in arrivals])
-        self._has_news = True
+        self._has_changed = True
         self._allocated = self._evictions = 0
         self._stranded = sum(map(self._stranded_in, self._free.values()))
         self._waits: dict[int, float] = {}  # until each first started
@@ -61,9 +61,9 @@ class ReplayMetrics:
 
     def sample(self, at: float) -> None:
         """With times, the samples end with the last task to start or end, not with a timer."""
-        if self._has_news or not self.is_timed:
+        if self._has_changed or not self.is_timed:
             self.samples.append(Sample(at, self._allocated, self._stranded, len(self.hosts)))
-        self._has_news = False
+        self._has_changed = False
 
     def figures(self) -> Figures:
         tasks = [(each.resources, row in self.hosts) for row, each in enumerate(self.arrivals)]
@@ -90,7 +90,7 @@ class ReplayMetrics:
         return float(sum(getattr(one, figure) * (next.at - one.at) for one, next in periods) / span)
 
     def _use(self, node: Node, resources: Resources) -> None:
-        self._has_news = True
+        self._has_changed = True
         before = self._free[node.id]
         after = self._free[node.id] = before - resources
         self._allocated += resources.gpus

@@ -98,8 +98,8 @@ class Replay:
             for action in core.conclude(self.state, self.now).actions:
                 self.act(action)
             due = self.state.timers.next_time()
-            has_news = self.inbox and (self.state.queue or self.metrics.is_timed)
-            if not has_news and (due is None or due > self.now):
+            has_events = self.inbox and (self.state.queue or self.metrics.is_timed)
+            if not has_events and (due is None or due > self.now):
                 return
 
     def act(self, action: actions.Action | actions.Probe) -> None:

@@ -95,7 +95,7 @@ def _findings(faults: Sequence[Fault], warnings: Sequence[Fault]) -> list[Json]:
 
 
 @route("GET", "/v2/dashboard/work")
-async def list_crews(call: Call, *, of: str = "") -> Json:
+async def list_workers(call: Call, *, of: str = "") -> Json:
     """For the dashboard: video work with its workers: all, or that of one app or job."""
     state = call.state
     owners = [of, *(run.key for run in state.runs.of(of))] if of else [*state.apps, *state.runs]
@@ -103,6 +103,6 @@ async def list_crews(call: Call, *, of: str = "") -> Json:
     jobs = () if of else state.jobs.values()
     resting = [job for job in jobs if job.run.video and not state.runs.of(job.id)]
     return {
-        "work": (views.crew_json(state, r, time.time()) for r in releases if r and r.app.video),
+        "work": (views.workers_json(state, r, time.time()) for r in releases if r and r.app.video),
         "resting": [views.resting_json(state, job) for job in resting],
     }

@@ -23,7 +23,7 @@ async def list_deployments(call: Call) -> list[Json]:
 @route("GET", "/v2/deployments/{deployment_id}", reply="deployment")
 async def get_deployment(call: Call, deployment_id: str) -> Json:
     """Show a current or recent deployment, with its `status` and each app's `progress`."""
-    state, deployment = call.state, call.site.deployment(deployment_id)
+    state, deployment = call.state, call.api.deployment(deployment_id)
     return deployment_json(state, deployment) | progress_json(state, deployment)
 
 

@@ -18,7 +18,7 @@ HEARTBEAT = 10.0  # seconds; proxies close a stream that is silent for long
 @route("GET", "/v2/events", media_type="text/event-stream")
 async def stream_events(call: Call, *, event_type: Sequence[str] = ()) -> web.StreamResponse:
     """Follow events as they happen: all of Marathon's, or those of the given types."""
-    request, bus = call.request, call.site.bus
+    request, bus = call.request, call.api.bus
     headers = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache"}
     response = web.StreamResponse(headers=headers | {"X-Accel-Buffering": "no"})
     if request.method == "HEAD" or request.transport is None:
@@ -29,5 +29,5 @@ async def stream_events(call: Call, *, event_type: Sequence[str] = ()) -> web.St
         while not bus.is_closed:
             await response.write(reader.take() or b":\n\n")
             with suppress(TimeoutError):
-                await asyncio.wait_for(reader.has_news.wait(), HEARTBEAT)
+                await asyncio.wait_for(reader.has_frames.wait(), HEARTBEAT)
     return response

@@ -31,7 +31,7 @@ def _address(call: Call) -> tuple[str, int]:
 
 def _leader(call: Call) -> str:
     """As the other instances know it, if there are any."""
-    if election := call.site.election:
+    if election := call.api.election:
         return election.leader.partition("://")[2]
     return "{}:{}".format(*_address(call))
 
@@ -51,7 +51,7 @@ async def ping(call: Call) -> web.Response:
 @route("GET", "/openapi.json")
 async def describe(call: Call) -> Json:
     """Describe this API."""
-    return document.description(call.site.routes, _own_version())
+    return document.description(call.api.routes, _own_version())
 
 
 @route("GET", "/v2/whoami", reply="user")
@@ -75,7 +75,7 @@ async def get_info(call: Call) -> Json:
             "master": state.connection.master if state.connection else None,
             "mesos_role": state.settings.role,
             "hostname": host,
-            "default_network_name": call.site.context.default_network,
+            "default_network_name": call.api.context.default_network,
             "features": ["gpu_resources", "secrets", "external_volumes"],
             "local_port_min": SERVICE_PORTS[0],
             "local_port_max": SERVICE_PORTS[-1],
@@ -101,7 +101,7 @@ async def get_leader(call: Call) -> Json:
 @route("DELETE", "/v2/leader")
 async def abdicate(call: Call) -> Json:
     """Have the leader stand by, so that the next instance takes over. 409 with no election."""
-    if call.site.election is None:
+    if call.api.election is None:
         raise Refusal(409, "This is the only instance, so it cannot abdicate")
-    call.site.service.post(DeposedError("this instance was asked to give up the lead"))
+    call.api.service.post(DeposedError("this instance was asked to give up the lead"))
     return {"message": "Leadership abdicated"}

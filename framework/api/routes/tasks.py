@@ -47,7 +47,7 @@ async def list_tasks(
     wanted = embeds(embed)
     tasks = list(call.state.tasks.values())
     if "ended" in wanted:
-        tasks += _ended(call.site.service).values()
+        tasks += _ended(call.api.service).values()
     if "runs" not in wanted:
         tasks = list(filter(belongs_to_app, tasks))
     if of:
@@ -97,7 +97,7 @@ async def read_log(
     The headers Framework-Offset and Framework-Size say where the excerpt starts and how long the
     file is. Framework-Task-State is the task's state just before it was read.
     """
-    service = call.site.service
+    service = call.api.service
     task = call.state.tasks.get(task_id) or _ended(service).get(task_id)
     if task is None:
         raise NotFoundError(f"Task '{task_id}' does not exist")

@@ -122,7 +122,7 @@ def waiting_json(state: View, pending: PendingTasks) -> Json:
     }
 
 
-def crew_json(state: View, release: Release, now: float) -> Json:
+def workers_json(state: View, release: Release, now: float) -> Json:
     """Video work, with each of its workers."""
     workers = [_worker(state, task, now) for task in state.tasks.of(release.owner)]
     return work_json(state, release) | {"crew": workers}
@@ -142,14 +142,14 @@ def resting_json(state: View, job: Job) -> Json:
 
 
 def _worker(state: View, task: Task, now: float) -> Json:
-    crew = state.leases.get(task.owner)
-    progress = crew.progress.get(task.id) if crew else None
+    leases = state.leases.get(task.owner)
+    progress = leases.progress.get(task.id) if leases else None
     pace = state.metrics.frames_per_second(task.id, now)
     return {
         "id": task.id,
         "host": task.node.hostname,
         "state": task.state,
-        "framesPerSecond": pace and round(pace, 1),  # or its fading would be news for ever
+        "framesPerSecond": pace and round(pace, 1),  # or its fading would be a change for ever
         "frames": progress.frames if progress else 0,
         "decoders": progress.decoders if progress else (),
         "recording": progress.recording if progress else "",

@@ -14,7 +14,7 @@ from framework.cli.logbook import log_options, set_up_logging
 from framework.cli.options import BEHAVIORS, option, reserve_option
 
 if TYPE_CHECKING:
-    from framework.daemon.options import Plan
+    from framework.daemon.options import RunOptions
 
 ADDRESS = "127.0.0.1:8080"
 ORIGIN = re.compile(r"https?://(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\])(:[0-9]{1,5})?/?")
@@ -94,7 +94,7 @@ def run(
     signalled.
     """
     from executor.gpus.declaration import DeclarationError, read_declaration
-    from framework.daemon.options import Plan
+    from framework.daemon.options import RunOptions
     from framework.model.app import Behavior
     from framework.model.resources import Resources
     from framework.scheduling.settings import Settings
@@ -123,7 +123,7 @@ def run(
         raise click.UsageError(str(error)) from None
     access = take_access(backend, host.strip("[]"), *([origin["host"]] if origin else ()))
     source = click.get_current_context().get_parameter_source("listen")
-    plan = Plan(
+    options = RunOptions(
         files=files,
         backend=Backend.of(backend),
         settings=settings,
@@ -133,24 +133,24 @@ def run(
         access=access,
         advertise=advertise,
     )
-    raise SystemExit(_carry_out(plan, log_format, log_level))
+    raise SystemExit(_carry_out(options, log_format, log_level))
 
 
-def _carry_out(plan: "Plan", log_format: str, log_level: str | None) -> int:
+def _carry_out(options: "RunOptions", log_format: str, log_level: str | None) -> int:
     """Returns the exit status."""
     import asyncio
 
     from framework.daemon import finite, hosting, serving
     from framework.daemon.options import load
 
-    loaded = load(plan)
+    loaded = load(options)
     if loaded is None:
         return 1
     try:
         if loaded and all(map(finite.is_finite, loaded)):
-            return asyncio.run(finite.finish(plan, loaded))
+            return asyncio.run(finite.finish(options, loaded))
         set_up_logging(log_format, log_level, brief=False)
-        return asyncio.run(serving.serve(plan, loaded))
+        return asyncio.run(serving.serve(options, loaded))
     except hosting.EXPECTED as error:
         logging.getLogger("framework").error("%s", error)
         return 1

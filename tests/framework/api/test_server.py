@@ -13,7 +13,7 @@ import pytest
 from framework.api import replies
 from framework.api.access.admission import Access
 from framework.api.routes import ROUTES
-from framework.api.server import Door, opened
+from framework.api.server import LeaderSwitch, opened
 from tests.support.api.served import app, job
 from tests.support.needs import ROOT
 from tests.support.waiting import until
@@ -64,7 +64,7 @@ def test_changes_wait_until_the_framework_has_an_id(start_api):
 
 def test_a_taken_port_is_an_os_error(api):
     async def listen():
-        async with opened(Door(), "127.0.0.1", urlsplit(api.url).port, Access()):
+        async with opened(LeaderSwitch(), "127.0.0.1", urlsplit(api.url).port, Access()):
             pass
 
     with pytest.raises(OSError):

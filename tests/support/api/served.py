@@ -9,7 +9,7 @@ import requests
 from click.testing import CliRunner
 
 from framework.api.access.admission import Access
-from framework.api.server import Door, opened
+from framework.api.server import LeaderSwitch, opened
 from framework.cli import main
 from framework.clusters.allocator import Allocator
 from framework.clusters.cluster import Excerpt
@@ -116,9 +116,9 @@ class Served(Framework):
         self._loop, self._stopping = asyncio.get_running_loop(), asyncio.Event()
         store = self._store()
         self.service = Service(store, self.cluster, Settings(self._role, exclusive=True))
-        door = Door()
-        async with opened(door, "127.0.0.1", 0, self._access or Access()) as url:
-            with door.leading_to(self.service, Context()):
+        switch = LeaderSwitch()
+        async with opened(switch, "127.0.0.1", 0, self._access or Access()) as url:
+            with switch.leading_to(self.service, Context()):
                 self.service.start()
                 started.set_result(url)
                 await self._stopping.wait()

@@ -14,7 +14,7 @@ from framework.api.access.admission import Access
 from framework.api.access.credentials import Credentials
 from framework.api.listener import HEADERS
 from framework.api.routes import ROUTES
-from framework.api.server import Door, opened
+from framework.api.server import LeaderSwitch, opened
 from tests.support.api.people import ACCESS, ADMIN, READER
 from tests.support.api.served import app
 
@@ -179,17 +179,17 @@ def test_every_kind_of_reply_has_the_headers_that_confine_a_browser(guarded):
 def stand_by(start_api):
     """Opens a standby for a leader. Gives its URL, and a way to tell it of another leader."""
     loop = start_api().on_loop(asyncio.get_running_loop)
-    door, stack = Door(), AsyncExitStack()
+    switch, stack = LeaderSwitch(), AsyncExitStack()
 
     def on_loop(coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, loop).result(60)
 
     def follow(url):
-        on_loop(door.standby.follow(url))
+        on_loop(switch.standby.follow(url))
 
     def start(leader, access):
         follow(leader.url)
-        return on_loop(stack.enter_async_context(opened(door, "127.0.0.1", 0, access))), follow
+        return on_loop(stack.enter_async_context(opened(switch, "127.0.0.1", 0, access))), follow
 
     yield start
     follow("")
