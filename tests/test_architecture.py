@@ -16,6 +16,7 @@ LAYERS = (
     "simulation",
     "service",
     "api",
+    "daemon",
     "cli",
 )
 EFFECTS = (

@@ -1,18 +1,18 @@
-"""Following work that ends: progress while it runs, and a summary afterwards."""
+"""Running work that ends, and following it until it has."""
 
 import asyncio
 import logging
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AbstractContextManager, AsyncExitStack, suppress
 from pathlib import Path
+from typing import Protocol
 
-import click
-from attrs import evolve
+from attrs import evolve, frozen
 
+from executor.protocol.video_work import Progress
 from framework.api.server import LeaderSwitch
-from framework.cli.report import ProgressBars, summary_lines
 from framework.clusters.cluster import ClusterError
 from framework.daemon.hosting import (
     PATIENCE,
@@ -43,6 +43,25 @@ REFRESH = 0.05
 OUTPUT_SHOWN = 2**20  # bytes from the end of a command's stdout and stderr
 
 
+class Bars(Protocol):
+    def show(self, name: str, workers: Sequence[Progress], waiting: str) -> None: ...
+
+
+@frozen
+class Display:
+    """How the work is shown to whoever waits for it."""
+
+    bars: Callable[[], AbstractContextManager[Bars]]
+    output: Callable[[str, bytes], None]  # is given "stdout" or "stderr", and a command's text
+
+
+@frozen
+class Result:
+    id: str  # of the app or the job
+    app: App
+    work: Work | None  # None if it was interrupted
+
+
 def is_finite(definition: Definition) -> bool:
     match definition:
         case App(video=video):
@@ -53,7 +72,9 @@ def is_finite(definition: Definition) -> bool:
             return not definition.schedules and not definition.dependencies
 
 
-async def finish(options: RunOptions, loaded: Sequence[Definition]) -> int:
+async def finish(
+    options: RunOptions, loaded: Sequence[Definition], display: Display
+) -> list[Result]:
     async with AsyncExitStack() as stack:
         backend = evolve(options.backend, is_private=options.backend.state is None)
         path = backend.state_path()
@@ -67,7 +88,7 @@ async def finish(options: RunOptions, loaded: Sequence[Definition]) -> int:
             if options.insists_on_address:
                 raise
         stack.enter_context(switch.leading_to(service, options.context))
-        run = FiniteRun(service, loaded)
+        run = FiniteRun(service, loaded, display)
         stack.enter_context(service.watching(run.note))
         if log.isEnabledFor(logging.INFO):
             stack.enter_context(service.watching(Journal(service.state)))
@@ -78,12 +99,12 @@ async def finish(options: RunOptions, loaded: Sequence[Definition]) -> int:
             await race(failure(service), following, signalled.wait())
         finally:
             await service.stop(unregister=run.may_unregister(private=backend.is_private))
-        return run.summarize()
+        return run.results()
 
 
 class FiniteRun:
-    def __init__(self, service: Service, loaded: Sequence[Definition]) -> None:
-        self._service = service
+    def __init__(self, service: Service, loaded: Sequence[Definition], display: Display) -> None:
+        self._service, self._display = service, display
         self._apps: dict[str, App] = {}  # by the id of the app or the job
         for each in loaded:
             members = each.all_apps if isinstance(each, Group) else [each]
@@ -105,7 +126,7 @@ class FiniteRun:
     async def follow(self, submit: Callable[[], None]) -> None:
         await self._service.connection(PATIENCE)
         submit()
-        with ProgressBars() as bars:
+        with self._display.bars() as bars:
             while any(map(self._is_busy, self._apps)):
                 for id in self._apps:
                     self._attend(id, bars)
@@ -121,7 +142,7 @@ class FiniteRun:
     def _is_busy(self, id: str) -> bool:
         return id not in self._results or bool(self._service.state.tasks.of(self._owner(id)))
 
-    def _attend(self, id: str, bars: ProgressBars) -> None:
+    def _attend(self, id: str, bars: Bars) -> None:
         state, owner = self._service.state, self._owner(id)
         if id in self._results:
             return bars.show(
@@ -150,7 +171,7 @@ class FiniteRun:
         for name in ("stdout", "stderr") if tasks else ():
             with suppress(OSError, ClusterError):
                 excerpt = self._service.cluster.read(tasks[-1], name, -OUTPUT_SHOWN, OUTPUT_SHOWN)
-                click.echo(excerpt.data, nl=False, err=name == "stderr")
+                self._display.output(name, excerpt.data)
 
     def may_unregister(self, *, private: bool) -> bool:
         """A private state is about to go, and with it any way to find its tasks again."""
@@ -158,35 +179,10 @@ class FiniteRun:
         is_all = {*state.apps, *state.jobs} <= self._apps.keys() & self._results.keys()
         return private or (is_all and not state.tasks)
 
-    def summarize(self) -> int:
-        """Prints how each piece of work ended, and returns the exit status."""
-        for id, app in self._apps.items():
-            result = self._results.get(id)
-            if result is None:
-                log.error("%s: interrupted", id)
-            elif app.video and result.summary:
-                click.echo(id)
-                click.echo("\n".join(_video_summary(result, app.video.output)))
-            elif result.error:
-                log.error("%s: %s", id, result.error)
-            else:
-                click.echo(f"{id}: succeeded")
-        return int(
-            not all(id in self._results and self._results[id].succeeded for id in self._apps)
-        )
+    def results(self) -> list[Result]:
+        return [Result(id, app, self._results.get(id)) for id, app in self._apps.items()]
 
 
 def _id_of(owner: str) -> str:
     """An app's own id, or that of a run's job."""
     return owner.partition("/")[0] or owner
-
-
-def _video_summary(result: Work, output: str) -> list[str]:
-    assert result.summary and result.ended_at is not None
-    return summary_lines(
-        result.summary,
-        output=output,
-        new_frames=result.progress.frames if result.progress else 0,
-        seconds=result.ended_at - (result.began_at or result.ended_at),
-        warnings=result.warnings,
-    )

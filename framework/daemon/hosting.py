@@ -11,8 +11,8 @@ from typing import Any
 
 from framework import definitions
 from framework.api.server import LeaderSwitch, opened
-from framework.cli.backend import Backend
 from framework.clusters.cluster import ClusterError
+from framework.daemon.backend import Backend
 from framework.daemon.options import RunOptions
 from framework.scheduling.events import RejectedError
 from framework.scheduling.settings import Settings

@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 
 from framework import definitions
 from framework.api.access.admission import Access
-from framework.cli.backend import Backend
+from framework.daemon.backend import Backend
 from framework.definitions import Context, Definition, Fault
 from framework.scheduling.settings import Settings
 

@@ -9,12 +9,23 @@ import click
 from click.core import ParameterSource
 
 from framework.cli.access import api_options, take_access
-from framework.cli.backend import AN_AMOUNT, ISOLATION, Backend, backend_options, pool_name
+from framework.cli.backend import (
+    AN_AMOUNT,
+    backend_options,
+    blaming_the_secret_file,
+    pool_name,
+    read_backend,
+)
 from framework.cli.logbook import log_options, set_up_logging
 from framework.cli.options import BEHAVIORS, option, reserve_option
+from framework.daemon.backend import ISOLATION
 
 if TYPE_CHECKING:
+    from framework.daemon.finite import Result
     from framework.daemon.options import RunOptions
+    from framework.model.work import Work
+
+log = logging.getLogger("framework")
 
 ADDRESS = "127.0.0.1:8080"
 ORIGIN = re.compile(r"https?://(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\])(:[0-9]{1,5})?/?")
@@ -125,7 +136,7 @@ def run(
     source = click.get_current_context().get_parameter_source("listen")
     options = RunOptions(
         files=files,
-        backend=Backend.of(backend),
+        backend=read_backend(backend),
         settings=settings,
         address=(host.strip("[]"), int(port)),
         insists_on_address=source is not ParameterSource.DEFAULT,
@@ -133,13 +144,15 @@ def run(
         access=access,
         advertise=advertise,
     )
-    raise SystemExit(_carry_out(options, log_format, log_level))
+    with blaming_the_secret_file():
+        raise SystemExit(_carry_out(options, log_format, log_level))
 
 
 def _carry_out(options: "RunOptions", log_format: str, log_level: str | None) -> int:
     """Returns the exit status."""
     import asyncio
 
+    from framework.cli.report import ProgressBars
     from framework.daemon import finite, hosting, serving
     from framework.daemon.options import load
 
@@ -148,9 +161,42 @@ def _carry_out(options: "RunOptions", log_format: str, log_level: str | None) ->
         return 1
     try:
         if loaded and all(map(finite.is_finite, loaded)):
-            return asyncio.run(finite.finish(options, loaded))
+            display = finite.Display(ProgressBars, _echo_output)
+            return _summarize(asyncio.run(finite.finish(options, loaded, display)))
         set_up_logging(log_format, log_level, brief=False)
         return asyncio.run(serving.serve(options, loaded))
     except hosting.EXPECTED as error:
-        logging.getLogger("framework").error("%s", error)
+        log.error("%s", error)
         return 1
+
+
+def _echo_output(stream: str, text: bytes) -> None:
+    click.echo(text, nl=False, err=stream == "stderr")
+
+
+def _summarize(results: list["Result"]) -> int:
+    """Prints how each piece of work ended, and returns the exit status."""
+    for each in results:
+        if each.work is None:
+            log.error("%s: interrupted", each.id)
+        elif each.app.video and each.work.summary:
+            click.echo(each.id)
+            click.echo("\n".join(_video_summary(each.work, each.app.video.output)))
+        elif each.work.error:
+            log.error("%s: %s", each.id, each.work.error)
+        else:
+            click.echo(f"{each.id}: succeeded")
+    return int(not all(each.work and each.work.succeeded for each in results))
+
+
+def _video_summary(result: "Work", output: str) -> list[str]:
+    from framework.cli.report import summary_lines
+
+    assert result.summary and result.ended_at is not None
+    return summary_lines(
+        result.summary,
+        output=output,
+        new_frames=result.progress.frames if result.progress else 0,
+        seconds=result.ended_at - (result.began_at or result.ended_at),
+        warnings=result.warnings,
+    )

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from framework.cli.backend import Backend, backend_options, one_line_errors
+from framework.cli.backend import backend_options, one_line_errors, read_backend
 from framework.cli.client.output import Failure, counted
 from framework.cli.options import option
 
@@ -29,7 +29,7 @@ def export(file: str, **options: Any) -> None:
     """Write the whole state to FILE or to stdout. The framework may be running."""
     from framework.store import backup, sqlite
 
-    backend = Backend.of(options)
+    backend = read_backend(options)
     with one_line_errors():
         if file != "-" and sqlite.is_database(Path(file)):
             raise Failure(f"{file} is a database, and would be lost: to export it, use --state")
@@ -61,7 +61,7 @@ def import_(
     from framework.definitions import Context
     from framework.store import backup
 
-    backend = Backend.of(options)
+    backend = read_backend(options)
     with one_line_errors():
         if source.startswith(("http://", "https://")):
             context = Context(backend.role, default_network=default_network)

@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
-from framework.cli.backend import Backend, backend_options, one_line_errors
+from framework.cli.backend import backend_options, one_line_errors, read_backend
 from framework.cli.client.output import Failure, counted
+from framework.daemon.backend import Backend
 
 
 @click.command()
@@ -18,7 +19,7 @@ def teardown(**options: Any) -> None:
     """
     import asyncio
 
-    backend = Backend.of(options)
+    backend = read_backend(options)
     if backend.master is None:
         raise click.UsageError("give --master: on one machine, tasks end with `framework run`")
     if not backend.shared and not backend.state_path().exists():
