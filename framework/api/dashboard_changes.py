@@ -7,16 +7,15 @@ explanation depends on, is found by comparing the state with an earlier look.
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from operator import attrgetter
 
 from framework.api.replies import Json
 from framework.api.views.dashboard import status_json, workers_json
-from framework.model.resources import Resources
-from framework.model.task import Task
 from framework.scheduling import actions
 from framework.scheduling.actions import Notice
 from framework.scheduling.nodes import gpu_binding
+from framework.scheduling.reports import gpu_status
 from framework.scheduling.state.view import View
 from framework.scheduling.tasks.health import complaint
 from framework.scheduling.workloads.kinds import in_force
@@ -39,7 +38,7 @@ class DashboardChanges:
     def __init__(self, state: View, publish: Callable[[Json], None]) -> None:
         self._state = state
         self._tasks = dict(state.tasks)
-        self._look, self._looked_at = _look(state, self._tasks), state.now
+        self._look, self._looked_at = _look(state), state.now
         self._changed: defaultdict[str, set[str]] = defaultdict(set)
         self._publishing = asyncio.create_task(self._publish_regularly(publish))
 
@@ -68,7 +67,7 @@ class DashboardChanges:
             was = known.get(id, task)
             if was is not task and _quiet_part(was) != _quiet_part(task):
                 self.note(actions.TaskChanged(task))
-        earlier, self._look = self._look, _look(self._state, self._tasks)
+        earlier, self._look = self._look, _look(self._state)
         self._looked_at = self._state.now
         for (topic, before), (_, after) in zip(earlier, self._look, strict=True):
             if before != after:
@@ -105,11 +104,7 @@ def _items_of(notice: Notice) -> Iterator[Item]:
             yield _about(work.owner)
 
 
-def _with_gpus(sizes: Iterable[Resources]) -> set[Resources]:
-    return {each for each in sizes if each.gpus}
-
-
-def _look(state: View, tasks: Mapping[str, Task]) -> Look:
+def _look(state: View) -> Look:
     """Rows are frozen, so shallow copies will do."""
     idle = (
         task.node.id
@@ -138,9 +133,6 @@ def _look(state: View, tasks: Mapping[str, Task]) -> Look:
         ("why", {d.owner: (d.offers_seen, len(d.latest), held_for(d.id)) for d in queue}),
         ("why", {id: {complaint(state, task) for task in state.tasks.of(id)} for id in deploying}),
         ("why", Counter(each.owner for each in state.reservations.values())),
-        # Whether a GPU is stranded depends on the sizes of GPU tasks and nodes everywhere.
-        ("sizes", {"waiting": _with_gpus(pending.requirements.resources for pending in queue)}),
-        ("sizes", {"tasks": _with_gpus(task.resources for task in tasks.values())}),
-        ("sizes", {"nodes": _with_gpus(each.total for each in state.nodes.capacities.values())}),
+        ("sizes", {"typical": gpu_status.typical_per_gpu(state)}),  # it decides what is stranded
         ("work", {each.owner: workers_json(state, each, state.now) for each in video}),
     ]

@@ -2,6 +2,7 @@
 
 import itertools
 import statistics
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from attrs import frozen
 
 from framework.model.node import Capacity, Node
 from framework.model.resources import NOTHING, Resources
+from framework.scheduling.nodes import stranding
 from framework.simulation.trace import Arrival
 
 
@@ -42,7 +44,7 @@ class ReplayMetrics:
         self.hosts: dict[int, str] = {}  # by row: where it is, or where it finished
         self.samples: list[Sample] = []
         self._free = {each.node.id: each.total for each in nodes}
-        self._typical = _typical_per_gpu([each.resources for each in arrivals])
+        self._typical = stranding.typical_per_gpu(Counter(each.resources for each in arrivals))
         self._has_changed = True
         self._allocated = self._evictions = 0
         self._stranded = sum(map(self._stranded_in, self._free.values()))
@@ -97,21 +99,7 @@ class ReplayMetrics:
         self._stranded += self._stranded_in(after) - self._stranded_in(before)
 
     def _stranded_in(self, free: Resources) -> int:
-        """Free GPUs that lack the cpus or the memory for one typical task each."""
-        pairs = ((free.cpus, self._typical.cpus), (free.mem, self._typical.mem))
-        return free.gpus - min(
-            [free.gpus, *(int(have / each + 1e-9) for have, each in pairs if each)]
-        )
-
-
-def _typical_per_gpu(tasks: Sequence[Resources]) -> Resources:
-    """The medians of the tasks with the fewest GPUs."""
-    fewest = min((each.gpus for each in tasks if each.gpus), default=None)
-    if fewest is None:
-        return NOTHING
-    small = [each for each in tasks if each.gpus == fewest]
-    cpus, mem = statistics.median(e.cpus for e in small), statistics.median(e.mem for e in small)
-    return Resources(cpus / fewest, mem / fewest)
+        return stranding.stranded(free, self._typical)
 
 
 def _share(weighted: Iterable[tuple[float, bool]]) -> float:

@@ -1,16 +1,17 @@
 """What each GPU of each node is doing, as far as the scheduler can tell."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from executor.protocol.gpus import NOT_BOUND, Binding
 from framework.model.findings import Findings
 from framework.model.node import Capacity
-from framework.model.resources import LEAST_OFFERED, Resources
+from framework.model.resources import Resources
 from framework.model.task import Task
-from framework.scheduling.nodes import gpu_binding
+from framework.scheduling.nodes import gpu_binding, stranding
 from framework.scheduling.offers.matching import is_enough
 from framework.scheduling.state.view import View
 
@@ -19,7 +20,7 @@ class GpuState(StrEnum):
     USED = "used"
     IDLE = "idle"  # allocated, and doing nothing
     FREE = "free"
-    STRANDED = "stranded"  # free, with too little of the node left for any GPU task
+    STRANDED = "stranded"  # free, with too little of the node left for a typical GPU task
     GENERIC = "generic"
     UNWELL = "unwell"
 
@@ -46,27 +47,28 @@ def take(state: View) -> list[NodeStatus]:
     for task in state.tasks.values():
         on_node.setdefault(task.node.id, []).append(task)
     capacities = state.nodes.capacities.values()
-    sizes = {each.total for each in capacities if each.total.gpus}
-    waiting = {
-        pending.requirements.resources
-        for pending in state.queue.values()
-        if pending.requirements.resources.gpus
-    }
-    possible = [each for each in waiting if any(is_enough(size, each) for size in sizes)]
-    least = _least_for_a_gpu([*possible, *(task.resources for task in state.tasks.values())])
+    typical = typical_per_gpu(state)
     return [
-        _count(state, capacity, on_node.get(capacity.node.id, []), least)
+        _count(state, capacity, on_node.get(capacity.node.id, []), typical)
         for capacity in sorted(capacities, key=lambda each: (each.node.hostname, each.node.id))
     ]
 
 
-def _least_for_a_gpu(asks: Iterable[Resources]) -> Resources:
-    shares = [(each.cpus / each.gpus, each.mem / each.gpus) for each in asks if each.gpus]
-    cpus, mem = map(min, zip(*shares, strict=True)) if shares else (0, 0)
-    return Resources(max(cpus, LEAST_OFFERED.cpus), max(mem, LEAST_OFFERED.mem))
+def typical_per_gpu(state: View) -> Resources:
+    """Of the tasks that run, and of those that wait and that some node is large enough for."""
+    nodes = {each.total for each in state.nodes.capacities.values() if each.total.gpus}
+    tasks = Counter(task.resources for task in state.tasks.values() if task.resources.gpus)
+    waiting: Counter[Resources] = Counter()
+    for pending in state.queue.values():
+        if pending.requirements.resources.gpus:
+            waiting[pending.requirements.resources] += pending.count
+    tasks.update({size: n for size, n in waiting.items() if any(is_enough(e, size) for e in nodes)})
+    return stranding.typical_per_gpu(tasks)
 
 
-def _count(state: View, capacity: Capacity, tasks: Sequence[Task], least: Resources) -> NodeStatus:
+def _count(
+    state: View, capacity: Capacity, tasks: Sequence[Task], typical: Resources
+) -> NodeStatus:
     counted, findings = capacity.total.gpus, state.nodes.findings.get(capacity.node.id)
     gpus = [gpu for task in tasks if task.resources.gpus for gpu in _held_by(state, task)]
     gpus += [Gpu(GpuState.USED, allocated=True)] * (capacity.used.gpus - len(gpus))
@@ -75,11 +77,11 @@ def _count(state: View, capacity: Capacity, tasks: Sequence[Task], least: Resour
     seen = {gpu.uuid for gpu in gpus}
     inventory = findings.inventory if findings and not capacity.isolated else None
     spare = iter([c.uuid for c in inventory.well if c.uuid not in seen] if inventory else ())
-    free = capacity.free
-    usable = int(min(free.cpus / least.cpus, free.mem / least.mem) + 1e-9)
+    free = max(counted - len(gpus), 0)
+    usable = free - stranding.stranded(evolve(capacity.free, gpus=free), typical)
     gpus += [
         Gpu(GpuState.FREE if index < usable else GpuState.STRANDED, uuid=next(spare, None))
-        for index in range(counted - len(gpus))
+        for index in range(free)
     ]
     return NodeStatus(capacity, tasks, gpus[:counted], _binding(capacity, gpus))
 

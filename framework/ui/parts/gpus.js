@@ -8,7 +8,7 @@ export const GPU_STATES = {
   used: "Held by a task",
   idle: "Held by a task, and doing nothing",
   free: "Ready for a task",
-  stranded: "Free, but its node has too little CPU or memory left for a GPU task",
+  stranded: "Free, but its node has too little CPU or memory left for a typical GPU task",
   generic: "Counted, not bound: no hardware is known to back it",
   unwell: "It cannot be used",
 };

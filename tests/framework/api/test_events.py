@@ -105,64 +105,64 @@ def test_every_end_has_one_of_marathons_conditions(api, state):
     assert next(iter(stream))["condition"] in known
 
 
-def test_news_names_what_has_changed_and_nothing_else(api):
+def test_the_dashboard_event_names_what_has_changed_and_nothing_else(api):
     api.deployed("/still")
     [task] = api.deployed("/train", gpus=1)
     bind(api, "/train")
-    stream = Stream(api, bus.NEWS)
+    stream = Stream(api, bus.DASHBOARD_EVENT)
     report_use(api, "/train", idle=True)
-    assert stream.await_news(nodes="gpu-1-id") == {"nodes": {"gpu-1-id"}, "tasks": {task["id"]}}
+    assert stream.await_changes(nodes="gpu-1-id") == {"nodes": {"gpu-1-id"}, "tasks": {task["id"]}}
 
     api.post("/v1/jobs", job("nightly"))
-    assert stream.await_news(jobs="nightly") == {"jobs": {"nightly"}, "status": {"counts"}}
+    assert stream.await_changes(jobs="nightly") == {"jobs": {"nightly"}, "status": {"counts"}}
     run = api.post("/v1/jobs/nightly/runs")
-    stream.await_news(jobs=f"nightly/{run['id']}", nodes="cpu-1-id")
+    stream.await_changes(jobs=f"nightly/{run['id']}", nodes="cpu-1-id")
 
     [deployment] = api.add("/big", mem=9000)["deployments"]
-    heard = stream.await_news(waiting="/big", deployments=deployment["id"])
+    heard = stream.await_changes(waiting="/big", deployments=deployment["id"])
     assert heard["apps"] == {"/big"}
 
     report_progress(api, worker_of(api, "/out"), frames=10)
-    stream.await_news(work="/frames")
+    stream.await_changes(work="/frames")
 
 
-def test_news_tells_of_what_changes_with_no_notice(api):
+def test_the_dashboard_event_tells_of_what_changes_with_no_notice(api):
     [task] = api.deployed("/train", gpus=1)
     api.add("/big", mem=9000)
-    stream = Stream(api, bus.NEWS)
+    stream = Stream(api, bus.DASHBOARD_EVENT)
     api.report(task["id"], TaskState.RUNNING, addresses=("10.0.0.7",))
-    stream.await_news(apps="/train", tasks=task["id"])
+    stream.await_changes(apps="/train", tasks=task["id"])
     api.put("/v2/apps/big", {"mem": 9999}, force=True)
-    stream.await_news(waiting="/big")
-    api.put("/v2/apps/big", {"gpus": 2}, force=True)
-    stream.await_news(sizes="waiting")
+    stream.await_changes(waiting="/big")
+    api.add("/wide", gpus=1, cpus=3)
+    stream.await_changes(sizes="typical")
     api.delete("/v2/apps/train")
-    stream.await_news(sizes="tasks", why="/big")
+    stream.await_changes(sizes="typical", why="/big")
 
 
-def test_news_tells_what_a_check_finds_within_its_grace_period(api, monkeypatch):
+def test_the_dashboard_event_tells_what_a_check_finds_within_its_grace_period(api, monkeypatch):
     monkeypatch.setattr("framework.service.probes.probe", lambda *_: asyncio.Event().wait())
     api.add("/a", healthChecks=[{}])
     [task] = api.await_running("/a")
-    stream = Stream(api, bus.NEWS)
+    stream = Stream(api, bus.DASHBOARD_EVENT)
     api.cluster.post(Probed(task["id"], 0, status=404))
-    assert stream.await_news(why="/a") == {"why": {"/a"}}
+    assert stream.await_changes(why="/a") == {"why": {"/a"}}
 
 
-def test_news_of_many_names_none(api):
-    stream = Stream(api, bus.NEWS)
+def test_a_dashboard_event_of_many_changes_names_none(api):
+    stream = Stream(api, bus.DASHBOARD_EVENT)
     api.put(
         "/v2/apps", [app(f"/a{n}", instances=0) for n in range(dashboard_changes.MOST_NAMED + 1)]
     )
-    assert stream.await_news(apps=None)["apps"] == {None}
+    assert stream.await_changes(apps=None)["apps"] == {None}
 
 
-def test_news_is_only_for_those_who_name_it(api):
+def test_the_dashboard_event_is_only_for_those_who_name_it(api):
     """marathon-python raises an error at a type that it does not know."""
-    usual, both = Stream(api), Stream(api, bus.NEWS, "deployment_success")
+    usual, both = Stream(api), Stream(api, bus.DASHBOARD_EVENT, "deployment_success")
     api.deployed("/a")
     both.up_to("deployment_success")
     api.post("/v1/jobs", job("nightly"))
-    both.up_to(bus.NEWS)
+    both.up_to(bus.DASHBOARD_EVENT)
     both.reply.close()
-    assert bus.NEWS not in kinds(usual.up_to("event_stream_detached"))
+    assert bus.DASHBOARD_EVENT not in kinds(usual.up_to("event_stream_detached"))

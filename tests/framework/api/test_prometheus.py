@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 
+from attrs import evolve
 from prometheus_client.parser import text_string_to_metric_families
 
 from executor.protocol.messages import Ending

@@ -27,7 +27,7 @@ class Stream:
                 return events
         raise AssertionError(f"the stream ended after {events}")
 
-    def await_news(self, **wanted):
+    def await_changes(self, **wanted):
         """Until each topic has named its id. Returns all that was named."""
         heard = {}
         for event in self:
