@@ -12,6 +12,7 @@ JOB = KINDS["job"]["properties"]
 PAGES = {
     "apps.md": [KINDS["app"], KINDS["group"]],
     "jobs.md": [KINDS["job"], JOB["run"], JOB["schedules"]["items"]],
+    "video.md": [KINDS["app"]["properties"]["video"]],
 }
 
 

@@ -1,6 +1,7 @@
 """Python's names may change while the stored words stay, and nothing goes unpinned."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Literal
 
 import pytest
@@ -97,6 +98,14 @@ def test_no_scheduler_starts_with_a_table_or_a_row_that_is_not_pinned(name, monk
     monkeypatch.setattr(type(state), "tables", lambda _: tables)
     with pytest.raises(UnpinnedError, match=r"('quotas' of the state|'path' of Share) has no"):
         rows.load([], state)
+
+
+def test_no_stored_word_has_changed():
+    """The samples lack rare values and added keys, which a search and replace could rename."""
+    every = [pins.TABLES, *pins.KEYS.values(), *pins.VALUES.values()]
+    pinned = {" ".join(each.names()) for each in every}
+    kept = set(Path(__file__).with_name("stored_words.txt").read_text().splitlines())
+    assert pinned == kept, "a new word goes at the end of its line in stored_words.txt"
 
 
 def test_each_tag_is_a_key_of_one_member_alone():
