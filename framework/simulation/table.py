@@ -63,18 +63,20 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> I
     skipped, separator, header = _find_header(path, lines, required)
     if twice := [name for name in (*required, *optional) if header.count(name) > 1]:
         raise TraceError(f"{path}, line {skipped}: the column {twice[0]} is there twice")
-    reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
-    found = False
+    # Unless it is strict, a quote that is never closed takes all the rows after it.
+    reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True, strict=True)
+    found, line = False, skipped
     try:
         for cells in ([cell.strip() for cell in each] for each in reader):
-            where = f"{path}, line {skipped + reader.line_num}"
+            line = skipped + reader.line_num
+            where = f"{path}, line {line}"
             if any(cells[len(header) :]):
                 raise TraceError(f"{where}: has {len(cells)} cells, and the header {len(header)}")
             if any(cells):
                 found = True
                 yield Row(where, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False)))
     except csv.Error as error:
-        raise TraceError(f"{path}, line {skipped + reader.line_num}: {error}") from None
+        raise TraceError(f"{path}, line {line + 1}: {error}; check its quotes") from None
     if not found:
         raise TraceError(f"{path}: has no rows below its header")
 

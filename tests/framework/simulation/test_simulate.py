@@ -177,6 +177,7 @@ def test_a_file_that_is_not_utf_8_is_told_so(simulate, encoding, line):
         (TASKS + "a,4,000,1,1\n", "line 2: has 5 cells"),
         (TASKS + "a,nan,1,1\n", "line 2: cpu_milli must be a whole number"),
         (TIMED + 'x,1,1,1,LS,9,"10,5",\n', "deletion_time must be a time in seconds, like 3600.5"),
+        (TASKS[:-1] + ',qos\na,1,1,1,"LS\nb,1,1,1,BE\n', "line 2: unexpected end of data; check"),
         (TASKS, "has no rows"),
         ("\n", "is empty"),
         (TASKS + "a,1,2,0\nb,3,4,1\nTotal,4,6,1\n", "line 4: is the total of the rows above"),
