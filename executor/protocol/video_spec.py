@@ -36,6 +36,12 @@ class Tensors:
     std: tuple[float, float, float] = (1.0, 1.0, 1.0)
     store: bool = True  # false makes them for the plugin alone
 
+    @property
+    def bytes_each(self) -> int:
+        return (
+            3 * self.size[0] * self.size[1] * {"uint8": 1, "float16": 2, "float32": 4}[self.dtype]
+        )
+
 
 @frozen
 class Thumbnails:

@@ -9,23 +9,27 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from attrs import asdict
 
 from executor.protocol.video_work import UnusableGpuError
 from executor.video.demux.recording import Recording
-from executor.video.engines.contract import Device, RefusedStreamError
+from executor.video.engines.contract import Device, RefusedStreamError, Request
 from executor.video.engines.cpu.engine import CpuDevice
 from executor.video.engines.gpu import open_device
+from executor.video.stages.measures import TERMS
 
 
-def _sums(device: Device, clip: str) -> list[list[int]]:
-    sums: list[list[int]] = []
+def _sums(device: Device, clip: str) -> list[dict[str, list[int]]]:
+    """For each picture, the sums of each term that the table needs."""
+    sums, request = [], Request(terms=TERMS)
     with closing(device.engine()) as engine, closing(Recording(clip)) as recording:
         engine.open(recording.source, 1)
         for packet in [*(coded.packet for coded in recording.packets()), None]:
             for picture in engine.decode(packet):
-                engine.add(picture, ())
-                sums += engine.submit()().sums.tolist()
+                engine.add(picture, request)
+                found = engine.submit()().sums
+                sums.append({term.name: np.concatenate(found[term]).tolist() for term in TERMS})
     return sums
 
 
@@ -48,5 +52,5 @@ def _on_gpu(clip: str) -> dict[str, Any]:
 
 if __name__ == "__main__":
     kind, clip, path = sys.argv[1:]
-    outcome = _on_gpu(clip) if kind == "gpu" else {"sums": _sums(CpuDevice(1), clip)}
+    outcome = _on_gpu(clip) if kind == "gpu" else {"sums": _sums(CpuDevice(), clip)}
     Path(path).write_text(json.dumps(outcome))

@@ -16,7 +16,6 @@ from executor.gpus.doctor.host import PACKAGES, Host
 from executor.gpus.doctor.verdicts import Check, failed, ok, skipped
 from executor.protocol.gpus import VISIBLE_DEVICES
 from executor.protocol.tasks import describe_exit
-from executor.video.engines.contract import LUMA
 
 FRAMES, WIDTH, HEIGHT = 8, 256, 144
 TIMEOUT = 300  # the first run compiles the kernels
@@ -92,7 +91,7 @@ def _trial(kind: str, clip: Path, environment: Mapping[str, str]) -> Result:
 def _judge_cpu(cpu: Result, luma: list[int]) -> Check:
     if "error" in cpu:
         return failed(ON_CPU, cpu["error"], _REINSTALL)
-    if [row[LUMA] for row in cpu["sums"]] != luma:
+    if [row["luma"][0] for row in cpu["sums"]] != luma:
         return failed(ON_CPU, "the kernels' sums differ from NumPy's", _REINSTALL)
     return ok(ON_CPU, f"{len(luma)} frames of H.264 decoded, with the same sums as NumPy")
 

@@ -16,7 +16,8 @@ from executor.protocol.video_spec import VideoSpec
 from executor.video.demux.recording import Coded, Recording
 from executor.video.demux.timeline import Clock, Feed, Frame, Group, plan
 from executor.video.engines.rendering import View
-from executor.video.stages.measures import HISTORY
+
+OVERLAP = 2  # a row may depend on this many before it
 
 
 def cut(items: Iterable[Group | Coded], size: int, pieces: int) -> Iterator[tuple[int, Feed]]:
@@ -42,8 +43,8 @@ def cut(items: Iterable[Group | Coded], size: int, pieces: int) -> Iterator[tupl
             yield piece, item.feed(kept)
             continue
         seam.append((item, kept))
-        shared = [frame.number for _, frames in seam for frame in frames][:HISTORY]
-        if len(shared) == HISTORY:
+        shared = [frame.number for _, frames in seam for frame in frames][:OVERLAP]
+        if len(shared) == OVERLAP:
             for group, frames in seam:
                 yield piece, group.feed([frame for frame in frames if frame.number in shared])
             piece = share(seam[0][0])

@@ -6,7 +6,7 @@ for one run of packets after another:
     engine.open(source)
     for packet in [*packets, None]:
         for picture in engine.decode(packet):
-            engine.add(picture, renderings)    # only the pictures that are kept
+            engine.add(picture, request)       # only the pictures that are kept
             ...
             collect = engine.submit()          # when the batch is full, or must change
             results = collect_previous()
@@ -14,24 +14,22 @@ for one run of packets after another:
 An engine that has raised anything is closed and never used again.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from attrs import define, frozen
 from numpy.typing import NDArray
+
+from executor.video.engines.terms import Term
 
 if TYPE_CHECKING:
     import av
 
     from executor.video.engines.rendering import Rendering
 
-# The columns of `Results.sums`: sums over one picture's Y codes as stored, at any depth.
-# DIFFERENCE is from the picture added before it, and both of its sums are 0 if there was none since
-# `open` or its layout differed in size or depth. LAPLACIAN leaves out the border.
-LUMA, LUMA_SQUARED, DIFFERENCE_ABSOLUTE, DIFFERENCE_SQUARED, LAPLACIAN, LAPLACIAN_SQUARED = range(6)
-SUMS = 6
 FULL_RANGE = 2  # as FFmpeg's `color_range` says it
+LARGEST_BATCH = 16 << 20
 
 
 class RefusedStreamError(Exception):
@@ -70,6 +68,11 @@ class Layout:
         return 1 if self.depth == 8 else 2
 
     @property
+    def scale(self) -> int:
+        """How many codes make one level of 8 bits."""
+        return 1 << (self.depth - 8)
+
+    @property
     def luma_format(self) -> tuple[int, int, int]:
         """Pictures that agree in this can be compared sample by sample."""
         return self.width, self.height, self.depth
@@ -85,13 +88,44 @@ class Picture:
 
 
 @frozen
-class Results:
-    """One batch, a row for each `add`. Valid until the first `add` after the next `submit`."""
+class Request:
+    """What is to be computed from each picture."""
 
-    sums: NDArray[np.int64]  # [pictures, SUMS]
-    # For each rendering, [pictures, *rendering.shape] of rendering.dtype:
-    on_host: Sequence[NDArray[Any] | None]  # if its `to_host`
-    on_device: Sequence[Any]  # if its `to_plugin`: complete, and left where it was made
+    terms: tuple[Term, ...] = ()
+    on_host: "tuple[Rendering, ...]" = ()
+    on_device: "tuple[Rendering, ...]" = ()  # to be left where they are made
+    batch_bytes: int = LARGEST_BATCH  # of the host's memory, for a batch of more than one image
+
+    @classmethod
+    def union(cls, requests: "Sequence[Request]", batch_bytes: int) -> "Request":
+        return cls(
+            tuple(dict.fromkeys(term for each in requests for term in each.terms)),
+            tuple(dict.fromkeys(image for each in requests for image in each.on_host)),
+            tuple(dict.fromkeys(image for each in requests for image in each.on_device)),
+            batch_bytes,
+        )
+
+    @property
+    def renderings(self) -> "tuple[Rendering, ...]":
+        """Each once, with those for the host first."""
+        return tuple(dict.fromkeys(self.on_host + self.on_device))
+
+
+class Sums(NamedTuple):
+    """Of a term over each picture's pixels."""
+
+    values: NDArray[np.int64]
+    squares: NDArray[np.int64]
+
+
+@frozen
+class Results:
+    """One batch, a row for each `add`. Its images last until an `add` after the next `submit`."""
+
+    sums: Mapping[Term, Sums]
+    # Arrays of [pictures, *rendering.shape]:
+    on_host: "Mapping[Rendering, NDArray[Any]]"
+    on_device: "Mapping[Rendering, Any]"
 
 
 class Engine(Protocol):
@@ -112,11 +146,11 @@ class Engine(Protocol):
         a packet marked `is_discard` may be returned or hidden. May raise RefusedStreamError.
         """
 
-    def batch_size(self, layout: Layout, renderings: "Sequence[Rendering]") -> int:
+    def batch_size(self, layout: Layout, request: Request) -> int:
         """The most pictures of this kind that a batch may hold."""
 
-    def add(self, picture: Picture, renderings: "Sequence[Rendering]") -> None:
-        """Put a picture in the open batch, all of which has one layout and the same renderings."""
+    def add(self, picture: Picture, request: Request) -> None:
+        """Put a picture in the open batch, all of which has one layout and one request."""
 
     def submit(self) -> Callable[[], Results]:
         """Close the open batch, which is not empty, without waiting. The result waits for it.
@@ -134,8 +168,8 @@ class Device(Protocol):
         """The table's name for it: `nvdec` or `cpu`."""
 
     @property
-    def lanes(self) -> int:
-        """How many engines, each in a thread of its own, keep it busy."""
+    def decoder_engines(self) -> int | None:
+        """How many a card has. None for the CPU."""
 
     def engine(self) -> Engine:
         """Called in the thread that will use the engine."""

@@ -18,11 +18,6 @@ _LEVEL_BITS = COLOUR_BITS + FRACTION_BITS
 
 
 @shared
-def laplacian(centre: int32, left: int32, right: int32, above: int32, below: int32) -> int32:
-    return int32(int32(int32(left + right) + int32(above + below)) - int32(4 * centre))
-
-
-@shared
 def narrow(total: int32, depth: int) -> int32:
     """A weighted sum of codes of `depth` bits, as an 8-bit code with a fraction. Fits int16."""
     shift = WEIGHT_BITS - FRACTION_BITS + depth - 8

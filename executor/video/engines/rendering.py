@@ -77,8 +77,6 @@ class Rendering:
     column_step: int
     channel_step: int
     blank: NDArray[Any] | None  # an image to start from, if the picture leaves bars uncovered
-    to_host: bool
-    to_plugin: bool
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -90,9 +88,7 @@ class Rendering:
 
 
 @lru_cache(maxsize=32)
-def plan_rendering(
-    layout: Layout, view: View, target: Tensors, *, to_host: bool = True, to_plugin: bool = False
-) -> Rendering:
+def plan_rendering(layout: Layout, view: View, target: Tensors) -> Rendering:
     width, height = target.size
     shown_width, shown_height = view.shown_size(layout)
     scales = (width / shown_width, height / shown_height)
@@ -138,8 +134,6 @@ def plan_rendering(
         column_step=column_step,
         channel_step=width * height if planar else 1,
         blank=blank,
-        to_host=to_host,
-        to_plugin=to_plugin,
     )
 
 

@@ -1,4 +1,4 @@
-"""The columns of the two tables, and their Parquet files.
+"""The Parquet files of the two tables.
 
 Arrays are built from buffers, because `pyarrow.array` imports pandas wherever that is installed,
 which takes longer than decoding a short clip.
@@ -9,6 +9,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import chain
 from typing import IO, Any
 
 import numpy as np
@@ -17,34 +18,25 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from executor.protocol.output_layout import EMPTY_FRAMES_FILE, FRAMES
-from executor.protocol.video_spec import VideoSpec
 from executor.video.output.catalog import Receipt
 from executor.video.output.folder import Output
 from executor.video.sources.storage import Entry
 
-FRAME_COLUMNS = {
-    "recording": pa.string(),
-    "frame": pa.int64(),
-    "time": pa.float64(),
-    "keyframe": pa.bool_(),
-    "width": pa.int32(),
-    "height": pa.int32(),
-    "luma_mean": pa.float64(),
-    "luma_std": pa.float64(),
-    "motion": pa.float64(),
-    "sharpness": pa.float64(),
-    "scene_cut": pa.bool_(),
-    "decoder": pa.string(),
-}
-TENSOR_COLUMNS = {"tensor_file": pa.string(), "tensor_row": pa.int64()}
-THUMBNAIL_COLUMNS = {"thumbnail": pa.string()}
-OWN_COLUMNS = {**FRAME_COLUMNS, **TENSOR_COLUMNS, **THUMBNAIL_COLUMNS}
-
 Column = NDArray[Any] | Sequence[str]
+Columns = Mapping[str, Column]
 
 
-def arrow_table(columns: Mapping[str, Column]) -> Any:
-    return pa.Table.from_arrays([_array(each) for each in columns.values()], names=list(columns))
+def arrow_table(batches: Sequence[Columns]) -> Any:
+    """The batches' rows, one after another. All have the same columns."""
+    names = list(batches[0])
+    arrays = [_array(_joined([batch[name] for batch in batches])) for name in names]
+    return pa.Table.from_arrays(arrays, names=names)
+
+
+def _joined(parts: Sequence[Column]) -> Column:
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    return list(chain.from_iterable(parts))
 
 
 def parquet_writer(file: IO[bytes], schema: Any) -> Any:
@@ -103,28 +95,22 @@ def recordings_file(entry: Entry, receipt: Receipt) -> bytes:
 class Placeholder:
     """A file with no rows, so that the frames table opens before it has any."""
 
-    def __init__(self, output: Output, spec: VideoSpec) -> None:
-        self._output, self._spec = output, spec
+    def __init__(self, output: Output, columns: Mapping[str, type]) -> None:
+        self._output, self._columns = output, columns
         self._lock = threading.Lock()
         self._ensured = self._removed = False
 
-    def ensure(self, *, even_with_plugin: bool = False) -> None:
-        """A plugin's columns are unknown until it has run, and DuckDB wants them in every file."""
-        spec = self._spec
+    def ensure(self) -> None:
         with self._lock:
-            if self._ensured or self._removed or (spec.plugin and not even_with_plugin):
+            if self._ensured or self._removed:
                 return
             self._ensured = True
             if any(
                 name.endswith(".parquet") and name[0] != "~" for name in self._output.names(FRAMES)
             ):
                 return
-            tensors = TENSOR_COLUMNS if spec.tensors and spec.tensors.store else {}
-            columns = FRAME_COLUMNS | tensors | (THUMBNAIL_COLUMNS if spec.thumbnails else {})
-            arrays = [pa.nulls(0, kind) for kind in columns.values()]
-            self._output.write(
-                EMPTY_FRAMES_FILE, _file(pa.Table.from_arrays(arrays, names=list(columns)))
-            )
+            columns: Columns = {name: np.empty(0, kind) for name, kind in self._columns.items()}
+            self._output.write(EMPTY_FRAMES_FILE, _file(arrow_table([columns])))
 
     def remove(self) -> None:
         with self._lock:

@@ -1,21 +1,25 @@
-"""Where RGB images go: tensor files, thumbnails, and the tiles of a contact sheet."""
+"""The stages that store RGB images: tensor files, thumbnails, and the tiles of a contact sheet."""
 
 import io
 import zipfile
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from executor.protocol import output_layout
-from executor.video.demux.timeline import Frame
-from executor.video.output.catalog import Unit
-from executor.video.output.folder import Draft, Output
+from executor.protocol.video_spec import Tensors, VideoSpec
+from executor.video.engines.contract import Layout, Request
+from executor.video.engines.rendering import Rendering, View, plan_rendering
+from executor.video.output.folder import Draft
+from executor.video.output.tables import Columns
+from executor.video.stages.stage import Batch, Piece, Stage
 
 TENSOR_FILE_BYTES = 1 << 30
 _MOST_TILES = 96
+_TILE_SIDE = 240
+_LONGEST_JPEG_SIDE = 16384
 _WRITERS = 8
 
 
@@ -27,27 +31,76 @@ def jpeg(image: NDArray[np.uint8], quality: int) -> bytes:
     return file.getvalue()
 
 
-class TensorFiles:
+def tensor_rendering(piece: Piece, layout: Layout) -> Rendering:
+    """The tensors of the settings, or else the whole picture."""
+    if piece.spec.tensors:
+        return plan_rendering(layout, piece.view, piece.spec.tensors)
+    return _scaled(piece.view, layout, 1)
+
+
+def _scaled(view: View, layout: Layout, factor: float) -> Rendering:
+    width, height = (
+        min(max(1, round(side * factor)), _LONGEST_JPEG_SIDE) for side in view.shown_size(layout)
+    )
+    return plan_rendering(layout, view, Tensors((width, height)))
+
+
+class ImageStage(Stage):
+    """Has one image made of each frame, and by default brought to the host."""
+
+    def __init__(self, piece: Piece) -> None:
+        super().__init__(piece)
+        self._output, self._stem = piece.output, piece.unit.input.stem
+        self._renderings: dict[Layout, Rendering] = {}
+
+    def plan(self, layout: Layout) -> Rendering:
+        raise NotImplementedError
+
+    def rendering(self, layout: Layout) -> Rendering:
+        """The same object each time, as results are found by it."""
+        return self._renderings.get(layout) or self._renderings.setdefault(
+            layout, self.plan(layout)
+        )
+
+    def request(self, layout: Layout) -> Request:
+        return Request(on_host=(self.rendering(layout),))
+
+    def images(self, batch: Batch) -> NDArray[Any]:
+        return batch.results.on_host[self.rendering(batch.layout)]
+
+
+class TensorFiles(ImageStage):
     """Streams to .npy files, each named for its first frame."""
 
-    def __init__(self, output: Output, stem: str) -> None:
-        self._output, self._stem = output, stem
+    COLUMNS: ClassVar = {"tensor_file": str, "tensor_row": np.int64}
+
+    @staticmethod
+    def is_wanted(spec: VideoSpec) -> bool:
+        return bool(spec.tensors and spec.tensors.store)
+
+    def __init__(self, piece: Piece) -> None:
+        super().__init__(piece)
         self._draft: Draft | None = None
         self._rows = 0
         self._header: dict[str, Any] = {}
 
-    def add(self, first_frame: int, images: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    def plan(self, layout: Layout) -> Rendering:
+        return tensor_rendering(self.piece, layout)
+
+    def add(self, batch: Batch) -> Columns:
+        frames, images = batch.frames, self.images(batch)
         if self._rows * images[0].nbytes >= TENSOR_FILE_BYTES:
-            self.publish()
+            self.commit()
         with self._output.writing():
             if self._draft is None:
-                self._draft = self._output.draft(output_layout.tensor_file(self._stem, first_frame))
+                path = output_layout.tensor_file(self._stem, frames[0].number)
+                self._draft = self._output.draft(path)
                 self._header = dict(np.lib.format.header_data_from_array_1_0(images))
                 self._write_header(self._draft)
         self._output.append(self._draft, np.ascontiguousarray(images).data.cast("B"))
         rows = np.arange(self._rows, self._rows + len(images), dtype=np.int64)
         self._rows += len(images)
-        return {"tensor_file": np.full(len(images), self._draft.path), "tensor_row": rows}
+        return {"tensor_file": [self._draft.path] * len(images), "tensor_row": rows}
 
     def _write_header(self, draft: Draft) -> None:
         """NumPy pads it so that the number of rows can grow in place."""
@@ -55,7 +108,7 @@ class TensorFiles:
         draft.file.seek(0)
         np.lib.format.write_array_header_1_0(draft.file, {**self._header, "shape": shape})
 
-    def publish(self) -> None:
+    def commit(self) -> None:
         if self._draft is not None:
             with self._output.writing():
                 self._write_header(self._draft)
@@ -67,37 +120,61 @@ class TensorFiles:
             self._output.discard(self._draft)
 
 
-class ThumbnailFiles:
-    def __init__(self, output: Output, stem: str, quality: int) -> None:
-        self._output, self._stem, self._quality = output, stem, quality
+class ThumbnailFiles(ImageStage):
+    COLUMNS: ClassVar = {"thumbnail": str}
 
-    def add(self, frames: Sequence[Frame], images: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
+    @staticmethod
+    def is_wanted(spec: VideoSpec) -> bool:
+        return spec.thumbnails is not None
+
+    def __init__(self, piece: Piece) -> None:
+        super().__init__(piece)
+        assert piece.spec.thumbnails is not None
+        self._settings = piece.spec.thumbnails
+
+    def plan(self, layout: Layout) -> Rendering:
+        view = self.piece.view
+        return _scaled(view, layout, self._settings.width / view.shown_size(layout)[0])
+
+    def add(self, batch: Batch) -> Columns:
+        frames, images = batch.frames, self.images(batch)
         self._output.make_folder(output_layout.thumbnail_folder(self._stem))
         paths = [output_layout.thumbnail_file(self._stem, frame.number) for frame in frames]
-        contents = (jpeg(image, self._quality) for image in images)
+        contents = (jpeg(image, self._settings.quality) for image in images)
         with ThreadPoolExecutor(_WRITERS) as pool:  # each write waits for a disk or a server
             list(pool.map(self._output.write, paths, contents))
-        return {"thumbnail": np.array(paths)}
+        return {"thumbnail": paths}
 
 
-class Tiles:
+class Tiles(ImageStage):
     """Evenly spaced pictures of a piece whose length is not known in advance."""
 
-    def __init__(self) -> None:
+    @staticmethod
+    def is_wanted(spec: VideoSpec) -> bool:
+        return spec.contact_sheet
+
+    def __init__(self, piece: Piece) -> None:
+        super().__init__(piece)
         self._tiles: list[tuple[int, bytes]] = []
         self._seen, self._every = 0, 1
 
-    def add(self, frames: Sequence[Frame], images: NDArray[np.uint8]) -> None:
+    def plan(self, layout: Layout) -> Rendering:
+        view = self.piece.view
+        return _scaled(view, layout, _TILE_SIDE / max(view.shown_size(layout)))
+
+    def add(self, batch: Batch) -> Columns:
+        frames, images = batch.frames, self.images(batch)
         for frame, image in zip(frames, images, strict=True):
             if self._seen % self._every == 0:
                 self._tiles.append((frame.number, jpeg(image, 90)))
                 if len(self._tiles) == _MOST_TILES:
                     self._tiles, self._every = self._tiles[::2], 2 * self._every
             self._seen += 1
+        return {}
 
-    def write(self, output: Output, unit: Unit) -> None:
+    def commit(self) -> None:
         file = io.BytesIO()
         with zipfile.ZipFile(file, "w") as archive:
             for number, content in self._tiles:
                 archive.writestr(str(number), content)
-        output.write(output_layout.tiles_file(unit.name), file.getvalue())
+        self._output.write(output_layout.tiles_file(self.piece.unit.name), file.getvalue())

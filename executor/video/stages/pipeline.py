@@ -1,62 +1,49 @@
-"""Packets in, batches of results out: the loop that every engine shares."""
+"""Packets in, rows and files out: the loop that every engine and every stage shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import av
 
-from executor.protocol.video_spec import Tensors, VideoSpec
+from executor.protocol.video_spec import VideoSpec
 from executor.video.demux.frame_matcher import FrameMatcher
 from executor.video.demux.timeline import Clock, Feed, Frame
-from executor.video.engines.contract import Engine, Layout, Picture, Results
-from executor.video.engines.rendering import Rendering, View, plan_rendering
-from executor.video.output.piece_writer import Batch, Part
-from executor.video.stages.plugin import Plugin
+from executor.video.engines.contract import Engine, Layout, Picture, Request, Results
+from executor.video.output.piece_writer import PieceWriter
+from executor.video.output.tables import Column
+from executor.video.stages.columns import DecoderName, FrameFacts, Measures
+from executor.video.stages.images import TensorFiles, ThumbnailFiles, Tiles
+from executor.video.stages.plugin import PluginColumns
+from executor.video.stages.stage import Batch, Piece, Stage
 
-_TILE_SIDE = 240
-_LONGEST_JPEG_SIDE = 16384
+# In the order of their columns. The plugin is last because it may write to the images.
+STAGES = (FrameFacts, Measures, DecoderName, TensorFiles, ThumbnailFiles, Tiles, PluginColumns)
 
 
-def plan_images(spec: VideoSpec, layout: Layout, view: View) -> dict[str, Rendering]:
-    """The RGB images that the settings ask for, by what they are for."""
-    width, height = view.shown_size(layout)
+def stages_for(spec: VideoSpec) -> list[type[Stage]]:
+    return [stage for stage in STAGES if stage.is_wanted(spec)]
 
-    def scaled(factor: float) -> Tensors:
-        sides = (min(max(1, round(side * factor)), _LONGEST_JPEG_SIDE) for side in (width, height))
-        return Tensors((next(sides), next(sides)))
 
-    images = {}
-    if spec.tensors or spec.plugin:
-        images["tensors"] = plan_rendering(
-            layout,
-            view,
-            spec.tensors or scaled(1),
-            to_host=bool(spec.tensors and spec.tensors.store),
-            to_plugin=bool(spec.plugin),
-        )
-    if spec.thumbnails:
-        images["thumbnails"] = plan_rendering(layout, view, scaled(spec.thumbnails.width / width))
-    if spec.contact_sheet:
-        images["tiles"] = plan_rendering(layout, view, scaled(_TILE_SIDE / max(width, height)))
-    return images
+def columns_of(stages: Iterable[type[Stage]]) -> dict[str, type]:
+    return {name: kind for stage in stages for name, kind in stage.COLUMNS.items()}
 
 
 class Pipeline:
-    """One batch is being filled while the engine finishes the one before it."""
+    """Makes one piece. A batch is being filled while the engine finishes the one before it."""
 
-    def __init__(
-        self, engine: Engine, clock: Clock, view: View, part: Part, plugin: Plugin | None
-    ) -> None:
-        self._engine, self._view, self._part, self._plugin = engine, view, part, plugin
+    def __init__(self, engine: Engine, clock: Clock, piece: Piece, batch_bytes: int) -> None:
+        self._engine, self._batch_bytes = engine, batch_bytes
         self._matcher = FrameMatcher(clock)
+        self._stages = [stage(piece) for stage in stages_for(piece.spec)]
+        self._writer = PieceWriter(piece.output, piece.unit.path)
+        self._submitted: tuple[Callable[[], Results], list[Frame], Layout] | None = None
+        self.rows = 0
+        # The open batch:
         self._frames: list[Frame] = []
         self._layout: Layout | None = None
         self._warming_up = False
-        self._images: dict[str, Rendering] = {}
-        self._renderings: tuple[Rendering, ...] = ()
+        self._request = Request()
         self._batch_size = 0
-        self._submitted: tuple[Callable[[], Results], list[Frame], Layout, list[str]] | None = None
-        self.kept = 0
 
     @property
     def surprises(self) -> int:
@@ -75,6 +62,22 @@ class Pipeline:
         self.decode(None)
         self._submit()
         self._collect()
+        self._writer.finish()
+
+    def commit(self) -> None:
+        """After `finish`, from any thread. There must be rows."""
+        for stage in self._stages:
+            stage.commit()
+        self._writer.commit()
+
+    def close(self) -> None:
+        """Drop whatever was not committed."""
+        for stage in self._stages:
+            stage.discard()
+        self._writer.discard()
+
+    def _stages_of(self, frame: Frame) -> list[Stage]:
+        return [stage for stage in self._stages if stage.WARMS_UP or not frame.warm_up]
 
     def _add(self, picture: Picture, frame: Frame) -> None:
         layout = picture.layout
@@ -82,12 +85,12 @@ class Pipeline:
         if not same_layout or frame.warm_up != self._warming_up:
             self._submit()
             self._layout, self._warming_up = layout, frame.warm_up
-            self._images = {} if frame.warm_up else plan_images(self._part.spec, layout, self._view)
-            self._renderings = tuple(self._images.values())
-            self._batch_size = self._engine.batch_size(layout, self._renderings)
-        self._engine.add(picture, self._renderings)
+            requests = [stage.request(layout) for stage in self._stages_of(frame)]
+            self._request = Request.union(requests, self._batch_bytes)
+            self._batch_size = self._engine.batch_size(layout, self._request)
+        self._engine.add(picture, self._request)
         self._frames.append(frame)
-        self.kept += not frame.warm_up
+        self.rows += not frame.warm_up
         if len(self._frames) >= self._batch_size:
             self._submit()
 
@@ -95,15 +98,16 @@ class Pipeline:
         if self._frames and self._layout:
             collect = self._engine.submit()
             self._collect()
-            self._submitted = (collect, self._frames, self._layout, list(self._images))
+            self._submitted = (collect, self._frames, self._layout)
             self._frames = []
 
     def _collect(self) -> None:
         if self._submitted is None:
             return
-        (collect, frames, layout, uses), self._submitted = self._submitted, None
-        results = collect()
-        images = dict(zip(uses, results.on_host, strict=True))
-        self._part.add(Batch(frames, layout, results.sums, images))
-        if self._plugin and uses:  # last, as it may write to the images
-            self._part.add_columns(self._plugin.call(results.on_device[0], len(frames)))
+        (collect, frames, layout), self._submitted = self._submitted, None
+        batch = Batch(frames, layout, collect())
+        columns: dict[str, Column] = {}
+        for stage in self._stages_of(frames[0]):
+            columns |= stage.add(batch)
+        if not frames[0].warm_up:
+            self._writer.add(columns, len(frames))

@@ -3,7 +3,7 @@
 import sys
 import threading
 import traceback
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -11,15 +11,39 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from executor.protocol.video_spec import VideoSpec
 from executor.protocol.video_work import WorkError
 from executor.video.demux.recording import BadRecordingError
-from executor.video.output.tables import OWN_COLUMNS
+from executor.video.engines.contract import Layout, Request
+from executor.video.engines.rendering import Rendering
+from executor.video.output.tables import Columns
 from executor.video.sources.storage import cause
+from executor.video.stages.images import ImageStage, tensor_rendering
+from executor.video.stages.stage import Batch
+
+
+class PluginColumns(ImageStage):
+    @staticmethod
+    def is_wanted(spec: VideoSpec) -> bool:
+        return spec.plugin is not None
+
+    def plan(self, layout: Layout) -> Rendering:
+        return tensor_rendering(self.piece, layout)
+
+    def request(self, layout: Layout) -> Request:
+        return Request(on_device=(self.rendering(layout),))
+
+    def add(self, batch: Batch) -> Columns:
+        assert self.piece.plugin is not None
+        images = batch.results.on_device[self.rendering(batch.layout)]
+        return self.piece.plugin(images, len(batch.frames))
 
 
 class Plugin:
-    def __init__(self, name: str) -> None:
-        self._name = name
+    """Is loaded once in a process."""
+
+    def __init__(self, name: str, own_columns: Collection[str]) -> None:
+        self._name, self._own_columns = name, own_columns
         self._lock = threading.Lock()  # so that the function need not be thread-safe
         self._columns: dict[str, str] | None = None
         sys.path.append(str(Path.cwd()))
@@ -30,7 +54,7 @@ class Plugin:
         if not callable(self._function):
             raise WorkError(f"the plugin {name} is not a function")
 
-    def call(self, frames: Any, count: int) -> dict[str, NDArray[Any]]:
+    def __call__(self, frames: Any, count: int) -> dict[str, NDArray[Any]]:
         with self._lock:
             try:
                 returned = self._function(frames)
@@ -51,7 +75,7 @@ class Plugin:
             return {name: columns[name] for name in self._columns}
 
     def _column(self, name: object, values: Any, count: int) -> NDArray[Any]:
-        if not isinstance(name, str) or not name or name.lower() in OWN_COLUMNS:
+        if not isinstance(name, str) or not name or name.lower() in self._own_columns:
             raise self._fault(f"a column named {name!r}, which cannot be added to the table")
         try:
             column = np.array(_on_host(values))  # a copy, as the function may reuse its buffers

@@ -1,4 +1,4 @@
-"""The decoding process: a thread for each lane of the device, taking jobs until the worker ends."""
+"""A decoder process: it opens the device, and its threads take jobs until the worker ends."""
 
 import ctypes
 import gc
@@ -13,16 +13,20 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from queue import SimpleQueue
 
+import psutil
+
 from executor.protocol.video_work import UnusableGpuError, WorkError
 from executor.video.engines.contract import Device
 from executor.video.engines.cpu.engine import CpuDevice
 from executor.video.output.folder import Output
 from executor.video.output.tables import Placeholder
 from executor.video.sources.storage import cause
+from executor.video.stages.pipeline import STAGES, columns_of, stages_for
 from executor.video.stages.plugin import Plugin
-from executor.video.worker.decoder_thread import Lane, Shared
+from executor.video.worker.decoder_thread import DecoderThread, Shared
 from executor.video.worker.messages import Decoded, Done, Doomed, Job, Ready, Reply, Setup, Warned
-from executor.video.worker.reader_handoff import Relay, Turn
+from executor.video.worker.reader_handoff import ReaderHandoff, Turn
+from executor.video.worker.sizing import MIB, Process
 
 _PR_SET_PDEATHSIG = 1
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -42,6 +46,11 @@ def main(descriptor: int, parent: int) -> None:
     os._exit(0)
 
 
+def _memory_in_use() -> float:
+    """In MiB. A driver's share differs between cards and versions, so it is measured."""
+    return psutil.Process().memory_info().rss / MIB
+
+
 class _Server:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -54,24 +63,28 @@ class _Server:
 
     def serve(self) -> None:
         gc.freeze()  # spares later collections the imported modules
-        gc.enable()  # `process` turned it off for the imports
+        gc.enable()  # `supervisor` turned it off for the imports
         setup: Setup = self._connection.recv()
         try:
             device = self._device(setup)
-            plugin = Plugin(setup.spec.plugin) if setup.spec.plugin else None
+            plugin = Plugin(setup.spec.plugin, columns_of(STAGES)) if setup.spec.plugin else None
             output = Output(setup.spec.output, setup.run_id)
         except WorkError as error:
             self._send(Doomed(error))
             return
-        shared = Shared(setup, device, output, Placeholder(output, setup.spec), plugin, self._send)
+        placeholder = Placeholder(output, columns_of(stages_for(setup.spec)))
+        shared = Shared(setup, device, output, placeholder, plugin, self._send)
         gc.freeze()  # and the GPU's, and the plugin's
-        for _ in range(device.lanes):
-            threading.Thread(target=self._run_lane, args=[Lane(shared)], daemon=True).start()
-        self._send(Ready(device.lanes))
-        relay = Relay()
+        self._send(Ready(Process(device.decoder_engines, _memory_in_use())))
+        handoff, threads = ReaderHandoff(), 0
         while True:
             job: Job = self._connection.recv()
-            self._jobs.put((job, relay.turn(job.unit)))
+            self._jobs.put((job, handoff.turn(job.unit)))
+            if threads < job.sizing.threads:
+                threading.Thread(
+                    target=self._run, args=[DecoderThread(shared)], daemon=True
+                ).start()
+                threads += 1
 
     def _device(self, setup: Setup) -> Device:
         if setup.device != "cpu":
@@ -80,19 +93,19 @@ class _Server:
 
                 return open_device()
             except UnusableGpuError as error:
-                if setup.device == "gpu" and not setup.spec.cpu_fallback:
+                if setup.is_additional or (setup.device == "gpu" and not setup.spec.cpu_fallback):
                     raise
                 if setup.device == "gpu" or Path("/dev/nvidiactl").exists():
                     self._send(Warned(f"decoding on the CPU, as the GPU is unusable: {error}"))
-        return CpuDevice(setup.cpus)
+        return CpuDevice()
 
-    def _run_lane(self, lane: Lane) -> None:
-        """A commit waits for a disk or a server, so the lane decodes the next job meanwhile."""
+    def _run(self, thread: DecoderThread) -> None:
+        """A commit waits for a disk or a server, so the thread decodes the next job meanwhile."""
         committer, committing = ThreadPoolExecutor(1), None
         while True:
             job, turn = self._jobs.get()
             with self._dooming(job):
-                commit = lane.run(job, turn)
+                commit = thread.run(job, turn)
                 if committing:
                     committing.result()
                 self._send(Decoded(job.unit.id))

@@ -16,12 +16,12 @@ from executor.video.engines.cpu.engine import CpuDevice
 from executor.video.output import catalog
 from executor.video.output.catalog import Receipt, Unit
 from executor.video.output.folder import Output
-from executor.video.output.piece_writer import Part
 from executor.video.output.tables import Placeholder, recordings_file
 from executor.video.sources.backends import storage_for
 from executor.video.sources.storage import cause
 from executor.video.stages.pipeline import Pipeline
 from executor.video.stages.plugin import Plugin
+from executor.video.stages.stage import Piece
 from executor.video.worker.messages import Advanced, Job, Reply, Setup, Warned
 from executor.video.worker.reader_handoff import Supply, Turn
 
@@ -32,7 +32,7 @@ _REPORT_SECONDS = 0.2
 
 @frozen
 class Shared:
-    """What all lanes of the process have in common."""
+    """What all threads of the process have in common."""
 
     setup: Setup
     device: Device
@@ -50,11 +50,11 @@ def _failed(why: str) -> tuple[Receipt, None]:
     return Receipt(cause=why), None
 
 
-class Lane:
+class DecoderThread:
     def __init__(self, shared: Shared) -> None:
         self._shared, self._spec, self._output = shared, shared.setup.spec, shared.output
         self._device = shared.device
-        self._cpu = CpuDevice(shared.setup.cpus)
+        self._cpu = CpuDevice()
         self._may_fall_back = self._spec.cpu_fallback or shared.setup.device == "auto"
         self._engines: dict[str, Engine] = {}
 
@@ -62,7 +62,8 @@ class Lane:
         """Decode. What is returned commits the unit, and may be called from another thread."""
         if job.unit.piece is None:
             return partial(self._sum_up_pieces, job.unit)
-        self._shared.placeholder.ensure()
+        if not self._spec.plugin:  # whose columns are not known yet, and DuckDB wants them all
+            self._shared.placeholder.ensure()
         return partial(self._commit, job.unit, *self._persist(job, turn))
 
     def _sum_up_pieces(self, whole: Unit) -> None:
@@ -70,11 +71,11 @@ class Lane:
         if all(names):  # or the input has changed, and the next survey will know
             self._sum_up(whole, catalog.combined(self._output.receipts(filter(None, names))))
 
-    def _commit(self, unit: Unit, receipt: Receipt, part: Part | None) -> None:
-        if part:
-            with closing(part):
+    def _commit(self, unit: Unit, receipt: Receipt, pipeline: Pipeline | None) -> None:
+        if pipeline:
+            with closing(pipeline):
                 self._shared.placeholder.remove()
-                part.commit()
+                pipeline.commit()
         self._output.settle(unit, receipt)
         if unit.input.pieces == 1:
             self._sum_up(Unit(unit.input, None), receipt)
@@ -89,11 +90,11 @@ class Lane:
         if receipt.cause and self._spec.watch:  # there will be no summary to name it
             self._shared.send(Warned(f"{whole.input.entry.public} failed: {receipt.cause}"))
         if not receipt.rows:
-            self._shared.placeholder.ensure(even_with_plugin=True)
+            self._shared.placeholder.ensure()
         self._output.write(whole.path, recordings_file(whole.input.entry, receipt))
         self._output.settle(whole, receipt)
 
-    def _persist(self, job: Job, turn: Turn) -> tuple[Receipt, Part | None]:
+    def _persist(self, job: Job, turn: Turn) -> tuple[Receipt, Pipeline | None]:
         """Each way of trying again can be taken only so often, so this ends."""
         location = job.unit.input.entry.public
         device, planned, failed_reads = self._device, True, 0
@@ -136,18 +137,26 @@ class Lane:
         recording = Recording(storage_for(entry.location).open(entry), quick=quick)
         return Reader(recording, self._spec, entry.size, unit.input.pieces, planned=planned)
 
-    def _decode(self, job: Job, supply: Supply, device: Device) -> tuple[Receipt, Part | None]:
+    def _decode(self, job: Job, supply: Supply, device: Device) -> tuple[Receipt, Pipeline | None]:
         unit, reader, recording = job.unit, supply.reader, supply.reader.recording
-        cpus = self._shared.setup.cpus
-        threads = math.ceil(cpus if job.among_last or supply.oversized else cpus / device.lanes)
+        cpus, sizing = self._shared.setup.cpus, job.sizing
+        sharers = 1 if job.among_last or supply.oversized else sizing.processes * sizing.threads
         engine = self._engines.pop(device.decoder, None) or device.engine()
-        part = Part(self._shared.output, self._spec, unit, recording.time_base, device.decoder)
-        pipeline = Pipeline(engine, reader.clock, reader.view, part, self._shared.plugin)
+        piece = Piece(
+            spec=self._spec,
+            output=self._output,
+            unit=unit,
+            time_base=recording.time_base,
+            view=reader.view,
+            decoder=device.decoder,
+            plugin=self._shared.plugin,
+        )
+        pipeline = Pipeline(engine, reader.clock, piece, sizing.batch_bytes)
         with ExitStack() as uncommitted:
-            uncommitted.callback(part.close)
+            uncommitted.callback(pipeline.close)
             try:
-                engine.open(recording.source, min(threads, 16))
-                self._pump(unit, supply, pipeline, part)
+                engine.open(recording.source, min(math.ceil(cpus / sharers), 16))
+                self._pump(piece, supply, pipeline)
             except BaseException:
                 with suppress(Exception):
                     engine.close()
@@ -155,33 +164,32 @@ class Lane:
             self._engines[device.decoder] = engine
             if pipeline.surprises and unit.input.pieces == 1 and reader.planned:
                 raise _MisplannedError
-            if part.rows:
-                part.finish()
+            if pipeline.rows:
                 uncommitted.pop_all()
-        self._shared.send(Advanced(unit.id, part.rows, unit.size, device.decoder))
+        self._shared.send(Advanced(unit.id, pipeline.rows, unit.size, device.decoder))
         damage = engine.damage
         if pipeline.surprises:
             damage = damage or f"{pipeline.surprises} frame(s) are missing or out of order"
         receipt = Receipt(
-            rows=part.rows,
+            rows=pipeline.rows,
             frames=reader.clock.frames,
             duration=float(reader.clock.end * recording.time_base),
             codec=recording.codec,
             creation_time=recording.creation_time,
-            decoders=[device.decoder] if part.rows else [],
+            decoders=[device.decoder] if pipeline.rows else [],
             cause=recording.damage or (damage and f"damaged: {damage}"),
         )
-        return receipt, part if part.rows else None
+        return receipt, pipeline if pipeline.rows else None
 
-    def _pump(self, unit: Unit, supply: Supply, pipeline: Pipeline, part: Part) -> None:
-        size, report_at = 0, 0.0
+    def _pump(self, piece: Piece, supply: Supply, pipeline: Pipeline) -> None:
+        unit, size, report_at = piece.unit, 0, 0.0
         for feed in supply.feeds:
             pipeline.expect(feed)
             for coded in feed.packets:
                 pipeline.decode(coded.packet)
                 size += coded.packet.size
-                if (now := time.monotonic()) >= report_at and pipeline.kept:
-                    advance = Advanced(unit.id, pipeline.kept, min(size, unit.size), part.decoder)
+                if (now := time.monotonic()) >= report_at and pipeline.rows:
+                    advance = Advanced(unit.id, pipeline.rows, min(size, unit.size), piece.decoder)
                     self._shared.send(advance)
                     report_at = now + _REPORT_SECONDS
         pipeline.finish()

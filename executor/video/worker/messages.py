@@ -1,4 +1,4 @@
-"""What a worker and its decoding process say to each other."""
+"""What a worker and its decoder processes say to each other."""
 
 from typing import Literal
 
@@ -7,6 +7,7 @@ from attrs import frozen
 from executor.protocol.video_spec import VideoSpec
 from executor.protocol.video_work import WorkError
 from executor.video.output.catalog import Unit
+from executor.video.worker.sizing import Process, Sizing
 
 DeviceChoice = Literal["auto", "gpu", "cpu"]
 
@@ -18,17 +19,19 @@ class Setup:
     cpus: float
     mem: float | None  # MiB
     run_id: str
+    is_additional: bool = False  # it joins others on a card, or else does not start
 
 
 @frozen
 class Job:
     unit: Unit
-    among_last: bool  # lanes are about to fall idle, so it may as well use their cores
+    sizing: Sizing
+    among_last: bool  # threads are about to fall idle, so it may as well use their cores
 
 
 @frozen
 class Ready:
-    lanes: int
+    process: Process
 
 
 @frozen
@@ -43,7 +46,7 @@ class Advanced:
 
 @frozen
 class Decoded:
-    """Its lane is free, though its files are still being committed."""
+    """Its thread is free, though its files are still being committed."""
 
     unit_id: str
 

@@ -1,4 +1,4 @@
-"""Hands one recording's reader from piece to piece, so that lanes share one pass over the file."""
+"""Hands one recording's reader from piece to piece, so that threads share one pass over it."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -18,7 +18,7 @@ class Supply:
     reader: Reader
     feeds: Iterator[Feed]
     passed_on: bool = False  # the reader, which is then another piece's to close
-    oversized: bool = False  # it would not split, so the lanes of the later pieces will be idle
+    oversized: bool = False  # it would not split, so the threads of the later pieces will be idle
 
     def close(self) -> None:
         if not self.passed_on:
@@ -60,7 +60,7 @@ def _draining(held: list[Feed]) -> Iterator[Feed]:
         yield held.pop()
 
 
-class Relay:
+class ReaderHandoff:
     """Call `turn` in the order in which jobs will be started."""
 
     def __init__(self) -> None:

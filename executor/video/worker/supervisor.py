@@ -1,4 +1,4 @@
-"""The worker's end of the decoding process, which is separate so that a crash can be survived."""
+"""The worker's end of a decoder process, which is separate so that a crash can be survived."""
 
 import gc
 import multiprocessing
@@ -7,9 +7,9 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection, Pipe
+from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 
 from executor.video.worker.messages import Job, Reply, Setup
@@ -77,7 +77,7 @@ class CrashError(Exception):
     """The message says how the process ended."""
 
 
-class DecodingProcess:
+class DecoderProcess:
     def __init__(self, setup: Setup) -> None:
         environment = dict(os.environ)
         if not setup.spec.plugin:
@@ -95,9 +95,14 @@ class DecodingProcess:
         with suppress(OSError):  # `receive` will find it dead
             self._connection.send(message)
 
-    def receive(self, timeout: float) -> Reply | None:
+    @staticmethod
+    def wait_for_any(processes: "Iterable[DecoderProcess]", timeout: float) -> None:
+        wait([each._connection for each in processes], timeout)
+
+    def receive(self) -> Reply | None:
+        """Without waiting."""
         with suppress(EOFError, OSError):
-            if self._connection.poll(timeout):
+            if self._connection.poll():
                 reply: Reply = self._connection.recv()
                 return reply
             if self._process.poll() is None:

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from executor.protocol.video_work import UnusableGpuError, WorkError
-from executor.video.worker import dispatch
+from executor.video.worker import pool
 from tests.support.clips import NOISY, clip, ffmpeg, joined
 from tests.support.oracle import read_frames
 from tests.support.video.harness import by_name, only, recordings, work
@@ -118,7 +118,7 @@ def test_a_crash_fails_one_recording_after_a_bounded_number_of_tries(company, tm
     assert (tmp_path / "log").read_text().count("crashing") in (2, 3)
 
 
-def test_a_lane_decodes_on_while_it_commits(company):
+def test_a_thread_decodes_on_while_it_commits(company):
     (company[0] / "a.mp4").unlink()
     assert work(*company, plugin="tests.support.video.plugins:slow_disk").summary.failed == 0
     assert rows_by_name(company[1]) == {"b.mp4": 30, "c.mp4": 60}
@@ -130,18 +130,18 @@ def test_a_crash_that_does_not_come_back_fails_nothing(company):
 
 
 def test_a_hang_counts_as_a_crash(company, monkeypatch):
-    def impatient_with_one(self, unit):
+    def impatient_with_one(self, member, unit, **options):
         stuck = unit.input.entry.name == "b.mp4" and unit.piece is not None
-        monkeypatch.setattr(dispatch, "SILENCE_SECONDS", 1 if stuck else 900)
-        start(self, unit)
+        monkeypatch.setattr(pool, "SILENCE_SECONDS", 1 if stuck else 900)
+        start(self, member, unit, **options)
 
-    def patient_again(self):
-        monkeypatch.setattr(dispatch, "SILENCE_SECONDS", 900)
-        wait(self)
+    def patient_again(self, member):
+        monkeypatch.setattr(pool, "SILENCE_SECONDS", 900)
+        replace(self, member)
 
-    start, wait = dispatch.Dispatcher._start, dispatch.Dispatcher.wait_until_ready
-    monkeypatch.setattr(dispatch.Dispatcher, "_start", impatient_with_one)
-    monkeypatch.setattr(dispatch.Dispatcher, "wait_until_ready", patient_again)
+    start, replace = pool.Pool.start, pool.Pool._replace
+    monkeypatch.setattr(pool.Pool, "start", impatient_with_one)
+    monkeypatch.setattr(pool.Pool, "_replace", patient_again)
     (failure,) = work(*company, plugin="tests.support.video.plugins:hang").summary.failures
     assert failure.cause == "the decoder made no progress for 1 s"
     assert rows_by_name(company[1]) == {"a.mp4": 60, "c.mp4": 60}

@@ -11,11 +11,14 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from executor.protocol.video_spec import Tensors
-from executor.video.engines.contract import Layout, Picture
+from executor.video.engines import kernel_cache
+from executor.video.engines.contract import Layout, Picture, Request
 from executor.video.engines.cpu import native
 from executor.video.engines.cpu.engine import CpuEngine
 from executor.video.engines.rendering import View, plan_rendering
+from executor.video.engines.terms import Term
 from tests.support.oracle import laplacian, resized, rgb
+from tests.support.video.terms import BASIC, EVERY, expected_rows, rows_of
 
 FORMATS = {"yuv420p": (8, (1, 1)), "yuv422p10le": (10, (1, 0)), "yuv444p16le": (16, (0, 0))}
 
@@ -49,12 +52,28 @@ def test_sums_are_exact(name, width, height, worst_case):
     pictures, planes = zip(*(picture(name, (width, height), fill) for fill in fills), strict=True)
     engine = CpuEngine()
     for each in pictures:
-        engine.add(each, ())
+        engine.add(each, Request(BASIC))
     expected = []
     for luma, before in ((planes[0][0], planes[0][0]), (planes[1][0], planes[0][0])):
         change, edges = luma - before, laplacian(luma)
         expected.append([x.sum() for x in (luma, luma**2, abs(change), change**2, edges, edges**2)])
-    assert engine.submit()().sums.tolist() == expected
+    assert rows_of(engine.submit()()) == expected
+
+
+@given(st.sampled_from(["yuv420p", "yuv422p10le"]), st.integers(1, 70), st.integers(1, 9))
+def test_any_term_is_summed_exactly(name, width, height):
+    fills = (noise(1), noise(2), chequers(0), chequers(1))
+    pictures, planes = zip(*(picture(name, (width, height), fill) for fill in fills), strict=True)
+    engine = CpuEngine()
+    for each in pictures:
+        engine.add(each, Request(EVERY))
+    expected = expected_rows([y for y, _, _ in planes], FORMATS[name][0], EVERY)
+    assert rows_of(engine.submit()(), EVERY) == expected
+
+
+def test_a_term_that_branches_is_refused_before_it_is_compiled():
+    with pytest.raises(ValueError, match="truth value"):
+        native.kernel("sum_term", 1, Term(lambda pixel: 1 if pixel.centre > 9 else 0))
 
 
 @given(
@@ -66,18 +85,19 @@ def test_sums_are_exact(name, width, height, worst_case):
 def test_rendering_is_within_a_level_of_floats(name, size, target):
     source, planes = picture(name, size, noise(3))
     engine = CpuEngine()
-    engine.add(source, [plan_rendering(source.layout, View(), Tensors(target))])
+    rendering = plan_rendering(source.layout, View(), Tensors(target))
+    engine.add(source, Request(on_host=(rendering,)))
     across, down = source.layout.chroma_shift
     y, *chroma = planes
     u, v = (c.repeat(1 << down, 0).repeat(1 << across, 1)[: size[1], : size[0]] for c in chroma)
     expected = resized(rgb(y, u, v, depth=source.layout.depth), target).clip(0, 255)
-    assert np.abs(engine.submit()().on_host[0][0] - expected).max() < 1
+    assert np.abs(engine.submit()().on_host[rendering][0] - expected).max() < 1
 
 
 def test_a_warm_start_needs_no_numba():
-    native.kernel("measure", 1)
+    native.kernel("resize", 1)
     code = (
-        "import sys; from executor.video.engines.cpu import batches; batches.kernel('measure', 1);"
+        "import sys; from executor.video.engines.cpu import batches; batches.kernel('resize', 1);"
         "print('numba' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
@@ -93,10 +113,10 @@ def homeless(monkeypatch, tmp_path):
 
 
 def test_the_cache_works_without_a_home_and_mends_itself(homeless):
-    assert native._cached("k", lambda: b"first") == b"first"
-    assert native._cached("k", lambda: b"second") == b"first"
+    assert kernel_cache.cached("k", lambda: b"first") == b"first"
+    assert kernel_cache.cached("k", lambda: b"second") == b"first"
     (homeless / "k").write_bytes((homeless / "k").read_bytes()[:-1])
-    assert native._cached("k", lambda: b"third") == b"third"
+    assert kernel_cache.cached("k", lambda: b"third") == b"third"
 
 
 def test_a_cache_that_others_can_write_or_that_cannot_be_made_is_passed_over(homeless, monkeypatch):
@@ -106,6 +126,6 @@ def test_a_cache_that_others_can_write_or_that_cannot_be_made_is_passed_over(hom
     (homeless.parent / "file").touch()
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(shared.parent))
     monkeypatch.setenv("HOME", str(homeless.parent / "file"))
-    native._cached("k", lambda: b"code")
+    kernel_cache.cached("k", lambda: b"code")
     assert (homeless / "k").exists()
     assert not any(shared.iterdir())

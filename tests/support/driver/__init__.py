@@ -58,7 +58,7 @@ class Counters(ctypes.Structure):
         for name in (
             *("device_bytes", "pinned_bytes", "allocations", "streams", "launches"),
             *("copies_to_host", "bytes_to_host"),
-            *("decoders_made", "decoders_alive", "pictures_decoded"),
+            *("decoders_made", "decoders_alive", "pictures_decoded", "spinning_waits"),
         )
     )
 

@@ -2,9 +2,11 @@
 #include "standin.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/file.h>
 
 Counters stand_in_counters;
-int stand_in_is_idle;
+int stand_in_is_idle, stand_in_waits_block;
 
 static char primary_context, other_context;
 static __thread CUcontext stack[64];
@@ -17,7 +19,7 @@ int cuInit(unsigned flags) {
     return visible && !*visible ? NO_DEVICE : setting("STAND_IN_INIT_ERROR", 0);
 }
 
-ANSWER(cuDriverGetVersion, (int *version), *version = 12090)
+ANSWER(cuDriverGetVersion, (int *version), *version = setting("STAND_IN_CUDA_VERSION", 13000))
 ANSWER(cuDeviceGetCount, (int *count), *count = 1)
 ANSWER(cuDeviceGet, (int *device, int ordinal), *device = ordinal)
 ANSWER(cuDeviceGetName, (char *name, int size, int device), snprintf(name, size, "Stand-in GPU"))
@@ -32,7 +34,18 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
     return 0;
 }
 
-ANSWER(cuDevicePrimaryCtxRetain, (void **context, int device), *context = &primary_context)
+/* With STAND_IN_EXCLUSIVE_LOCK, which names a file, the card takes one process at a time. */
+int cuDevicePrimaryCtxRetain(void **context, int device) {
+    static int lock;
+    const char *path = getenv("STAND_IN_EXCLUSIVE_LOCK");
+    if (path && !lock) lock = open(path, O_CREAT | O_RDWR | O_CLOEXEC, 0600);
+    if (path && flock(lock, LOCK_EX | LOCK_NB)) return DEVICE_UNAVAILABLE;
+    *context = &primary_context;
+    return 0;
+}
+
+ANSWER(cuDevicePrimaryCtxSetFlags_v2, (int device, unsigned flags),
+       stand_in_waits_block = (flags & 7) == CU_CTX_SCHED_BLOCKING_SYNC)
 ANSWER(cuDevicePrimaryCtxRelease_v2, (int device), )
 ANSWER(cuCtxGetCurrent, (CUcontext * context), *context = depth ? stack[depth - 1] : NULL)
 ANSWER(cuCtxGetDevice, (int *device), NEEDS_CONTEXT; *device = 0)

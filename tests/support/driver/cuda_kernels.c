@@ -6,7 +6,7 @@
 #include "standin.h"
 
 #include <dlfcn.h>
-#include <unistd.h>
+#include <elf.h>
 
 enum { MOST_PARAMETERS = 256, THREAD = 0, BLOCK_SIZE = 3, BLOCK = 6, GRID_SIZE = 9 };
 
@@ -16,6 +16,8 @@ typedef struct {
     uint32_t *registers;
     uint32_t parameter_count;
     uint8_t parameter_sizes[MOST_PARAMETERS];
+    const char *cubin;
+    uint64_t cubin_size;
     char name[];
 } Kernel;
 
@@ -30,27 +32,21 @@ typedef struct {
     uint64_t parameters[];
 } Launch;
 
-int cuLibraryLoadData(void **library, const char *code) {
-    if (memcmp(code, "\177ELF", 4)) return INVALID_IMAGE;
-    usleep(50000); /* loading takes long enough for another thread to get there too */
-    *library = malloc(1);
+static size_t size_of(const char *cubin) {
+    const Elf64_Ehdr *elf = (const void *)cubin;
+    size_t sections = elf->e_shoff + elf->e_shnum * elf->e_shentsize;
+    size_t segments = elf->e_phoff + elf->e_phnum * elf->e_phentsize;
+    return sections > segments ? sections : segments;
+}
+
+int cuLibraryLoadData(char **library, const char *cubin) {
+    if (memcmp(cubin, ELFMAG, SELFMAG)) return INVALID_IMAGE;
+    *library = memcpy(malloc(size_of(cubin)), cubin, size_of(cubin));
     return 0;
 }
 
-int cuLibraryUnload(void *library) {
+int cuLibraryUnload(char *library) {
     free(library);
-    return 0;
-}
-
-int cuLibraryGetKernel(Kernel **kernel, void *library, const char *name) {
-    *kernel = calloc(1, sizeof **kernel + strlen(name) + 1);
-    strcpy((*kernel)->name, name);
-    return 0;
-}
-
-int cuKernelGetAttribute(int *value, int attribute, Kernel *kernel, int device) {
-    enum { MOST_THREADS_PER_BLOCK = 0 };
-    *value = attribute == MOST_THREADS_PER_BLOCK ? 1024 : 0;
     return 0;
 }
 
@@ -63,6 +59,29 @@ static int build(Kernel *kernel) {
     int state = take_gil(), failed = run_python(code);
     release_gil(state);
     return failed;
+}
+
+int cuLibraryGetKernel(Kernel **kernel, char *library, const char *name) {
+    *kernel = calloc(1, sizeof **kernel + strlen(name) + 1);
+    (*kernel)->cubin = library;
+    (*kernel)->cubin_size = size_of(library);
+    strcpy((*kernel)->name, name);
+    return build(*kernel) ? INVALID_IMAGE : 0;
+}
+
+int cuModuleLoadData(char **module, const char *cubin) {
+    NEEDS_CONTEXT;
+    return cuLibraryLoadData(module, cubin);
+}
+
+int cuModuleGetFunction(Kernel **kernel, char *module, const char *name) {
+    return cuLibraryGetKernel(kernel, module, name);
+}
+
+int cuKernelGetAttribute(int *value, int attribute, Kernel *kernel, int device) {
+    enum { MOST_THREADS_PER_BLOCK = 0 };
+    *value = attribute == MOST_THREADS_PER_BLOCK ? 1024 : 0;
+    return 0;
 }
 
 static int advance(uint32_t *index, const uint32_t *size) {
@@ -93,10 +112,16 @@ int cuLaunchKernelEx(const LaunchConfig *config, Kernel *kernel, void **paramete
         return INVALID_VALUE;
     COUNT(launches, 1);
     if (stand_in_is_idle || setting("STAND_IN_SKIP_KERNELS", 0)) return 0;
-    if (!kernel->run_thread && build(kernel)) return INVALID_IMAGE;
     Launch *launch = calloc(1, sizeof *launch + kernel->parameter_count * sizeof(uint64_t));
     *launch = (Launch){kernel, *config};
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
         memcpy(&launch->parameters[i], parameters[i], kernel->parameter_sizes[i]);
     return cuLaunchHostFunc(config->stream, run_launch, launch);
+}
+
+int cuLaunchKernel(Kernel *kernel, unsigned across, unsigned down, unsigned deep, unsigned width,
+                   unsigned height, unsigned depth, unsigned shared_bytes, CUstream stream,
+                   void **parameters, void **extra) {
+    LaunchConfig config = {{across, down, deep}, {width, height, depth}, shared_bytes, stream};
+    return cuLaunchKernelEx(&config, kernel, parameters, extra);
 }

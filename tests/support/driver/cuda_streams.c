@@ -6,6 +6,9 @@
 #include "standin.h"
 
 #include <pthread.h>
+#include <time.h>
+
+enum { SECOND = 1000000000 };
 
 typedef struct Work {
     void (*run)(void *);
@@ -22,10 +25,24 @@ typedef struct Stream {
 typedef struct {
     Stream *stream;
     uint64_t position;
+    int blocks;
 } Event;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Stream default_stream, *streams = &default_stream;
+
+int64_t stand_in_now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+void stand_in_wait_until(int64_t nanoseconds) {
+    struct timespec then = {nanoseconds / SECOND, nanoseconds % SECOND};
+    COUNT(spinning_waits, !stand_in_waits_block);
+    while (stand_in_now() < nanoseconds)
+        if (stand_in_waits_block) clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &then, NULL);
+}
 
 static Stream *stream_of(CUstream handle) {
     return (uintptr_t)handle <= 2 ? &default_stream : (Stream *)handle;
@@ -71,6 +88,7 @@ int cuStreamCreate(Stream **made, unsigned flags) {
 int cuStreamSynchronize(CUstream handle) {
     long lost_at = setting("STAND_IN_FAIL_AT_PICTURE", 0) * setting("STAND_IN_FAILS_FOR_GOOD", 0);
     if (lost_at && stand_in_counters.pictures_decoded >= lost_at) return LAUNCH_FAILED;
+    COUNT(spinning_waits, !stand_in_waits_block);
     finish(stream_of(handle), UINT64_MAX);
     return 0;
 }
@@ -89,15 +107,17 @@ int cuCtxSynchronize(void) {
 int cuEventCreate(Event **made, unsigned flags) {
     NEEDS_CONTEXT;
     *made = calloc(1, sizeof **made);
+    (*made)->blocks = flags & CU_EVENT_BLOCKING_SYNC;
     return 0;
 }
 
 int cuEventRecord(Event *event, CUstream handle) {
-    *event = (Event){stream_of(handle), stream_of(handle)->queued};
+    *event = (Event){stream_of(handle), stream_of(handle)->queued, event->blocks};
     return 0;
 }
 
 int cuEventSynchronize(Event *event) {
+    COUNT(spinning_waits, !event->blocks);
     if (event->stream) finish(event->stream, event->position);
     return 0;
 }

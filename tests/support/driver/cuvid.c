@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { SURFACES = 2, PITCH_ALIGNMENT = 256, MOST_ENGINES = 16, SECOND = 1000000000 };
@@ -114,19 +113,11 @@ static void paint(void *argument) {
     free(job);
 }
 
-static int64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * SECOND + time.tv_nsec;
-}
-
 int cuvidMapVideoFrame64(Decoder *decoder, int index, unsigned long long *surface, unsigned *pitch,
                          CUVIDPROCPARAMS *parameters) {
     NEEDS_CONTEXT;
     MAY_FAIL;
-    int64_t done_at = decoder->done_at[decoder->maps % MOST_WAITING];
-    struct timespec then = {done_at / SECOND, done_at % SECOND};
-    if (done_at > now()) clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &then, NULL);
+    stand_in_wait_until(decoder->done_at[decoder->maps % MOST_WAITING]);
     *surface = decoder->surfaces[decoder->maps++ % SURFACES];
     *pitch = decoder->pitch;
     if (stand_in_is_idle) return 0;
@@ -172,7 +163,7 @@ static int64_t schedule(int64_t earliest, long pictures_per_second) {
 int cuvidDecodePicture(Decoder *decoder, CUVIDPICPARAMS *picture) {
     MAY_FAIL;
     long rate = setting("STAND_IN_PICTURES_PER_SECOND", 0);
-    if (rate) decoder->busy_until = schedule(FFMAX(decoder->busy_until, now()), rate);
+    if (rate) decoder->busy_until = schedule(FFMAX(decoder->busy_until, stand_in_now()), rate);
     decoder->done_at[decoder->pictures++ % MOST_WAITING] = decoder->busy_until;
     return COUNT(pictures_decoded, 1) == setting("STAND_IN_FAIL_AT_PICTURE", 0) ? INVALID_VALUE : 0;
 }

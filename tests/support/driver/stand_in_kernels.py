@@ -1,16 +1,18 @@
-"""Builds a Numba CUDA kernel for this processor, when the stand-in libcuda is asked to launch it.
+"""Builds a Numba CUDA kernel for this processor, when the stand-in libcuda is asked to load it.
 
 It starts from the LLVM IR that Numba gave NVVM, so types, arithmetic and the passing of arguments
 are those of the real kernel. Threads run one after another: there are no barriers or shuffles.
+The result is kept beside the cubin, for later processes that load that without Numba.
 """
 
 import ctypes
 import gc
+import hashlib
 import re
 
 from llvmlite import binding as llvm
-from numba.core.compiler_lock import global_compiler_lock
-from numba.cuda.codegen import CUDACodeLibrary
+
+from executor.video.engines import kernel_cache
 
 REGISTERS = [f"{name}.{axis}" for name in ("tid", "ntid", "ctaid", "nctaid") for axis in "xyz"]
 SIZES = {"i8": 1, "i16": 2, "i32": 4, "i64": 8, "float": 4, "ptr": 8}
@@ -27,14 +29,35 @@ class Kernel(ctypes.Structure):
         ("registers", ctypes.c_uint64),
         ("parameter_count", ctypes.c_uint32),
         ("parameter_sizes", ctypes.c_uint8 * 256),
+        ("cubin", ctypes.c_uint64),
+        ("cubin_size", ctypes.c_uint64),
         ("name", ctypes.c_char * 0),
     )
 
 
-@global_compiler_lock
 def build(address):
     kernel = Kernel.from_address(address)
     name = ctypes.string_at(address + Kernel.name.offset).decode()
+    digest = hashlib.sha256(ctypes.string_at(kernel.cubin, kernel.cubin_size)).hexdigest()
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    machine = llvm.Target.from_default_triple().create_target_machine(jit=True)
+    built = kernel_cache.cached(f"stand-in-{digest[:24]}", lambda: _compile(name, machine))
+    sizes, _, code = built.partition(b"\0")
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    _engines.append(engine)
+    kernel.parameter_count = len(sizes)
+    kernel.parameter_sizes[: len(sizes)] = sizes
+    kernel.registers = engine.get_global_value_address("registers")
+    kernel.run_thread = engine.get_function_address("run_thread")
+
+
+def _compile(name, machine):
+    """The sizes of the parameters, a zero, and an object file. Numba has just compiled it."""
+    from numba.cuda.codegen import CUDACodeLibrary
+
     library = next(
         found
         for found in gc.get_objects()
@@ -44,12 +67,13 @@ def build(address):
     types = [str(argument.type) for argument in module.get_function(name).arguments]
     for other in [_parse(_entry(name, types) + _intrinsics()), *others]:
         module.link_in(other)
-    engine = _compile(module)
-    _engines.append(engine)
-    kernel.parameter_count = len(types)
-    kernel.parameter_sizes[: len(types)] = [SIZES[kind] for kind in types]
-    kernel.registers = engine.get_global_value_address("registers")
-    kernel.run_thread = engine.get_function_address("run_thread")
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=1))
+    builder.getModulePassManager().run(module, builder)
+    missing = [f.name for f in module.functions if f.is_declaration and "nv" in f.name]
+    if missing:
+        raise NotImplementedError(f"the stand-in driver cannot run {missing}")
+    return bytes(SIZES[kind] for kind in types) + b"\0" + machine.emit_object(module)
 
 
 def _parse(text):
@@ -96,20 +120,3 @@ def _intrinsics():
             %bits = bitcast half %half to i16
             ret i16 %bits
         }}"""
-
-
-def _compile(module):
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_default_triple().create_target_machine(
-        cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), jit=True
-    )
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=1))
-    builder.getModulePassManager().run(module, builder)
-    missing = [f.name for f in module.functions if f.is_declaration and "nv" in f.name]
-    if missing:
-        raise NotImplementedError(f"the stand-in driver cannot run {missing}")
-    engine = llvm.create_mcjit_compiler(module, machine)
-    engine.finalize_object()
-    return engine

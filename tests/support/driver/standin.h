@@ -11,6 +11,7 @@
 enum {
     INVALID_VALUE = 1,
     OUT_OF_MEMORY = 2,
+    DEVICE_UNAVAILABLE = 46,
     NO_DEVICE = 100,
     INVALID_IMAGE = 200,
     INVALID_CONTEXT = 201,
@@ -26,6 +27,7 @@ enum {
 typedef struct {
     int64_t device_bytes, pinned_bytes, allocations, streams, launches;
     int64_t copies_to_host, bytes_to_host, decoders_made, decoders_alive, pictures_decoded;
+    int64_t spinning_waits;
 } Counters;
 extern Counters stand_in_counters;
 #define COUNT(name, amount) __atomic_add_fetch(&stand_in_counters.name, amount, __ATOMIC_RELAXED)
@@ -38,6 +40,11 @@ static inline long setting(const char *name, long otherwise) {
 /* With STAND_IN_IDLE, from the first video on, the driver accepts all work and does none. That
  * leaves only the host's cost to measure. */
 extern int stand_in_is_idle;
+
+/* As in CUDA, a thread spins while it waits for the card unless the context says otherwise. */
+extern int stand_in_waits_block;
+void stand_in_wait_until(int64_t nanoseconds);
+int64_t stand_in_now(void);
 
 int cuCtxGetCurrent(CUcontext *context);
 int cuMemAlloc_v2(CUdeviceptr *address, size_t size);

@@ -7,9 +7,11 @@ import numpy as np
 from attrs import define, evolve, field
 
 from executor.video.demux.recording import Recording
+from executor.video.engines.contract import Request
 from executor.video.engines.cpu.engine import CpuEngine
 from executor.video.engines.gpu import open_device
 from executor.video.engines.rendering import View, plan_rendering
+from tests.support.video.terms import BASIC, rows_of
 
 gpu = cache(open_device)
 
@@ -35,8 +37,8 @@ def run(engine, path, targets=(), view=View(), packets=slice(None), most=None, *
         if collect:
             results = collect()
             made.batches += 1
-            made.sums += results.sums.tolist()
-            for kept, images in zip(made.images, results.on_host, strict=True):
+            made.sums += rows_of(results)
+            for kept, images in zip(made.images, results.on_host.values(), strict=True):
                 kept.extend(np.array(images))
 
     with closing(Recording(str(path))) as recording:
@@ -47,10 +49,11 @@ def run(engine, path, targets=(), view=View(), packets=slice(None), most=None, *
             for picture in [each for each in engine.decode(packet) if each.stamp not in hidden]:
                 layout = picture.layout
                 renderings = tuple(plan_rendering(layout, view, target) for target in targets)
-                limit = min(most or 1000, engine.batch_size(layout, renderings))
+                request = Request(BASIC, renderings)
+                limit = min(most or 1000, engine.batch_size(layout, request))
                 if count and (count == limit or layout != made.layouts[-1]):
                     submit()
-                engine.add(picture, renderings)
+                engine.add(picture, request)
                 count += 1
                 made.stamps.append(picture.stamp)
                 made.layouts.append(layout)

@@ -1,4 +1,4 @@
-"""Plugins for the tests. Some make the decoding process crash or wait at a chosen frame."""
+"""Plugins for the tests. Some make the decoder process crash or wait at a chosen frame."""
 
 import ctypes
 import os
@@ -90,15 +90,15 @@ _calls = threading.Semaphore(0)
 
 def slow_disk(frames):
     """The first commit ends only once another recording's frames have come."""
-    from executor.video.output.piece_writer import Part
+    from executor.video.output.piece_writer import PieceWriter
 
     def commit_late(part):
-        Part.commit = commit
+        PieceWriter.commit = commit
         assert _calls.acquire(timeout=30)
         commit(part)
 
     if frames.shape[2] == MARKED_WIDTH:
-        commit, Part.commit = Part.commit, commit_late
+        commit, PieceWriter.commit = PieceWriter.commit, commit_late
     else:
         _calls.release()
     return {}

@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from executor.video.engines.contract import SUMS, Layout, Picture, Results
+from executor.video.engines.contract import Layout, Picture, Request, Results, Sums
 from executor.video.engines.cpu.native import BAND, LANES, kernel
 from executor.video.engines.rendering import Rendering, Taps
 
 _MOST_BYTES = 4 << 20
 _MOST_PICTURES = 64
+_SUMS_BYTES = 2 * 8
 
 
-def batch_size(renderings: Sequence[Rendering]) -> int:
-    size = sum(each.image_bytes for each in renderings)
-    return max(1, min(_MOST_PICTURES, _MOST_BYTES // max(size, 1)))
+def batch_size(request: Request) -> int:
+    size = sum(each.image_bytes for each in request.renderings)
+    return max(1, min(_MOST_PICTURES, min(_MOST_BYTES, request.batch_bytes) // max(size, 1)))
 
 
 class Batches:
@@ -28,22 +29,25 @@ class Batches:
     def forget_previous(self) -> None:
         self._previous = None
 
-    def add(self, picture: Picture, renderings: Sequence[Rendering]) -> None:
+    def add(self, picture: Picture, request: Request) -> None:
         layout, planes = picture.layout, picture.pixels.planes
         if self._open is None:
-            self._open = _Batch(layout, renderings)
+            self._open = _Batch(layout, request)
             self._painters = {
-                each: self._painters.get(each) or _Painter(layout, each) for each in renderings
+                each: self._painters.get(each) or _Painter(layout, each)
+                for each in request.renderings
             }
         batch, luma = self._open, planes[0]
-        before = luma  # no difference
+        previous = luma
         if self._previous is not None and self._previous[0].luma_format == layout.luma_format:
-            before = self._previous[1]
-        batch.measure(
-            *(luma.buffer_ptr, luma.line_size, before.buffer_ptr, before.line_size),
-            *(layout.width, layout.height, batch.sums_at + batch.count * SUMS * 8),
+            previous = self._previous[1]
+        arguments = (
+            *(luma.buffer_ptr, luma.line_size, previous.buffer_ptr, previous.line_size),
+            *(layout.width, layout.height, layout.scale),
         )
-        for rendering, images in zip(renderings, batch.images, strict=True):
+        for sum_term, sums_at in batch.kernels:
+            sum_term(*arguments, sums_at + batch.count * _SUMS_BYTES)
+        for rendering, images in batch.images.items():
             self._painters[rendering].paint(planes, images[batch.count])
         self._previous = (layout, luma)
         batch.count += 1
@@ -55,16 +59,21 @@ class Batches:
 
 
 class _Batch:
-    def __init__(self, layout: Layout, renderings: Sequence[Rendering]) -> None:
-        self.count, size = 0, batch_size(renderings)
-        self.measure = kernel("measure", layout.sample_bytes)
-        self.sums = np.zeros((size, SUMS), np.int64)
-        self.sums_at = self.sums.ctypes.data
-        self.images = [np.empty((size, *each.shape), each.dtype) for each in renderings]
+    def __init__(self, layout: Layout, request: Request) -> None:
+        self.count, size = 0, batch_size(request)
+        self._sums = {term: np.empty((size, 2), np.int64) for term in request.terms}
+        self.kernels = [
+            (kernel("sum_term", layout.sample_bytes, term), sums.ctypes.data)
+            for term, sums in self._sums.items()
+        ]
+        self.images = {
+            each: np.empty((size, *each.shape), each.dtype) for each in request.renderings
+        }
 
     def results(self) -> Results:
-        images = [each[: self.count] for each in self.images]
-        return Results(self.sums[: self.count], images, images)
+        sums = {term: Sums(*each[: self.count].T) for term, each in self._sums.items()}
+        images = {rendering: each[: self.count] for rendering, each in self.images.items()}
+        return Results(sums, images, images)
 
 
 def _from_even_samples(taps: Taps) -> Taps:

@@ -1,14 +1,12 @@
 """The CPU's engine, which decodes with PyAV."""
 
-import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any, cast
 
 import av
-from attrs import frozen
 from av.video.reformatter import Colorspace, VideoReformatter
 
 from executor.video.demux.ffmpeg_log import Listener
@@ -17,13 +15,12 @@ from executor.video.engines.contract import (
     Layout,
     Picture,
     RefusedStreamError,
+    Request,
     Results,
     Source,
 )
 from executor.video.engines.cpu.batches import Batches, batch_size
-from executor.video.engines.rendering import Rendering
 
-_MOST_LANES = 8  # beyond this the GIL is the limit, so further cores go to frame threads
 _PLANAR = re.compile(r"yuv[ja]?(4\d\d)p(?:(\d+)le)?")
 _CHROMA_SHIFTS = {
     "410": (2, 2),
@@ -37,14 +34,9 @@ _CHROMA_SHIFTS = {
 _MARK_THEIR_DAMAGE = {"h264", "mpeg4", "mpeg1video", "mpeg2video"}
 
 
-@frozen
 class CpuDevice:
-    cpus: float
-    decoder: str = "cpu"
-
-    @property
-    def lanes(self) -> int:
-        return max(1, min(math.ceil(self.cpus), _MOST_LANES))
+    decoder = "cpu"
+    decoder_engines = None
 
     def engine(self) -> "CpuEngine":
         return CpuEngine()
@@ -120,11 +112,11 @@ class CpuEngine:
             )
         return self._converter.reformat(frame, format="yuv444p")
 
-    def batch_size(self, layout: Layout, renderings: Sequence[Rendering]) -> int:
-        return batch_size(renderings)
+    def batch_size(self, layout: Layout, request: Request) -> int:
+        return batch_size(request)
 
-    def add(self, picture: Picture, renderings: Sequence[Rendering]) -> None:
-        self._batches.add(picture, renderings)
+    def add(self, picture: Picture, request: Request) -> None:
+        self._batches.add(picture, request)
 
     def submit(self) -> Callable[[], Results]:
         return self._batches.submit()

@@ -1,6 +1,6 @@
 """The CPU's kernels. They take bare addresses and allocate nothing: `native` says why.
 
-8-bit samples go LANES at a time. Deeper ones, and the ends of rows, go one by one through `pixels`.
+8-bit samples go LANES at a time. Deeper ones, and the ends of rows, go one by one.
 """
 
 from collections.abc import Callable
@@ -10,12 +10,10 @@ import numpy as np
 from numpy import int16, int32, int64
 
 from executor.video.engines.cpu.native import BAND, LANES
+from executor.video.engines.cpu.vector_terms import LONGEST_RUN, fits_lanes, on_lanes
 from executor.video.engines.cpu.vectors import (
     blend,
-    load_bytes,
     load_shorts,
-    magnitude,
-    minus,
     no_ints,
     no_pairs,
     pair_products,
@@ -28,69 +26,50 @@ from executor.video.engines.cpu.vectors import (
     total,
     transpose_pairs,
 )
-from executor.video.engines.pixels import laplacian, narrow, shared, to_rgb
+from executor.video.engines.pixels import narrow, shared, to_rgb
 from executor.video.engines.rendering import FRACTION_BITS, WEIGHT_BITS
+from executor.video.engines.terms import Pixel, Term
 
-_SHORT_RUN = 128 * LANES  # of 8-bit codes whose sums are sure to fit 16-bit lanes
-_LONGEST_RUN = 1024 * LANES  # of 8-bit Laplacians whose squares are sure to fit 32-bit lanes
 _NARROWING = WEIGHT_BITS - FRACTION_BITS
 
 
-def measure(sample_bytes: int) -> Callable[..., None]:
-    """Add engine.SUMS of a Y plane to those at `out`. Strides are in bytes."""
+def sum_term(sample_bytes: int, term: Term) -> Callable[..., None]:
+    """Put the sums of a term and of its square at `out`. Strides are in bytes."""
     sample: Any = np.uint8 if sample_bytes == 1 else np.uint16
-    longest_run = _LONGEST_RUN if sample_bytes == 1 else 0
+    longest_run = LONGEST_RUN if sample_bytes == 1 and fits_lanes(term) else 0
+    border, on_one = term.border, shared(term.function)
+    on_many = on_lanes(term)
 
     def kernel(
-        plane: int, stride: int, before: int, before_stride: int, width: int, height: int, out: int
+        plane: int,
+        stride: int,
+        previous: int,
+        previous_stride: int,
+        width: int,
+        height: int,
+        scale: int,
+        out: int,
     ) -> None:
-        sums = pointer(out, int64)
-        for y in range(height):
-            row_at, old_at = plane + y * stride, before + y * before_stride
-            run = min(width, longest_run) // LANES * LANES
-            luma = squared = absolute = change_squared = int64(0)
-            for start in range(0, run, _SHORT_RUN):
-                codes = changes = repeated(0)
-                squares = change_squares = no_pairs()
-                for x in range(start, min(start + _SHORT_RUN, run), LANES):
-                    now = load_bytes(row_at + x)
-                    change = minus(now, load_bytes(old_at + x))
-                    codes, changes = plus(codes, now), plus(changes, magnitude(change))
-                    squares = plus(squares, pair_products(now, now))
-                    change_squares = plus(change_squares, pair_products(change, change))
-                luma, squared = luma + total(codes), squared + total(squares)
-                absolute += total(changes)
-                change_squared += total(change_squares)
+        values = squares = int64(0)
+        run = min(max(width - 2 * border, 0), longest_run) // LANES * LANES
+        for y in range(border, height - border):
+            row_at, old_at = plane + y * stride, previous + y * previous_stride
+            many_values = many_squares = no_pairs()
+            for x in range(border, border + run, LANES):
+                many = on_many(row_at + x, stride, old_at + x)
+                many_values = plus(many_values, pair_products(many, repeated(1)))
+                many_squares = plus(many_squares, pair_products(many, many))
+            values, squares = values + total(many_values), squares + total(many_squares)
             row, old = pointer(row_at, sample), pointer(old_at, sample)
-            for x in range(run, width):
-                code = int64(row[x])
-                step = code - int64(old[x])
-                luma, squared = luma + code, squared + code * code
-                absolute, change_squared = absolute + abs(step), change_squared + step * step
-            sums[0] += luma
-            sums[1] += squared
-            sums[2] += absolute
-            sums[3] += change_squared
-            if y == 0 or y == height - 1:
-                continue
-
-            run = min(max(width - 2, 0), longest_run) // LANES * LANES
-            edges = squares = no_pairs()
-            for at in range(row_at + 1, row_at + 1 + run, LANES):
-                beside = plus(load_bytes(at - 1), load_bytes(at + 1))
-                around = plus(beside, plus(load_bytes(at - stride), load_bytes(at + stride)))
-                twice = plus(load_bytes(at), load_bytes(at))
-                edge = minus(around, plus(twice, twice))
-                edges = plus(edges, pair_products(edge, repeated(1)))
-                squares = plus(squares, pair_products(edge, edge))
-            plain, squared = total(edges), total(squares)
-            above, below = pointer(row_at - stride, sample), pointer(row_at + stride, sample)
-            for x in range(1 + run, width - 1):
-                sides = int32(row[x - 1]), int32(row[x + 1]), int32(above[x]), int32(below[x])
-                value = int64(laplacian(int32(row[x]), *sides))
-                plain, squared = plain + value, squared + value * value
-            sums[4] += plain
-            sums[5] += squared
+            above = pointer(row_at - border * stride, sample)
+            below = pointer(row_at + border * stride, sample)
+            for x in range(border + run, width - border):
+                beside = int64(row[x - border]), int64(row[x + border])
+                around = (*beside, int64(above[x]), int64(below[x]))
+                value = int64(on_one(Pixel(int64(row[x]), int64(old[x]), *around, scale)))
+                values, squares = values + value, squares + value * value
+        sums = pointer(out, int64)
+        sums[0], sums[1] = values, squares
 
     return kernel
 

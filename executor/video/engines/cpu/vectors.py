@@ -13,7 +13,7 @@ from numba.extending import intrinsic, models, register_model
 
 from executor.video.engines.cpu.native import LANES
 
-_primitive: Callable[[Callable[..., Any]], Any] = intrinsic
+primitive: Callable[[Callable[..., Any]], Any] = intrinsic
 _Type: Any = types.Type
 
 
@@ -24,10 +24,10 @@ class _Vector(_Type):  # type: ignore[misc]
 
 
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm))
-_SHORTS, _PAIRS, _INTS = _Vector(LANES, 16), _Vector(LANES // 2, 32), _Vector(2 * LANES, 32)
+SHORTS, _PAIRS, _INTS = _Vector(LANES, 16), _Vector(LANES // 2, 32), _Vector(2 * LANES, 32)
 
 
-def _defined(result: Any, parameters: Iterable[Any], build: Callable[..., Any]) -> Any:
+def defined(result: Any, parameters: Iterable[Any], build: Callable[..., Any]) -> Any:
     return result(*parameters), lambda context, builder, _, values: build(builder, *values)
 
 
@@ -50,6 +50,11 @@ def _load(builder: Any, address: Any, kind: Any) -> Any:
     return builder.load(builder.inttoptr(address, kind.as_pointer()), align=1)
 
 
+def bytes_at(builder: Any, address: Any) -> Any:
+    """LANES unsigned bytes, as int16."""
+    return builder.zext(_load(builder, address, ir.VectorType(ir.IntType(8), LANES)), SHORTS.llvm)
+
+
 def _store(builder: Any, address: Any, value: Any) -> None:
     builder.store(value, builder.inttoptr(address, value.type.as_pointer()), align=1)
 
@@ -70,7 +75,7 @@ def _pair_products(builder: Any, one: Any, other: Any) -> Any:
     return builder.add(*(_pick(builder, products, products, half) for half in halves))
 
 
-@_primitive
+@primitive
 def pointer(_: Any, address: Any, item: Any) -> Any:
     """An address as a pointer to `item`, which can be indexed."""
     kind = types.CPointer(item.instance_type)
@@ -79,64 +84,41 @@ def pointer(_: Any, address: Any, item: Any) -> Any:
     )
 
 
-@_primitive
-def load_bytes(_: Any, address: Any) -> Any:
-    """LANES unsigned bytes, as int16."""
-    stored = ir.VectorType(ir.IntType(8), LANES)
-    return _defined(
-        _SHORTS, [types.int64], lambda b, at: b.zext(_load(b, at, stored), _SHORTS.llvm)
-    )
-
-
-@_primitive
+@primitive
 def load_shorts(_: Any, address: Any) -> Any:
-    return _defined(_SHORTS, [types.int64], lambda b, at: _load(b, at, _SHORTS.llvm))
+    return defined(SHORTS, [types.int64], lambda b, at: _load(b, at, SHORTS.llvm))
 
 
-@_primitive
+@primitive
 def repeated(_: Any, value: Any) -> Any:
     """One int16 in every lane."""
-    return _defined(_SHORTS, [types.int16], lambda b, x: _spread(b, x, _SHORTS.llvm))
+    return defined(SHORTS, [types.int16], lambda b, x: _spread(b, x, SHORTS.llvm))
 
 
-@_primitive
+@primitive
 def no_pairs(_: Any) -> Any:
     """Zeros of the kind that `pair_products` gives."""
-    return _defined(_PAIRS, [], lambda b: _PAIRS.llvm(None))
+    return defined(_PAIRS, [], lambda b: _PAIRS.llvm(None))
 
 
-@_primitive
+@primitive
 def no_ints(_: Any) -> Any:
     """Zeros of the kind that `blend` gives."""
-    return _defined(_INTS, [], lambda b: _INTS.llvm(None))
+    return defined(_INTS, [], lambda b: _INTS.llvm(None))
 
 
-@_primitive
+@primitive
 def plus(_: Any, one: Any, other: Any) -> Any:
-    return _defined(one, [one, one], lambda b, x, y: b.add(x, y))
+    return defined(one, [one, one], lambda b, x, y: b.add(x, y))
 
 
-@_primitive
-def minus(_: Any, one: Any, other: Any) -> Any:
-    return _defined(one, [one, one], lambda b, x, y: b.sub(x, y))
-
-
-@_primitive
-def magnitude(_: Any, vector: Any) -> Any:
-    def build(builder: Any, x: Any) -> Any:
-        zero = x.type(None)
-        return builder.select(builder.icmp_signed("<", x, zero), builder.sub(zero, x), x)
-
-    return _defined(vector, [vector], build)
-
-
-@_primitive
+@primitive
 def pair_products(_: Any, one: Any, other: Any) -> Any:
     """The products of two vectors of int16, with neighbours added, as int32."""
-    return _defined(_PAIRS, [_SHORTS, _SHORTS], _pair_products)
+    return defined(_PAIRS, [SHORTS, SHORTS], _pair_products)
 
 
-@_primitive
+@primitive
 def blend(_: Any, upper: Any, lower: Any, weights: Any) -> Any:
     """2 * LANES bytes at each of two addresses, weighed by the two int16 at a third, and added.
 
@@ -151,18 +133,18 @@ def blend(_: Any, upper: Any, lower: Any, weights: Any) -> Any:
             builder.or_(builder.and_(x, low), builder.shl(y, sixteen)),
             builder.or_(builder.lshr(x, sixteen), builder.and_(y, high)),
         )
-        pair, sums = _repeated_pair(builder, weights_at, _SHORTS.llvm), []
-        for half in (builder.bitcast(each, _SHORTS.llvm) for each in halves):
+        pair, sums = _repeated_pair(builder, weights_at, SHORTS.llvm), []
+        for half in (builder.bitcast(each, SHORTS.llvm) for each in halves):
             even = builder.and_(half, half.type([0xFF] * LANES))
             odd = builder.lshr(half, half.type([8] * LANES))
             sums += [_pair_products(builder, each, pair) for each in (even, odd)]
         joined = [_pick(builder, sums[at], sums[at + 1], range(LANES)) for at in (0, 2)]
         return _pick(builder, joined[0], joined[1], range(2 * LANES))
 
-    return _defined(_INTS, [types.int64] * 3, build)
+    return defined(_INTS, [types.int64] * 3, build)
 
 
-@_primitive
+@primitive
 def store_blended(_: Any, address: Any, sums: Any, shift: Any) -> Any:
     """As `store_rounded`, for results of `blend`."""
 
@@ -174,10 +156,10 @@ def store_blended(_: Any, address: Any, sums: Any, shift: Any) -> Any:
         )
         _store(builder, at, builder.or_(even, builder.shl(odd, odd.type([16] * LANES))))
 
-    return _defined(types.void, [types.int64, _INTS, types.int32], build)
+    return defined(types.void, [types.int64, _INTS, types.int32], build)
 
 
-@_primitive
+@primitive
 def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes, as int64."""
 
@@ -190,16 +172,16 @@ def total(_: Any, vector: Any) -> Any:
         )
         return builder.sext(builder.call(add_up, [wide]), ir.IntType(64))
 
-    return _defined(types.int64, [vector], build)
+    return defined(types.int64, [vector], build)
 
 
-@_primitive
+@primitive
 def repeated_pair(_: Any, address: Any) -> Any:
     """The two int16 at an address, over and over."""
-    return _defined(_SHORTS, [types.int64], lambda b, at: _repeated_pair(b, at, _SHORTS.llvm))
+    return defined(SHORTS, [types.int64], lambda b, at: _repeated_pair(b, at, SHORTS.llvm))
 
 
-@_primitive
+@primitive
 def transpose_pairs(_: Any, source: Any, stride: Any, destination: Any) -> Any:
     """Take 8 rows of 8 pairs of int16, and store their columns one after another."""
 
@@ -218,14 +200,14 @@ def transpose_pairs(_: Any, source: Any, stride: Any, destination: Any) -> Any:
         for index, row in enumerate(rows):
             _store(builder, offset(to, index, to.type(2 * LANES)), row)
 
-    return _defined(types.void, [types.int64] * 3, build)
+    return defined(types.void, [types.int64] * 3, build)
 
 
-@_primitive
+@primitive
 def store_rounded(_: Any, address: Any, vector: Any, shift: Any) -> Any:
     """Store int32 lanes as int16, divided by 2 ** shift and rounded."""
 
     def build(builder: Any, at: Any, x: Any, bits: Any) -> None:
         _store(builder, at, builder.trunc(_rounded(builder, x, bits), _like(x, 16)))
 
-    return _defined(types.void, [types.int64, vector, types.int32], build)
+    return defined(types.void, [types.int64, vector, types.int32], build)

@@ -1,28 +1,25 @@
 """A card, as one decoder process uses it."""
 
 import numpy as np
-from numba import cuda
 
 from executor.protocol.video_work import UnusableGpuError
-from executor.video.engines.contract import (
-    LUMA,
-    Layout,
-    Picture,
-)
-from executor.video.engines.gpu import batches, memory, nvdec, nvdec_errors
+from executor.video.engines.contract import Layout, Picture, Request
+from executor.video.engines.gpu import batches, cuda, nvdec, nvdec_errors
 from executor.video.engines.gpu.engine import GpuEngine
 from executor.video.engines.gpu.faults import blamed_on_card
+from executor.video.engines.terms import luma
 
 
 class Gpu:
     decoder = "nvdec"
 
     def __init__(self) -> None:
-        name = cuda.current_context().device.name
+        cuda.use_card()
         caps = nvdec.capabilities("h264", "4:2:0", 8)
         if caps is None:
+            name = cuda.card().name
             raise UnusableGpuError(f"{name} has no H.264 decoder (some MIG profiles have none)")
-        self.lanes = caps.engines
+        self.decoder_engines = caps.engines
         nvdec_errors.listen()
         _try_a_kernel()
 
@@ -33,9 +30,9 @@ class Gpu:
 
 def _try_a_kernel() -> None:
     """Find out now, while there is still a choice of decoder, if this card can run them at all."""
-    stream, side = memory.new_stream(), 16
-    ones = cuda.to_device(np.ones(side * side, np.uint8), stream=stream)
+    stream, side = cuda.Stream(), 16
+    ones = stream.upload(np.ones(side * side, np.uint8))
     batch = batches.Batches(stream)
-    batch.add(Picture(0, Layout(side, side), memory.address_of(ones)), ())
-    if batch.submit()().sums[0, LUMA] != side * side:
+    batch.add(Picture(0, Layout(side, side), ones.address), Request(terms=(luma,)))
+    if batch.submit()().sums[luma].values[0] != side * side:
         raise UnusableGpuError("a CUDA kernel gave a wrong sum")

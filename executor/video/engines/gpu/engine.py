@@ -1,11 +1,10 @@
 """The GPU's engine, which decodes on NVDEC."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import av
-from numba import cuda
 
 from executor.protocol.video_work import UnusableGpuError
 from executor.video.demux import headers
@@ -13,13 +12,14 @@ from executor.video.engines.contract import (
     Layout,
     Picture,
     RefusedStreamError,
+    Request,
     Results,
     Source,
 )
-from executor.video.engines.gpu import batches, memory, nvdec, nvdec_errors
+from executor.video.engines.gpu import batches, nvdec, nvdec_errors
 from executor.video.engines.gpu.bitstream import Bitstream, open_bitstream
+from executor.video.engines.gpu.cuda import Stream
 from executor.video.engines.gpu.faults import blamed_on_card
-from executor.video.engines.rendering import Rendering
 
 _SPARE_DECODERS = 2
 _UNRELATED_STAMPS = 1 << 32  # so far apart, one of them was made up for a packet that had none
@@ -30,8 +30,7 @@ class GpuEngine:
 
     def __init__(self) -> None:
         self.damage: str | None = None
-        self._context = int(cuda.current_context().handle)
-        self._stream = memory.new_stream()
+        self._stream = Stream()
         self._batches = batches.Batches(self._stream)
         self._bitstream: Bitstream
         self._was_fed = False
@@ -60,11 +59,11 @@ class GpuEngine:
         self.damage = self.damage or self._bitstream.damage
         return pictures[dropped:]
 
-    def batch_size(self, layout: Layout, renderings: Sequence[Rendering]) -> int:
-        return batches.batch_size(layout, renderings)
+    def batch_size(self, layout: Layout, request: Request) -> int:
+        return batches.batch_size(layout, request)
 
-    def add(self, picture: Picture, renderings: Sequence[Rendering]) -> None:
-        self._batches.add(picture, renderings)
+    def add(self, picture: Picture, request: Request) -> None:
+        self._batches.add(picture, request)
 
     def submit(self) -> Callable[[], Results]:
         return self._batches.submit()
@@ -118,7 +117,7 @@ class GpuEngine:
                 self._spare.remove(decoder)
                 return decoder
         self._drop_spares(keep=_SPARE_DECODERS - 1)
-        return nvdec.Decoder(sequence, self._context, int(self._stream.handle))
+        return nvdec.Decoder(sequence, self._stream.context, self._stream.handle)
 
     def _drop_spares(self, keep: int) -> None:
         while len(self._spare) > keep:

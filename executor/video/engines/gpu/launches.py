@@ -1,16 +1,16 @@
 """How the kernels are launched for one batch: their grids, and the tables that they follow."""
 
 from math import prod
-from typing import Any
 
 import numpy as np
 from attrs import frozen
-from numba import cuda
 from numpy.typing import NDArray
 
 from executor.video.engines.contract import Layout
-from executor.video.engines.gpu import kernels
+from executor.video.engines.gpu.cuda import Stream
+from executor.video.engines.gpu.native import STRIP_ROWS, kernel
 from executor.video.engines.rendering import Rendering, Taps
+from executor.video.engines.terms import Term
 
 
 @frozen
@@ -23,10 +23,6 @@ class Packing:
 
     layout: Layout
     with_chroma: bool
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return np.dtype(f"u{self.layout.sample_bytes}")
 
     @property
     def luma(self) -> int:
@@ -44,65 +40,68 @@ class Packing:
 
     def for_kernels(self) -> tuple[int, ...]:
         layout = self.layout
-        shift = 8 * self.dtype.itemsize - layout.depth
+        shift = 8 * layout.sample_bytes - layout.depth
         return self.luma, self.pitch, layout.width, layout.height, shift
 
-    def narrowed_size(self, rendering: Rendering) -> int:
-        """How many int16 values one picture has between the two passes of resizing."""
-        return len(rendering.luma_down.first) * self.planes * self.layout.width
+    def narrowed_bytes(self, rendering: Rendering) -> int:
+        """Of one picture between the two passes of resizing."""
+        return 2 * len(rendering.luma_down.first) * self.planes * self.layout.width
 
 
-def measure(
-    packing: Packing, samples: Any, count: int, known: bool, sums: Any, stream: Any
+def sum_term(
+    stream: Stream, term: Term, packing: Packing, samples: int, count: int, known: bool, sums: int
 ) -> None:
-    strips = -(-packing.layout.height // kernels.STRIP_ROWS)
-    launch = _over(kernels.measure, packing.layout.width, strips, count, stream)
-    launch(samples, *packing.for_kernels(), int(known), sums)
+    layout = packing.layout
+    threads = (layout.width, -(-layout.height // STRIP_ROWS), count)
+    kernel("sum_term", layout.sample_bytes, term).launch(
+        stream, threads, samples, sums, *packing.for_kernels(), layout.scale, known
+    )
 
 
 class Renderer:
     """One rendering's tables on the device."""
 
-    def __init__(self, rendering: Rendering, stream: Any) -> None:
-        def upload(array: NDArray[Any]) -> Any:
-            return cuda.to_device(np.ascontiguousarray(array), stream=stream)
-
-        self.rendering = rendering
-        self.dtype = np.dtype(f"u{rendering.dtype.itemsize}")  # floats are looked up, as bits
-        self._stream = stream
-        self._down = upload(_table(rendering.luma_down)), upload(_table(rendering.chroma_down))
-        self._across = (
-            upload(_table(rendering.luma_across)),
-            upload(_table(rendering.chroma_across)),
-        )
-        self._colour = upload(rendering.colour)
-        self._levels = upload(rendering.levels.view(self.dtype))
-        blank = rendering.blank
-        self._blank = None if blank is None else upload(blank.view(self.dtype).ravel())
+    def __init__(self, stream: Stream, rendering: Rendering) -> None:
+        self._stream, self._rendering = stream, rendering
+        self._down = _Filters(stream, rendering.luma_down, rendering.chroma_down)
+        self._across = _Filters(stream, rendering.luma_across, rendering.chroma_across)
+        self._colour, self._levels = map(stream.upload, (rendering.colour, rendering.levels))
+        self._blank = None if rendering.blank is None else stream.upload(rendering.blank)
 
     def render(
-        self, packing: Packing, samples: Any, count: int, narrowed: Any, images: Any, first: int
+        self, packing: Packing, samples: int, count: int, narrowed: int, images: int
     ) -> None:
-        """Put `count` images in `images`, from its element `first`."""
-        rendering, stream = self.rendering, self._stream
-        width, planes, size = packing.layout.width, packing.planes, prod(rendering.shape)
+        rendering, stream = self._rendering, self._stream
+        width, planes = packing.layout.width, packing.planes
         rows, columns = len(rendering.luma_down.first), len(rendering.luma_across.first)
-        if self._blank is not None:
-            _over(kernels.repeat, size, 1, count, stream)(self._blank, images, first)
-        _over(kernels.resize_down, planes * width, rows, count, stream)(
-            samples, *packing.for_kernels(), planes, *self._down, narrowed
+        if blank := self._blank:
+            kernel("repeat").launch(
+                stream, (blank.size, 1, count), blank.address, images, blank.size
+            )
+        kernel("resize_down", packing.layout.sample_bytes).launch(
+            stream,
+            (planes * width, rows, count),
+            *(samples, narrowed, *self._down.arguments, *packing.for_kernels(), planes),
         )
-        steps = (size, rendering.row_step, rendering.column_step, rendering.channel_step)
-        _over(kernels.resize_across_to_rgb, columns, rows, count, stream)(
-            *(narrowed, width, planes, *self._across, self._colour, self._levels),
-            *(images, first + rendering.offset, steps),
+        steps = (rendering.row_step, rendering.column_step, rendering.channel_step)
+        kernel("resize_across_to_rgb", rendering.dtype.itemsize).launch(
+            stream,
+            (columns, rows, count),
+            *(narrowed, images, self._levels.address, self._colour.address),
+            *(*self._across.arguments, columns, width, planes),
+            *(rendering.offset, prod(rendering.shape), *steps),
         )
+
+
+class _Filters:
+    """The taps of luma and chroma along one axis."""
+
+    def __init__(self, stream: Stream, luma: Taps, chroma: Taps) -> None:
+        self._tables = [stream.upload(_table(each)) for each in (luma, chroma)]
+        counts = (each.weights.shape[1] for each in (luma, chroma))
+        self.arguments = (*(each.address for each in self._tables), *counts)
 
 
 def _table(taps: Taps) -> NDArray[np.int32]:
     """With a column for each output, so that neighbouring threads read neighbouring weights."""
     return np.vstack([taps.first, taps.weights.T], dtype=np.int32)
-
-
-def _over(kernel: Any, across: int, down: int, pictures: int, stream: Any) -> Any:
-    return kernel[(-(-across // kernels.BLOCK), down, pictures), (kernels.BLOCK, 1, 1), stream]

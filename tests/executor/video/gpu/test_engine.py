@@ -9,7 +9,7 @@ import pytest
 
 from executor.protocol.video_spec import Tensors
 from executor.video.demux.recording import Recording
-from executor.video.engines.contract import RefusedStreamError
+from executor.video.engines.contract import RefusedStreamError, Request
 from executor.video.engines.rendering import View, plan_rendering
 from tests.support import clips, driver
 from tests.support.gpu.child import Child
@@ -230,15 +230,18 @@ def for_a_plugin(path, target):
         engine.open(recording.source, 1)
         for packet in [*(coded.packet for coded in recording.packets()), None]:
             for picture in engine.decode(packet):
-                plan = plan_rendering(picture.layout, View(), target, to_host=False, to_plugin=True)
-                engine.add(picture, (plan, plan_rendering(picture.layout, View(), TARGETS[0])))
+                plan, other = (
+                    plan_rendering(picture.layout, View(), t) for t in (target, TARGETS[0])
+                )
+                engine.add(picture, Request(on_host=(other,), on_device=(plan,)))
         results = engine.submit()()
-        interface = results.on_device[0].__cuda_array_interface__
-        assert results.on_host[0] is None
-        assert results.on_device[1] is None
+        interface = results.on_device[plan].__cuda_array_interface__
+        assert (list(results.on_host), list(results.on_device)) == ([other], [plan])
         assert (interface["strides"], interface["stream"]) == (None, None)
         assert interface["data"][0] % 16 == 0
-        return cuda.from_cuda_array_interface(interface).copy_to_host(), results.on_host[1].copy()
+        return cuda.from_cuda_array_interface(interface).copy_to_host(), results.on_host[
+            other
+        ].copy()
 
 
 def test_a_plugins_images_are_left_on_the_device(on_gpu, clip):
@@ -250,12 +253,9 @@ def test_a_plugins_images_are_left_on_the_device(on_gpu, clip):
 
 def use_of_the_driver(warm_up, paths):
     """What the driver counted while one engine, already warm, went through `paths`."""
-    from numba import cuda
 
     def settled_counters():
         gc.collect()
-        cuda.current_context().memory_manager.deallocations.clear()
-        cuda.current_context().deallocations.clear()
         return driver.counters()
 
     with closing(gpu().engine()) as engine:
@@ -266,15 +266,15 @@ def use_of_the_driver(warm_up, paths):
         return batches, {name: now - before[name] for name, now in settled_counters().items()}
 
 
-def test_a_batch_costs_three_launches_and_one_copy_of_results_alone(stand_in, clip):
+def test_a_batch_costs_five_launches_and_one_copy_of_results_alone(stand_in, clip):
     short, long = clip("short.mp4"), clip("long.mp4", frames=400)
 
     batches, used = stand_in(use_of_the_driver, [short], [long])
 
     assert batches == 13
-    assert (used["launches"], used["copies_to_host"]) == (3 * batches, batches)
+    assert (used["launches"], used["copies_to_host"]) == (5 * batches, batches)
     assert used["bytes_to_host"] == 400 * (6 * 32 * 8 + 24 * 16 * 3)
-    assert used["allocations"] == used["decoders_made"] == 0
+    assert used["allocations"] == used["decoders_made"] == used["spinning_waits"] == 0
 
 
 def test_decoders_are_reused_and_memory_stays_flat(stand_in, clip):

@@ -1,101 +1,67 @@
-import importlib
-import os
-import pkgutil
 import re
 
 import numpy as np
 import pytest
-from attrs import evolve
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import executor.video.engines.gpu
 from executor.protocol.video_spec import Tensors
-from executor.video.engines.contract import SUMS, Layout, Picture
+from executor.video.engines.contract import Layout, Picture, Request
 from executor.video.engines.rendering import View
-from tests.support.gpu.child import Child
-from tests.support.gpu.equipment import require_gpu_extra
+from executor.video.stages.measures import TERMS
 from tests.support.gpu.reference import CASES, Case
+from tests.support.video.terms import BASIC, EVERY, expected_rows, rows_of
 
 each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
 
-@pytest.fixture(scope="module")
-def simulator():
-    require_gpu_extra()
-    with Child(os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}) as child:
-        yield child
+def run_compiled(case, batch_size=2, terms=BASIC):
+    """It needs no decoder."""
+    from executor.video.engines.gpu.batches import Batches
+    from executor.video.engines.gpu.cuda import Stream
 
-
-def simulate(case):
-    """Also returns the names of the kernels that were launched."""
-    from numba import cuda
-
-    from executor.video.engines.gpu import kernels, launches
-
-    stream, rendering, count = cuda.stream(), case.rendering, case.count
-    packing, surfaces = launches.Packing(case.layout, with_chroma=True), case.surfaces()
-    samples = cuda.to_device(np.concatenate([surfaces[0, : packing.luma], surfaces.ravel()]))
-    sums = cuda.to_device(np.zeros(count * SUMS * kernels.PARTS, np.int64))
-    launches.measure(packing, samples, count, True, sums, stream)
-    renderer = launches.Renderer(rendering, stream)
-    narrowed = cuda.device_array(count * packing.narrowed_size(rendering), np.int16)
-    images = cuda.device_array(count * np.prod(rendering.shape), renderer.dtype)
-    renderer.render(packing, samples, count, narrowed, images, 0)
-    return (
-        sums.copy_to_host().reshape(count, SUMS, -1).sum(axis=2).tolist(),
-        images.copy_to_host().view(rendering.dtype).reshape(count, *rendering.shape),
-        {name for name, kernel in vars(kernels).items() if getattr(kernel, "grid_dim", None)},
-    )
-
-
-def run_compiled(case, batch_size=2):
-    from numba import cuda
-
-    from executor.video.engines.gpu import batches, memory
-
-    stream, surfaces = cuda.stream(), case.surfaces()
-    on_device, batch = cuda.to_device(surfaces), batches.Batches(stream)
+    stream, surfaces, request = Stream(), case.surfaces(), Request(terms, (case.rendering,))
+    on_device, batch = stream.upload(surfaces), Batches(stream)
     sums, images = [], []
     for index in range(case.count):
-        address = memory.address_of(on_device) + index * surfaces[0].nbytes
-        batch.add(Picture(index, case.layout, address), (case.rendering,))
+        batch.add(
+            Picture(index, case.layout, on_device.address + index * surfaces[0].nbytes), request
+        )
         if (index + 1) % batch_size == 0 or index + 1 == case.count:
             results = batch.submit()()
-            sums += results.sums.tolist()
-            images += list(results.on_host[0].copy())
+            sums += rows_of(results, terms)
+            images += list(results.on_host[request.on_host[0]].copy())
     return sums, np.array(images)
 
 
-def every_kernel():
-    """Wherever in the package it is defined."""
-    from numba.cuda.dispatcher import CUDADispatcher
+def with_every_term(case):
+    return run_compiled(case, terms=EVERY)
 
-    package = executor.video.engines.gpu
-    names = [m.name for m in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")]
-    return {
-        value.__name__: value
-        for module in map(importlib.import_module, names)
-        for value in vars(module).values()
-        if isinstance(value, CUDADispatcher) and not value.targetoptions.get("device")
+
+def compile_for(capabilities):
+    """The name, capability, PTX, cubin and linker's log of each kernel that a run may need."""
+    from executor.video.engines.gpu import cuda, kernels
+
+    cuda.use_card()
+    parameters = {
+        "sum_term": [(size, term) for size in (1, 2) for term in TERMS],
+        "resize_down": [(1,), (2,)],
+        "resize_across_to_rgb": [(1,), (2,), (4,)],
+        "repeat": [()],
     }
-
-
-def kernel_names():
-    return set(every_kernel())
-
-
-def compile_for(capability):
-    """For each kernel, the PTX, cubin and linker's log of every signature that the cases need."""
-    for case in CASES.values():
-        run_compiled(case)
-    built = {}
-    for name, kernel in every_kernel().items():
-        built[name] = [
-            (each.inspect_asm(capability), *link(each.library.get_ltoir(capability), capability))
-            for each in kernel.overloads.values()
-        ]
-    return built
+    own = (
+        each
+        for each in vars(kernels).values()
+        if getattr(each, "__module__", "") == kernels.__name__
+    )
+    assert {each.__name__ for each in own if each.__name__[0] != "_"} == set(parameters)
+    return [
+        (name, wanted, each.inspect_asm(wanted), *link(each.library.get_ltoir(wanted), wanted))
+        for name, variants in parameters.items()
+        for variant in variants
+        for each in getattr(kernels, name)(*variant).overloads.values()
+        for wanted in capabilities
+    ]
 
 
 def link(code, capability):
@@ -119,27 +85,21 @@ def assert_right(case, sums, images):
     np.testing.assert_array_equal(images, case.images(), strict=True)
 
 
-@pytest.mark.parametrize("capability", [(7, 5), (9, 0)], ids=["sm_75", "sm_90"])
-def test_every_kernel_compiles_with_no_float64_and_no_spills(stand_in, capability):
-    built = stand_in(compile_for, capability)
-
-    assert built
-    for name, variants in built.items():
-        assert variants, f"no case launches {name}"
-        for ptx, cubin, log in variants:
-            assert cubin.startswith(b"\x7fELF")
-            assert ".target sm_{}{}".format(*capability) in ptx
-            assert ".f64" not in ptx, name
-            assert not re.search(r"\b(div|rem)\.[su]", ptx), f"{name} divides, which is slow"
-            assert set(re.findall(r"(\d+) bytes (?:spill|stack frame)", log)) == {"0"}, log
-            assert int(re.search(r"[Uu]sed (\d+) registers", log)[1]) <= 64, log
+def test_every_kernel_compiles_with_no_float64_and_no_spills(stand_in):
+    for name, capability, ptx, cubin, log in stand_in(compile_for, [(7, 5), (9, 0)]):
+        assert cubin.startswith(b"\x7fELF")
+        assert ".target sm_{}{}".format(*capability) in ptx
+        assert ".f64" not in ptx, name
+        assert not re.search(r"\b(div|rem)\.[su]", ptx), f"{name} divides, which is slow"
+        assert set(re.findall(r"(\d+) bytes (?:spill|stack frame)", log)) == {"0"}, log
+        assert int(re.search(r"[Uu]sed (\d+) registers", log)[1]) <= 64, log
 
 
-def test_every_kernel_equals_numpy_in_the_simulator(simulator, stand_in):
-    for case in (evolve(each, count=2) for each in CASES.values()):
-        sums, images, launched = simulator(simulate, case)
-        assert_right(case, sums, images)
-    assert launched == stand_in(kernel_names)
+@pytest.mark.parametrize("depth", [8, 10])
+def test_any_term_is_summed_exactly(on_gpu, depth):
+    case = Case(Layout(134, 70, depth), Tensors((2, 2)))
+    sums, _ = on_gpu(with_every_term, case)
+    assert sums == expected_rows([y for y, _, _ in case.pictures()], depth, EVERY)
 
 
 @each_case

@@ -72,15 +72,6 @@ def test_a_card_that_cannot_work(stand_in_environment, capfd, settings, cause):
     assert capfd.readouterr().err == ""
 
 
-def lanes():
-    return open_device().lanes
-
-
-def test_there_is_a_lane_for_each_decoder_engine(stand_in_environment):
-    with Child(stand_in_environment(engines=7)) as child:
-        assert child(lanes) == 7
-
-
 def test_what_c_code_prints_still_reaches_stdout():
     code = r"""
 import ctypes

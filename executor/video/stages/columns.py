@@ -1,0 +1,60 @@
+"""The stages that every frames table has: which frame a row is, its measures, and its decoder."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from executor.video.engines.contract import Layout, Request
+from executor.video.output.tables import Columns
+from executor.video.stages.measure import Pictures
+from executor.video.stages.measures import MEASURES, TERMS
+from executor.video.stages.stage import Batch, Stage
+
+_MEASURED = [column for measure in MEASURES for column in measure.columns]
+
+
+class FrameFacts(Stage):
+    COLUMNS: ClassVar = {
+        "recording": str,
+        "frame": np.int64,
+        "time": np.float64,
+        "keyframe": np.bool_,
+        "width": np.int32,
+        "height": np.int32,
+    }
+
+    def add(self, batch: Batch) -> Columns:
+        frames, time_base = batch.frames, self.piece.time_base
+        ticks = np.array([frame.ticks for frame in frames], np.float64)
+        return {
+            "recording": [self.piece.unit.input.entry.public] * len(frames),
+            "frame": np.array([frame.number for frame in frames], np.int64),
+            "time": ticks * time_base.numerator / time_base.denominator,
+            "keyframe": np.array([frame.keyframe for frame in frames], np.bool_),
+            "width": np.full(len(frames), batch.layout.width, np.int32),
+            "height": np.full(len(frames), batch.layout.height, np.int32),
+        }
+
+
+class Measures(Stage):
+    COLUMNS: ClassVar = {column.name: column.kind for column in _MEASURED}
+    WARMS_UP = True
+    _earlier: Pictures | None = None
+
+    def request(self, layout: Layout) -> Request:
+        return Request(terms=TERMS)
+
+    def add(self, batch: Batch) -> Columns:
+        count = len(batch.frames)
+        pictures = Pictures.of(batch.layout, count, batch.results.sums)
+        pictures = self._earlier = (
+            self._earlier.followed_by(pictures) if self._earlier else pictures
+        )
+        return {each.name: each.compute(pictures)[-count:].astype(each.kind) for each in _MEASURED}
+
+
+class DecoderName(Stage):
+    COLUMNS: ClassVar = {"decoder": str}
+
+    def add(self, batch: Batch) -> Columns:
+        return {"decoder": [self.piece.decoder] * len(batch.frames)}

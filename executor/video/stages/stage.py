@@ -1,0 +1,63 @@
+"""The one interface of everything that makes columns or files from decoded pictures."""
+
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+from typing import Any, ClassVar
+
+from attrs import frozen
+
+from executor.protocol.video_spec import VideoSpec
+from executor.video.demux.timeline import Frame
+from executor.video.engines.contract import Layout, Request, Results
+from executor.video.engines.rendering import View
+from executor.video.output.catalog import Unit
+from executor.video.output.folder import Output
+from executor.video.output.tables import Columns
+
+
+@frozen
+class Piece:
+    """What is being decoded, and where its results go."""
+
+    spec: VideoSpec
+    output: Output
+    unit: Unit
+    time_base: Fraction
+    view: View
+    decoder: str
+    plugin: Callable[[Any, int], Columns] | None
+
+
+@frozen
+class Batch:
+    frames: Sequence[Frame]
+    layout: Layout
+    results: Results
+
+
+class Stage:
+    """One is made for each piece. It gets the piece's batches in order."""
+
+    COLUMNS: ClassVar[Mapping[str, type]] = {}  # as far as they are known before it has run
+    WARMS_UP: ClassVar[bool] = False  # whether it also gets the frames before the piece's first row
+
+    @staticmethod
+    def is_wanted(spec: VideoSpec) -> bool:
+        return True
+
+    def __init__(self, piece: Piece) -> None:
+        self.piece = piece
+
+    def request(self, layout: Layout) -> Request:
+        """What the engine must compute from each picture of this kind."""
+        return Request()
+
+    def add(self, batch: Batch) -> Columns:
+        """Its columns for these frames. The batch's results are valid only during the call."""
+        raise NotImplementedError
+
+    def commit(self) -> None:
+        """Publish its files, before the rows appear that name them. Called from any thread."""
+
+    def discard(self) -> None:
+        """Drop whatever was not committed."""

@@ -1,0 +1,44 @@
+"""Terms to try the kernels with, and what their sums must be."""
+
+import numpy as np
+
+from executor.video.engines.terms import Pixel, Term, luma
+from executor.video.stages.measures import TERMS
+from executor.video.stages.measures.motion import difference
+from executor.video.stages.measures.sharpness import laplacian
+
+BASIC = (luma, difference, laplacian)
+
+
+@Term
+def every_operator(p):
+    bright = (p.centre > 200 * p.scale) | (p.previous <= 3) & (p.left != p.right)
+    return 5 * bright - abs(-p.above + 2 * (p.below >> 1)) + (7 - p.centre) * (p.left >= p.above)
+
+
+@Term
+def too_large_for_lanes(p):
+    return (p.centre * p.previous) >> 8
+
+
+# A new measure's terms are tried on both devices without being named here.
+EVERY = (*TERMS, every_operator, too_large_for_lanes)
+
+
+def rows_of(results, terms=BASIC):
+    """For each picture, the sums of each term and of its square."""
+    return np.column_stack([sums for term in terms for sums in results.sums[term]]).tolist()
+
+
+def expected_rows(lumas, depth, terms):
+    """The terms' own functions, on whole planes in NumPy."""
+    rows = []
+    for now, previous in zip(lumas, [lumas[0], *lumas], strict=False):
+        padded = np.pad(now, 1)
+        beside = padded[1:-1, :-2], padded[1:-1, 2:], padded[:-2, 1:-1], padded[2:, 1:-1]
+        rows.append([])
+        for term in terms:
+            values = term.function(Pixel(now, previous, *beside, 1 << depth - 8)).astype(np.int64)
+            inside = values[1:-1, 1:-1] if term.border else values
+            rows[-1] += [int(inside.sum()), int((inside**2).sum())]
+    return rows
