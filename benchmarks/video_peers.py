@@ -1,7 +1,8 @@
 """The Python peers of benchmarks/video.py, each written the fastest way that we know.
 
 Usage: video_peers.py PEER THREADS OUTPUT CLIP...
-All but `nvdec` write 224x224 RGB frames to OUTPUT. `nvdec` only decodes, and prints its counts.
+All but `nvdec` write 224x224 RGB frames to OUTPUT. `nvdec` only decodes, and prints its counts;
+its THREADS are for each decoder engine of the card.
 """
 
 import json
@@ -38,15 +39,17 @@ def decord(clip, threads, output):
         output.write(reader.next().asnumpy())
 
 
-def nvdec(paths):
-    """NVIDIA's own demuxer and decoder, one to an engine, and nothing done with the frames."""
+def nvdec(paths, per_engine):
+    """NVIDIA's own demuxer and decoder, and nothing done with the frames."""
     import PyNvVideoCodec as nvc
     from cuda.bindings import driver
 
     engines = nvc.GetDecoderCaps()["num_decoder_engines"]
+    threads = engines * per_engine
+    driver.cuDevicePrimaryCtxSetFlags(0, driver.CUctx_flags.CU_CTX_SCHED_BLOCKING_SYNC)
     _, context = driver.cuDevicePrimaryCtxRetain(0)
 
-    def lane(share):
+    def decode(share):
         driver.cuCtxSetCurrent(context)
         _, stream = driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
         decoder = nvc.CreateDecoder(
@@ -54,14 +57,14 @@ def nvdec(paths):
         )
         return sum(len(decoder.Decode(each)) for path in share for each in nvc.CreateDemuxer(path))
 
-    with ThreadPoolExecutor(engines) as pool:
-        frames = sum(pool.map(lane, [paths[index::engines] for index in range(engines)]))
+    with ThreadPoolExecutor(threads) as pool:
+        frames = sum(pool.map(decode, [paths[index::threads] for index in range(threads)]))
     print(json.dumps({"frames": frames, "engines": engines}))
 
 
 def main(peer, threads, path, *clips):
     if peer == "nvdec":
-        nvdec(clips)
+        nvdec(clips, int(threads))
         return
     make = {"pyav": pyav, "opencv": opencv, "decord": decord}[peer]
     with open(path, "wb") as output:  # noqa: PTH123

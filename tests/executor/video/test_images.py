@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageColor
 
-from executor.video.output.folder import Output
-from executor.video.stages import contact_sheet, images
+from executor.video.stages import contact_sheet
 from tests.support.clips import NOISY, clip, ffmpeg, joined, with_display_matrix
 from tests.support.oracle import planes, read_frames, resized, rgb
-from tests.support.video.harness import by_name, spec_of, work
+from tests.support.video.harness import by_name, work
 
 BT709, BT2020 = {"kr": 0.2126, "kb": 0.0722}, {"kr": 0.2627, "kb": 0.0593}
 SIZE = (192, 96)
@@ -157,20 +156,14 @@ def test_thumbnails_have_square_pixels(tmp_path):
         assert thumbnail.size == (320, 107)
 
 
-def test_tensor_files_are_of_bounded_size(tmp_path, monkeypatch):
-    monkeypatch.setattr(images, "TENSOR_FILE_BYTES", 50)
-    output = Output(str(tmp_path), "run")
-    output.prepare(spec_of("in", tmp_path, tensors={"size": [2, 2]}))
-    files, batches = images.TensorFiles(output, "stem"), np.arange(144, dtype="u1")
-    rows = []
-    for index, batch in enumerate(batches.reshape(4, 3, 2, 2, 3)):
-        columns = files.add(3 * index, batch)
-        rows += [
-            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-        ]
-    files.publish()
-    assert len(list(tmp_path.glob("tensors/*"))) == 2
-    assert tensors(tmp_path, rows).tobytes() == batches.tobytes()
+def test_tensor_files_are_of_bounded_size(tmp_path):
+    path, settings = clip(tmp_path / "a.mp4", frames=200), {"tensors": {"size": [2, 2]}}
+    work(path, tmp_path / "one", **settings)
+    work(path, tmp_path / "several", plugin="tests.support.video.plugins:small_files", **settings)
+
+    one, several = (tmp_path / name for name in ("one", "several"))
+    assert [len(list(each.glob("tensors/*"))) for each in (one, several)] == [1, 2]
+    np.testing.assert_array_equal(*(tensors(each, read_frames(each)) for each in (one, several)))
 
 
 def test_the_contact_sheet_spans_the_recording_and_plots_its_cut(tmp_path):

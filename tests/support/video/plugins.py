@@ -102,3 +102,11 @@ def slow_disk(frames):
     else:
         _calls.release()
     return {}
+
+
+def small_files(frames):
+    """Makes a tensor file full at 100 pictures."""
+    from executor.video.stages import images
+
+    images.TENSOR_FILE_BYTES = 100 * frames[0].nbytes
+    return {}
