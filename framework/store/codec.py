@@ -37,6 +37,7 @@ class Codec:
         self._keys, self._values, self._tags = keys, values, tags
         self._checked: set[Any] = set()
         self._quick = self._converter(detailed_validation=False)
+        self._quick.register_structure_hook_factory(_is_sequence, _sequence_reader)
         self._thorough = self._converter(detailed_validation=True)  # only to say what is wrong
 
     def dumps(self, value: Any) -> str:
@@ -56,19 +57,23 @@ class Codec:
 
     def check(self, kind: Any) -> None:
         """Raises UnpinnedError unless all that a value of this type can hold is pinned."""
-        if kind in self._checked:
-            return
-        parts = get_args(kind)
+        seen, waiting = set(), [kind]
+        while waiting:
+            if (each := waiting.pop()) not in seen and each not in self._checked:
+                seen.add(each)
+                waiting += self._checked_parts(each)
+        self._checked |= seen
+
+    def _checked_parts(self, kind: Any) -> Iterable[Any]:
+        """The types within one that is itself in order."""
         if attrs.has(kind):
             self._check_class(kind)
-            parts = tuple(get_type_hints(kind).values())
-        elif options := _options(kind):
+            return get_type_hints(kind).values()
+        if options := _options(kind):
             check_names(getattr(kind, "__name__", kind), options, self._values.get(kind))
         elif get_origin(kind) in (Union, UnionType):
             self._check_union(kind)
-        for part in parts:
-            self.check(part)
-        self._checked.add(kind)
+        return get_args(kind)
 
     def _check_class(self, kind: type) -> None:
         fields = attrs.fields_dict(kind)
@@ -146,6 +151,17 @@ def check_names(owner: object, names: Iterable[str], pins: Pins | None) -> None:
         unpinned.remove(name)
     if unpinned:
         raise UnpinnedError(f"{unpinned[0]!r} of {owner} has no stored word")
+
+
+def _is_sequence(kind: Any) -> bool:
+    return get_origin(kind) is tuple and get_args(kind)[-1] is ...
+
+
+def _sequence_reader(kind: Any, converter: Converter) -> Callable[..., Any]:
+    """cattrs's own looks the items' hook up for each tuple, in a fifth of a load's time."""
+    item = get_args(kind)[0]
+    read = converter.get_structure_hook(item)
+    return lambda values, _: tuple([read(value, item) for value in values])
 
 
 def _is_literal(kind: Any) -> bool:

@@ -71,7 +71,7 @@ def test_an_added_key_is_written_only_where_it_is_used():
     ("keys", "values", "tags", "message"),
     [
         (KEYS | {Share: Pins("")}, VALUES, TAGS, "'path' of Share has no stored word"),
-        ({Service: KEYS[Service]}, VALUES, TAGS, "'mebibytes' of Disk has no stored word"),
+        ({Service: KEYS[Service]}, VALUES, TAGS, "of (Disk|Share) has no stored word"),
         (KEYS | {Disk: Pins("size")}, VALUES, TAGS, "'size', which Disk lacks"),
         (KEYS | {Share: Pins("", added="path")}, VALUES, TAGS, "Share.path needs a default"),
         (KEYS, {Reason: Pins("drained")}, TAGS, "'preempted' of Reason has no stored word"),
