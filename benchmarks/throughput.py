@@ -12,7 +12,7 @@ import time
 from random import Random
 
 from framework.model.app import App, Behavior
-from framework.model.network import Port
+from framework.model.app_parts.network import Port
 from framework.model.node import Capacity, Node
 from framework.model.offer import Lot, Offer
 from framework.model.resources import Ports, Resources

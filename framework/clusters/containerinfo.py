@@ -6,7 +6,7 @@ from typing import Any
 from executor.protocol.recordio import Json
 from framework.clusters.labels import key_values, write_labels
 from framework.model.app import App
-from framework.model.container import (
+from framework.model.app_parts.container import (
     DRIVER_OPTION,
     Container,
     Containerizer,
@@ -19,7 +19,7 @@ from framework.model.container import (
     SecretVolume,
     Volume,
 )
-from framework.model.network import BRIDGE_NAME, Network, NetworkMode
+from framework.model.app_parts.network import BRIDGE_NAME, Network, NetworkMode
 
 _DOCKER_NETWORKS = {
     NetworkMode.HOST: "HOST",

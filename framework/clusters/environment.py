@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from framework.model.app import App
-from framework.model.container import Containerizer
-from framework.model.network import NetworkMode
+from framework.model.app_parts.container import Containerizer
+from framework.model.app_parts.network import NetworkMode
 
 LABEL_PREFIX = "MARATHON_APP_LABEL_"
 TOO_LONG = 512  # for the name or the value of a label's variable

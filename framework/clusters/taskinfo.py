@@ -11,8 +11,8 @@ from framework.clusters.containerinfo import container_info, secret_reference
 from framework.clusters.environment import app_variables, port_variables
 from framework.clusters.labels import write_labels
 from framework.model.app import App
-from framework.model.checks import Check, CheckType, HealthCheck, Protocol
-from framework.model.network import NetworkMode
+from framework.model.app_parts.checks import Check, CheckType, HealthCheck, Protocol
+from framework.model.app_parts.network import NetworkMode
 
 SHUTDOWN_MARGIN = 15  # seconds for an executor to report and exit, after its task's own grace
 NEVER = 2**31 - 1  # failures in a row; Mesos takes 0 to mean "at the first"

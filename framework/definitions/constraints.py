@@ -8,8 +8,8 @@ from executor.protocol.schema.shapes import BAD, Choice, Converted, Json, Key, M
 from executor.protocol.text import printable
 from framework.definitions.common import WORD, distinct
 from framework.definitions.limits import MOST_CONSTRAINTS
-from framework.model import regex
-from framework.model.constraint import Constraint, Operator
+from framework.model.app_parts import regex
+from framework.model.app_parts.constraint import Constraint, Operator
 
 _COUNT = re.compile(r"\+?[0-9]{1,9}")
 

@@ -2,8 +2,8 @@
 
 from executor.protocol.schema.faults import Place
 from framework.model.app import App
-from framework.model.container import Containerizer
-from framework.model.network import NetworkMode
+from framework.model.app_parts.container import Containerizer
+from framework.model.app_parts.network import NetworkMode
 
 
 def report_beyond_embedded(app: App, place: Place, *, job: bool = False) -> None:

@@ -7,10 +7,10 @@ from enum import StrEnum
 from attrs import evolve, field, frozen
 
 from executor.protocol.video_spec import VideoSpec
-from framework.model.checks import Check, HealthCheck, ReadinessCheck
-from framework.model.constraint import Constraint
-from framework.model.container import Container, PersistentVolume, Volume
-from framework.model.network import Network, NetworkMode, Port
+from framework.model.app_parts.checks import Check, HealthCheck, ReadinessCheck
+from framework.model.app_parts.constraint import Constraint
+from framework.model.app_parts.container import Container, PersistentVolume, Volume
+from framework.model.app_parts.network import Network, NetworkMode, Port
 from framework.model.resources import Resources
 
 BEHAVIOR_LABEL = "GPU_SCHEDULING_BEHAVIOR"

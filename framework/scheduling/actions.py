@@ -10,7 +10,7 @@ from attrs import frozen
 from executor.protocol.gpus import Request
 from executor.protocol.messages import Answer
 from framework.model.app import App
-from framework.model.checks import HealthCheck, IpProtocol, Protocol
+from framework.model.app_parts.checks import HealthCheck, IpProtocol, Protocol
 from framework.model.deployment import Deployment
 from framework.model.offer import Lot
 from framework.model.task import Task

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import aiohttp
 from yarl import URL
 
-from framework.model.checks import IpProtocol, Protocol
+from framework.model.app_parts.checks import IpProtocol, Protocol
 from framework.scheduling.actions import Probe
 from framework.scheduling.events import Probed
 

@@ -12,18 +12,8 @@ from typing import Any
 from attrs import field, frozen
 
 from executor.protocol import gpus, video_spec, video_work
-from framework.model import (
-    app,
-    checks,
-    constraint,
-    container,
-    deployment,
-    job,
-    network,
-    node,
-    task,
-    work,
-)
+from framework.model import app, deployment, job, node, task, work
+from framework.model.app_parts import checks, constraint, container, network
 from framework.model.resources import Resources
 
 

@@ -7,7 +7,7 @@ from framework.api.views import tasks
 from framework.api.views.deployments import current_step, plan_json, step_json
 from framework.definitions.marathon.checks import HEALTH_CHECKS
 from framework.model import ids
-from framework.model.checks import HealthCheck
+from framework.model.app_parts.checks import HealthCheck
 from framework.model.deployment import Deployment, Verb, timestamp
 from framework.model.task import Task, TaskState
 from framework.scheduling import actions

@@ -49,8 +49,8 @@ from framework.model.app import (
     Unreachable,
     Upgrade,
 )
-from framework.model.container import Container
-from framework.model.network import NetworkMode
+from framework.model.app_parts.container import Container
+from framework.model.app_parts.network import NetworkMode
 from framework.model.resources import Resources
 
 _REPLY_KEYS = (

@@ -20,7 +20,7 @@ from executor.protocol.schema.shapes import (
 )
 from framework.definitions.common import URI, WORD, distinct
 from framework.definitions.marathon.networks import PORT, PORT_NAME
-from framework.model.checks import (
+from framework.model.app_parts.checks import (
     Check,
     CheckType,
     HealthCheck,

@@ -19,7 +19,7 @@ from executor.protocol.schema.shapes import (
 from framework.definitions.common import WORD, repeats
 from framework.definitions.marathon.networks import DOCKER_NETWORKS, PORT_MAPPINGS
 from framework.definitions.marathon.volumes import AnyVolume
-from framework.model.container import (
+from framework.model.app_parts.container import (
     DRIVER_OPTION,
     Container,
     Containerizer,

@@ -12,8 +12,8 @@ from framework.definitions.common import is_archive
 from framework.definitions.context import Context
 from framework.definitions.marathon.rules import secret_uses, uses_docker, usual_upgrade
 from framework.model.app import BEHAVIOR_LABEL, App, Behavior, Upgrade, whole_number
+from framework.model.app_parts.network import NetworkMode
 from framework.model.job import Job, RestartPolicy
-from framework.model.network import NetworkMode
 
 LONG_LABELS = (BEHAVIOR_LABEL, "PREEMPTIBLE", "GPU_MEMORY_MIB")  # too long to be near by chance
 

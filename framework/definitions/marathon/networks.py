@@ -9,8 +9,8 @@ from executor.protocol.schema.faults import Place
 from executor.protocol.schema.shapes import Choice, Json, Key, Many, Record, Text, integer
 from framework.definitions.common import LABELS, WORD, repeats
 from framework.definitions.context import Context
-from framework.model.container import Containerizer
-from framework.model.network import BRIDGE_NAME, Network, NetworkMode, Port
+from framework.model.app_parts.container import Containerizer
+from framework.model.app_parts.network import BRIDGE_NAME, Network, NetworkMode, Port
 
 PORT = integer(most=65535)
 PORT_NAME = Text(pattern="[a-z0-9]+(-+[a-z0-9]+)*", meaning="a-z, 0-9 and inner hyphens")

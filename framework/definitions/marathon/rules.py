@@ -7,8 +7,8 @@ from framework.definitions.common import LONGEST_ID
 from framework.definitions.context import Context
 from framework.model import ids
 from framework.model.app import App, Upgrade
-from framework.model.checks import CheckType, IpProtocol, Protocol
-from framework.model.container import (
+from framework.model.app_parts.checks import CheckType, IpProtocol, Protocol
+from framework.model.app_parts.container import (
     Containerizer,
     CsiVolume,
     ExternalVolume,

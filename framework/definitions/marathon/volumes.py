@@ -17,8 +17,8 @@ from executor.protocol.schema.shapes import (
 )
 from framework.definitions.common import LABELS, WORD
 from framework.definitions.constraints import CONSTRAINTS
-from framework.model.constraint import Operator
-from framework.model.container import (
+from framework.model.app_parts.constraint import Operator
+from framework.model.app_parts.container import (
     DRIVER_OPTION,
     CsiVolume,
     DiskType,

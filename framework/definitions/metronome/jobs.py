@@ -35,9 +35,9 @@ from framework.definitions.marathon.volumes import JobVolume
 from framework.definitions.metronome.schedules import SCHEDULE
 from framework.definitions.video import located
 from framework.model.app import App, Backoff
-from framework.model.container import Container, Containerizer, Image, SecretVolume
+from framework.model.app_parts.container import Container, Containerizer, Image, SecretVolume
+from framework.model.app_parts.network import NetworkMode
 from framework.model.job import Job, Restart, RestartPolicy
-from framework.model.network import NetworkMode
 from framework.model.resources import Resources
 
 USUAL_MAX_LAUNCH_DELAY = 3600

@@ -6,8 +6,8 @@ from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from framework.model import regex
-from framework.model.constraint import Constraint, Operator
+from framework.model.app_parts import regex
+from framework.model.app_parts.constraint import Constraint, Operator
 from framework.model.node import Node
 
 Instance = TypeVar("Instance")

@@ -9,8 +9,8 @@ from attrs import evolve, frozen
 from executor.protocol.gpus import NOT_BOUND, Binding, Devices, Request
 from executor.protocol.messages import Usage
 from framework.model.app import App
+from framework.model.app_parts.network import NetworkMode
 from framework.model.findings import FailedStart, Findings
-from framework.model.network import NetworkMode
 from framework.model.task import Task, TaskState
 from framework.scheduling.events import FindingsDue, Status
 from framework.scheduling.refusals import Reason, Refusal

@@ -5,7 +5,7 @@ from random import Random
 
 from attrs import evolve, frozen
 
-from framework.model.container import PersistentVolume
+from framework.model.app_parts.container import PersistentVolume
 from framework.model.offer import UNRESERVED, Lot, Offer, take, total
 from framework.model.resources import Ports, Resources
 from framework.scheduling.nodes import constraints

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from attrs import evolve
 
-from framework.model.constraint import Constraint
+from framework.model.app_parts.constraint import Constraint
 from framework.model.deployment import Release
 from framework.model.node import Capacity
 from framework.model.offer import Lot, Offer

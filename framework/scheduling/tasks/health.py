@@ -3,7 +3,7 @@
 from attrs import evolve
 
 from framework.model.app import App
-from framework.model.checks import HealthCheck
+from framework.model.app_parts.checks import HealthCheck
 from framework.model.task import Health, Task, TaskState
 from framework.scheduling.actions import CheckFailed, HealthChanged, Probe
 from framework.scheduling.events import Probed, ProbeDue, Status

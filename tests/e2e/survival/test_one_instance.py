@@ -12,8 +12,8 @@ from attrs import evolve
 from framework.clusters.mesos.cluster import Identity, MesosCluster
 from framework.clusters.mesos.master import Access
 from framework.model.app import Unreachable
+from framework.model.app_parts.network import Port
 from framework.model.job import Job
-from framework.model.network import Port
 from framework.model.node import Node
 from framework.model.task import TaskState
 from framework.scheduling import actions, core, events

@@ -4,8 +4,8 @@ import asyncio
 import errno
 from unittest.mock import Mock
 
-from framework.model.checks import HealthCheck, Protocol
-from framework.model.network import Port
+from framework.model.app_parts.checks import HealthCheck, Protocol
+from framework.model.app_parts.network import Port
 from framework.scheduling import events
 from framework.scheduling.actions import Probe
 from framework.service import probes

@@ -3,7 +3,7 @@ from attrs import evolve
 
 from framework.definitions import Context, write_app
 from framework.model.app import Backoff, Behavior, Fetch, Unreachable, Upgrade
-from framework.model.network import Network, NetworkMode, Port
+from framework.model.app_parts.network import Network, NetworkMode, Port
 from framework.model.resources import Resources
 from tests.support.documents import (
     ANYWHERE,

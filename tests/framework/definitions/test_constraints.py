@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from framework.model.constraint import Constraint, Operator
+from framework.model.app_parts.constraint import Constraint, Operator
 from framework.model.node import Node
 from framework.scheduling.nodes.constraints import (
     Spread,

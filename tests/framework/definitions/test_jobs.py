@@ -9,7 +9,7 @@ from framework.definitions import (
     write_job,
     write_schedule,
 )
-from framework.model.constraint import Constraint, Operator
+from framework.model.app_parts.constraint import Constraint, Operator
 from framework.model.job import Restart, Schedule
 from framework.model.resources import Resources
 from tests.support.documents import (

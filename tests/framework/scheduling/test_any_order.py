@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from framework.model.app import BEHAVIOR_LABEL, Behavior, Upgrade
-from framework.model.constraint import Constraint, Operator
-from framework.model.network import Port
+from framework.model.app_parts.constraint import Constraint, Operator
+from framework.model.app_parts.network import Port
 from framework.model.resources import Resources
 from framework.model.task import TaskState
 from framework.scheduling import events

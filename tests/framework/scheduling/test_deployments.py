@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from framework.model.app import Upgrade
-from framework.model.checks import HealthCheck, Protocol, ReadinessCheck
+from framework.model.app_parts.checks import HealthCheck, Protocol, ReadinessCheck
+from framework.model.app_parts.network import Port
 from framework.model.deployment import Folder
-from framework.model.network import Port
 from framework.model.task import TaskState
 from framework.scheduling import actions, events
 from framework.scheduling.reports.explain import explain

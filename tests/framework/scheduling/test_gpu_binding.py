@@ -11,7 +11,7 @@ from executor.protocol.video_spec import read_spec
 from framework.api.views.nodes import devices_json, nodes_json, pools_json
 from framework.clusters.launching import OurExecutor, describe
 from framework.model.app import Backoff, Fetch
-from framework.model.container import Container, Containerizer, Image
+from framework.model.app_parts.container import Container, Containerizer, Image
 from framework.model.task import Task, TaskState
 from framework.scheduling import events
 from framework.scheduling.reports.explain import explain

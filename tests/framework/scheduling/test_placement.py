@@ -5,8 +5,8 @@ from random import Random
 import pytest
 
 from framework.model.app import BEHAVIOR_LABEL, Behavior
-from framework.model.constraint import Constraint, Operator
-from framework.model.network import Port
+from framework.model.app_parts.constraint import Constraint, Operator
+from framework.model.app_parts.network import Port
 from framework.model.node import Capacity, Node
 from framework.model.offer import Lot, Offer
 from framework.model.resources import Ports, Resources

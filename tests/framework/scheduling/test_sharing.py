@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from framework.model.app import Behavior
+from framework.model.app_parts.network import Port
 from framework.model.job import Job
-from framework.model.network import Port
 from framework.model.node import Node
 from framework.model.resources import NOTHING, Resources
 from framework.model.task import Task, TaskState

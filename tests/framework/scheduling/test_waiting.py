@@ -7,8 +7,8 @@ import pytest
 from executor.protocol.gpus import Card, Inventory
 from framework.clusters.allocator import Allocator
 from framework.model.app import BEHAVIOR_LABEL
-from framework.model.constraint import Constraint, Operator
-from framework.model.container import Container, PersistentVolume
+from framework.model.app_parts.constraint import Constraint, Operator
+from framework.model.app_parts.container import Container, PersistentVolume
 from framework.model.node import Capacity, Node
 from framework.model.offer import Lot, Offer
 from framework.model.resources import Resources

@@ -11,7 +11,7 @@ import requests
 from executor.protocol.schema.faults import MOST_FINDINGS
 from framework.api import bus, listener
 from framework.definitions import Context, Invalid, limits, parse, read_app, read_group, syntax
-from framework.model import regex
+from framework.model.app_parts import regex
 from tests.support.api.served import app, job, share
 from tests.support.needs import ROOT
 

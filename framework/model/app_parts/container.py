@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from attrs import field, frozen
 
-from framework.model.constraint import Constraint
+from framework.model.app_parts.constraint import Constraint
 
 DRIVER_OPTION = "dvdi/driver"
 

@@ -1,0 +1,1 @@
+"""The larger parts of an app: its checks, constraints, container and networks."""
