@@ -17,6 +17,7 @@ from framework.scheduling.reports.explain import explain
 from framework.scheduling.settings import Settings
 from framework.scheduling.state import State
 from framework.store import rows
+from tests.support import invariants
 
 SCALARS = ("cpus", "mem", "disk", "gpus")
 START = 1_800_000_000.0  # 2027-01-15 08:00 UTC
@@ -82,6 +83,7 @@ class World:
         for event in events_:
             core.handle(self.state, event, self.now)
         step = core.conclude(self.state, self.now)
+        invariants.check(self.state)
         for table, key, value in rows.dump(step.changes):
             self.stored[table, key] = value
             if value is None:

@@ -5,7 +5,14 @@ from collections import Counter
 from attrs import evolve
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from framework.model.app import BEHAVIOR_LABEL, Behavior, Upgrade
 from framework.model.app_parts.constraint import Constraint, Operator
@@ -70,23 +77,42 @@ class StrictWorld(World):
 OFFERED = st.sampled_from([None, ("cpus", "mem", 31000, 31001, 31002)])
 
 
-@settings(max_examples=200)
-@given(BEHAVIORS, st.lists(st.tuples(APPS, OFFERED), min_size=2, max_size=6))
-def test_scarcity_holds_when_there_are_only_gpu_nodes(behavior, arrivals):
+def kind_of(placement, default):
+    """The rule that let it onto its node."""
+    labels = placement.app.labels
+    if placement.task.resources.gpus:
+        return "gpu"
+    return "preemptible" if "PREEMPTIBLE" in labels else labels.get(BEHAVIOR_LABEL, default)
+
+
+def test_scarcity_holds_when_there_are_only_gpu_nodes():
     """In `Cluster`, too few tasks get past the CPU node to try the rule hard."""
-    world = StrictWorld(app_behavior=behavior, reserve=Resources(cpus=1, mem=256))
-    world.add_node("gpu-1", cpus=2, mem=2048, gpus=1, ports=3)
-    world.add_node("gpu-2", cpus=4, mem=4096, gpus=3, ports=3)
-    world.deliver()
-    for new, only in arrivals:
-        world.deploy(new, force=True)
-        world.wait(2)
-        world.allocate(only)
+    launched = set()
+
+    @settings(max_examples=200)
+    @given(BEHAVIORS, st.lists(st.tuples(APPS, OFFERED), min_size=2, max_size=6))
+    def play(behavior, arrivals):
+        world = StrictWorld(app_behavior=behavior, reserve=Resources(cpus=1, mem=256))
+        world.add_node("gpu-1", cpus=2, mem=2048, gpus=1, ports=3)
+        world.add_node("gpu-2", cpus=4, mem=4096, gpus=3, ports=3)
         world.deliver()
-        world.wait(2)
+        for new, only in arrivals:
+            world.deploy(new, force=True)
+            world.wait(2)
+            world.allocate(only)
+            world.deliver()
+            world.wait(2)
+        launched.update(kind_of(each, behavior) for each in world.launched)
+
+    play()
+    assert launched == {"gpu", "preemptible", *Behavior}, "some rule was never put to the test"
 
 
 class Cluster(RuleBasedStateMachine):
+    def __init__(self, launches):
+        super().__init__()
+        self.launches = launches  # of each run, between its first round and its happy end
+
     @initialize(behavior=BEHAVIORS, apps=st.lists(APPS, min_size=1, max_size=3))
     def begin(self, behavior, apps):
         self.world = world = StrictWorld(app_behavior=behavior, reserve=Resources(cpus=1, mem=256))
@@ -95,6 +121,7 @@ class Cluster(RuleBasedStateMachine):
         world.add_node("gpu-2", cpus=4, mem=4096, gpus=3, ports=3)
         world.deploy(*apps)
         world.settle(rounds=1, start=False)
+        self.launched_at_first = len(world.launched)
 
     @rule(new=APPS)
     def deploy(self, new):
@@ -202,9 +229,10 @@ class Cluster(RuleBasedStateMachine):
 
     def teardown(self):
         """Given room, time and no more faults, every app gets its instances and no more."""
-        if not hasattr(self, "world"):
+        if not hasattr(self, "launched_at_first"):
             return
         world = self.world
+        self.launches.append(len(world.launched) - self.launched_at_first)
         if not world.connected:
             world.connect()
         for id, state in list(world.states.items()):
@@ -232,5 +260,7 @@ class Cluster(RuleBasedStateMachine):
         assert world.suppressed and not world.offers and not world.unacknowledged
 
 
-TestCluster = Cluster.TestCase
-TestCluster.settings = settings(max_examples=150, stateful_step_count=40)
+def test_events_in_any_order_keep_every_promise():
+    launches, limits = [], settings(max_examples=150, stateful_step_count=40)
+    run_state_machine_as_test(lambda: Cluster(launches), settings=limits)
+    assert sum(map(bool, launches)) > len(launches) / 4, "too little was launched amid the faults"

@@ -21,7 +21,7 @@ from framework.model.resources import Ports, Resources
 from framework.model.task import TaskState
 from framework.scheduling import actions, events
 from framework.scheduling.settings import Settings
-from framework.service.service import Service
+from tests.support.invariants import CheckedService
 from tests.support.running import Framework
 from tests.support.waiting import until
 
@@ -115,7 +115,7 @@ class Served(Framework):
     async def _serve(self, started):
         self._loop, self._stopping = asyncio.get_running_loop(), asyncio.Event()
         store = self._store()
-        self.service = Service(store, self.cluster, Settings(self._role, exclusive=True))
+        self.service = CheckedService(store, self.cluster, Settings(self._role, exclusive=True))
         switch = LeaderSwitch()
         async with opened(switch, "127.0.0.1", 0, self._access or Access()) as url:
             with switch.leading_to(self.service, Context()):

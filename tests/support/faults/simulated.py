@@ -16,6 +16,7 @@ from framework.store.rows import StoreError
 from framework.store.sqlite import SqliteStore
 from tests.support.faults.client import IMPATIENT, JOB, PATIENT, Client
 from tests.support.faults.mesos_model import Mesos
+from tests.support.invariants import CheckedService
 
 MOVES = 70
 REST = 1300  # seconds: two rounds of reconciliation
@@ -109,7 +110,7 @@ class Run:
         if self.host is None:
             self.host = host = Host(self.path, self)
             with patch.object(asyncio, "get_running_loop", lambda: host):
-                self.service = service.Service(host, host, Settings())
+                self.service = CheckedService(host, host, Settings())
             self.service._state.random = Random(self.random.random())
             self.service.start()
             self.attempt(host.ready)

@@ -1,0 +1,131 @@
+"""What must hold of the scheduler's state after every step, worked out again from its rows."""
+
+import itertools
+from collections import Counter, defaultdict
+from random import Random
+
+import attrs
+
+from framework.model import ids
+from framework.model.task import Move
+from framework.scheduling.events import HoldDue, PauseDue
+from framework.scheduling.placement.chain import equivalence_class
+from framework.scheduling.placement.filters import filters_for
+from framework.scheduling.workloads.kinds import in_force
+from framework.service.service import Service
+
+
+def check(state):
+    for part in (_tables, _apps, _tasks, _queue, _holds, _offers):
+        part(state)
+    assert not state.to_reconcile, "an owner was left unreconciled"
+
+
+class CheckedService(Service):
+    """It fails at the first step that breaks an invariant."""
+
+    def _carry_out(self, step):
+        check(self.state)
+        super()._carry_out(step)
+
+
+def _grouped(pairs):
+    groups = defaultdict(set)
+    for key, member in pairs:
+        groups[key].add(member)
+    return groups
+
+
+def _sets(index):
+    return {key: set(members) for key, members in index.items()}
+
+
+def _tables(state):
+    for table in (state.tasks, state.releases, state.reservations, state.runs):
+        by_owner = defaultdict(dict)
+        for key, row in table.items():
+            by_owner[table._owner_of(row)][key] = row
+        assert table._by_owner == by_owner, "an index by owner is stale"
+    assert all(key in state.work for key in state.runs), "a run has no record of its work"
+
+
+def _apps(state):
+    locks = [(id, each.id) for each in state.deployments.values() for id in each.apps_before]
+    assert sorted(state.locks.items()) == sorted(locks), "the locks are not the deployments'"
+    assert state.settled <= state.locks.keys(), "an app is settled with no deployment"
+    within = _grouped((above, id) for id in state.apps for above in (id, *ids.ancestors(id)))
+    ports = Counter(port for id in state.apps for port in state.current(id).app.service_ports)
+    directory = state.directory
+    assert (directory._within, +directory.service_ports) == (within, ports), "a stale directory"
+
+
+def _tasks(state):
+    tasks, notes = state.tasks.values(), state.task_notes
+    assert not any(task.state.ended for task in tasks), "an ended task is kept"
+    noted = {*notes.unconfirmed, *notes.start_by, *notes.readiness, *notes.usage}
+    for leases in state.leases.values():
+        noted |= {*leases.holders.values(), *leases.markers, *leases.progress, *leases.warnings}
+    assert all(id in state.tasks for id in noted), "a note has outlived its task"
+    evictable = (task for task in tasks if state.app_of(task).preemptible and not task.reservation)
+    by_node = _grouped((task.node.id, task.id) for task in evictable)
+    assert _sets(notes.preemptible) == by_node, "the index of preemptible tasks is stale"
+    for owner, pauses in state.backoffs.pauses.items():
+        assert pauses and all(PauseDue(owner, id) in state.timers for id in pauses), "endless pause"
+
+
+def _queue(state):
+    listed = {}
+    for its_class, members in state.queue.classes.items():
+        tickets = [each.ticket for each in members.values()]
+        assert tickets and tickets == sorted(tickets), "an equivalence class is out of order"
+        for each in members.values():
+            filters = filters_for(each.release, each.requirements)
+            assert its_class == equivalence_class(each.requirements, filters), "in the wrong class"
+        listed |= members
+    taking_turns = {owner: each for owner, each in state.queue.items() if each.takes_turns}
+    assert listed == taking_turns, "the equivalence classes are not the queue"
+    for owner, each in state.queue.items():
+        assert each.count > 0 and each.release == in_force(state, owner), "it waits for nothing"
+        assert each.takes_turns or state.delayed_until(owner), "it is left out, with no backoff"
+
+
+def _holds(state):
+    holds = state.holds.by_node
+    by_pending = _grouped((hold.pending_id, node_id) for node_id, hold in holds.items())
+    assert _sets(state.holds._node_ids) == by_pending, "the index of holds is stale"
+    assert all(HoldDue(node_id) in state.timers for node_id in holds), "a hold never lapses"
+    for task in state.tasks.values():
+        if task.moving is Move.EVICTED and task.killed_at is None:
+            assert task.node.id in holds and holds[task.node.id].evicts, "evicted for nobody"
+
+
+def _offers(state):
+    book, ids_indexed = state.offers, []
+    for role, index in book.by_role.items():
+        merged = index.by_node.values()
+        alike = _grouped((each.free, each.offer.node.id) for each in merged)
+        amounts = _grouped((free.gpus, free) for free in alike)
+        for kept, right in ((index.node_ids, alike), (index.amounts, amounts)):
+            assert kept == {key: sorted(each) for key, each in right.items()}, "a stale offer index"
+        assert all(each.offer.role == role for each in merged)
+        ids_indexed += [id for each in merged for id in each.offer_ids]
+    assert sorted(ids_indexed) == sorted(book.by_id), "an offer is lost, or counted twice"
+
+
+def snapshot(value):
+    """All that a state holds, to any depth, as plain data that a later change leaves alone."""
+    if isinstance(value, dict):
+        return [(key, snapshot(item)) for key, item in value.items()]
+    if isinstance(value, list | tuple):
+        return list(map(snapshot, value))
+    if isinstance(value, set | frozenset):
+        return frozenset(value)
+    if isinstance(value, Random):
+        return value.getstate()
+    if isinstance(value, itertools.count):
+        return repr(value)
+    if attrs.has(type(value)):
+        return snapshot(attrs.asdict(value, recurse=False))
+    if type(value).__module__.startswith("framework.scheduling.state"):
+        return snapshot({name: each for name, each in vars(value).items() if name != "_memo"})
+    return value
