@@ -8,10 +8,11 @@ from collections import Counter, deque
 from random import Random
 
 from framework.model.app import App, Upgrade
+from framework.model.app_parts.container import Container, PersistentVolume
 from framework.model.node import Capacity, Node
 from framework.model.offer import Lot, Offer
 from framework.model.resources import Ports, Resources
-from framework.model.task import TaskState
+from framework.model.task import Reservation, TaskState
 from framework.scheduling import actions, core, events
 from framework.scheduling.reports.explain import explain
 from framework.scheduling.settings import Settings
@@ -23,6 +24,8 @@ SCALARS = ("cpus", "mem", "disk", "gpus")
 START = 1_800_000_000.0  # 2027-01-15 08:00 UTC
 PREEMPTIBLE = {"PREEMPTIBLE": "true"}
 AT_ONCE = Upgrade(0, 1)
+WITH_DATA = Container(volumes=(PersistentVolume("data", 10),))
+MIXED_NODES = [("a", 8, 0), ("b", 8, 0), ("c", 16, 2), ("d", 16, 2), ("e", 32, 8), ("f", 6, 1)]
 
 
 def app(id="/a", cpus=1.0, mem=128.0, gpus=0, disk=0.0, **fields):
@@ -272,3 +275,13 @@ def run(world, *apps, **options):
 
 def why(world, owner):
     return str(explain(world.state, owner))
+
+
+def refusals(world, node, owner="/a"):
+    latest = world.state.queue[owner].latest[node]
+    return [(each.reason, each.wanted, each.offered) for each in latest.refusals]
+
+
+def reserve(world, owner, node):
+    world.state.reservations["r"] = Reservation("r", owner, node, "*")
+    return world.state.reservations["r"]

@@ -1,0 +1,175 @@
+"""Preemptible tasks give way to GPU tasks, and none is evicted in vain."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from framework.model.job import Job
+from framework.model.node import Capacity, Node
+from framework.model.resources import NOTHING, Resources
+from framework.model.task import Task, TaskState
+from framework.scheduling import actions, events
+from framework.scheduling.placement.eviction import fewest
+from tests.support.world import AT_ONCE, PREEMPTIBLE, WITH_DATA, app, reserve, run, why
+
+AMOUNTS = st.builds(Resources, st.integers(0, 8), st.integers(0, 8), st.just(0), st.integers(0, 2))
+
+
+@pytest.fixture
+def borrowed(world):
+    """A GPU node, filled by four tasks that borrow it."""
+
+    def fill(**fields):
+        world.add_node("gpu", cpus=8, gpus=2)
+        run(world, app("/borrower", cpus=2, instances=4, labels=PREEMPTIBLE, **fields))
+        assert world.hosts("/borrower") == ["gpu"] * 4
+
+    return fill
+
+
+def test_a_gpu_task_evicts_no_more_than_it_needs_with_the_grace_period(world, borrowed):
+    borrowed(upgrade=AT_ONCE, kill_grace=42)
+    run(world, app("/train", cpus=3, gpus=1))
+    world.settle(rounds=100)
+    assert world.hosts("/train") == ["gpu"] and len(world.alive("/borrower")) == 2
+    assert [kill.grace for kill in world.done(actions.Kill)] == [42, 42]
+    run(world, remove=["/train"])
+    assert len(world.alive("/borrower")) == 4
+
+
+def test_an_eviction_waits_for_the_replacement_that_minimum_health_asks_for(world, borrowed):
+    borrowed()
+    run(world, app("/train", cpus=2, gpus=1))
+    assert not world.doomed and "/borrower needs a healthy replacement" in why(world, "/train")
+    world.add_node("cpu")
+    world.settle(start=False)
+    assert not world.doomed
+    world.settle()
+    assert world.hosts("/borrower") == ["cpu", "gpu", "gpu", "gpu"] and world.alive("/train")
+
+
+@pytest.mark.parametrize("how", ["removed", "placed elsewhere"])
+def test_a_borrower_stays_if_the_room_is_no_longer_needed(world, borrowed, how):
+    borrowed()
+    run(world, app("/train", cpus=2, gpus=1, mem=1))
+    if how == "removed":
+        run(world, remove=["/train"])
+    else:
+        world.add_node("other", cpus=2, mem=64, gpus=1)
+        world.settle()
+    assert not world.doomed and not world.state.queue and not world.state.holds.by_node
+
+
+def test_nobody_is_evicted_while_another_node_has_room_or_for_a_cpu_task(world, borrowed):
+    borrowed(upgrade=AT_ONCE)
+    world.add_node("other", gpus=1)
+    run(world, app("/train", gpus=1), app("/cpu", cpus=8, labels={"PRIORITY": "9"}))
+    assert world.hosts("/train") == ["other"] and not world.doomed
+
+
+def test_a_gpu_task_that_keeps_crashing_does_not_evict_in_a_loop(world, borrowed):
+    borrowed(upgrade=AT_ONCE)
+    world.deploy(app("/train", cpus=2, gpus=1))
+    for _ in range(600):
+        world.settle(rounds=1)
+        for task in world.alive("/train"):
+            world.tell(task.id, TaskState.FAILED)
+    crashes = sum(each.task.owner == "/train" for each in world.launched)
+    assert crashes > 20 and len(world.doomed) <= 7
+
+
+@pytest.mark.parametrize(("priority", "winner"), [("0", "/first"), ("1", "/second")])
+def test_a_preemptible_gpu_task_evicts_only_those_below_it(world, priority, winner):
+    world.add_node("gpu", gpus=1)
+    run(world, app("/first", gpus=1, upgrade=AT_ONCE, labels=PREEMPTIBLE))
+    run(
+        world, app("/second", gpus=1, upgrade=AT_ONCE, labels={**PREEMPTIBLE, "PRIORITY": priority})
+    )
+    world.settle(rounds=60)
+    assert [task.owner for task in world.state.tasks.values()] == [winner]
+    assert len(world.doomed) == int(priority)
+
+
+def test_an_evicted_run_starts_again_and_has_not_failed(world):
+    world.add_node("gpu", cpus=4, gpus=1)
+    world.send(events.SetJob(Job("j", app("/j", cpus=4, labels=PREEMPTIBLE))), events.StartRun("j"))
+    world.settle()
+    run(world, app("/train", gpus=1))
+    run(world, remove=["/train"])
+    assert [each.app.id for each in world.launched] == ["/j", "/train", "/j"]
+    assert world.state.histories["j"].failures == 0
+
+
+@given(AMOUNTS, AMOUNTS, st.lists(AMOUNTS, max_size=6))
+def test_the_victims_make_room_and_none_of_them_could_stay(wanted, free, amounts):
+    def room(tasks):
+        have = sum((task.resources for task in tasks), free)
+        return all(getattr(have, name) >= getattr(wanted, name) for name in ("cpus", "mem", "gpus"))
+
+    tasks = [Task(str(i), "/a", 0, 0, Node("n", "n"), "*", r, 0) for i, r in enumerate(amounts)]
+    victims = fewest(wanted, free + NOTHING, tasks)
+    assert room(victims) == room(tasks) and (room(tasks) or not victims)
+    assert not any(room([each for each in victims if each is not one]) for one in victims)
+    if any(room([task]) for task in tasks):
+        assert len(victims) <= 1
+
+
+def test_an_eviction_that_cannot_go_ahead_does_not_close_the_node_for_ever(world):
+    world.add_node("gpu", cpus=8, gpus=2)
+    run(world, app("/borrower", cpus=6, labels=PREEMPTIBLE))
+    run(world, app("/train", cpus=4, gpus=1))
+    run(world, app("/small", cpus=1, gpus=1))
+    world.wait(580)
+    world.settle(rounds=15)
+    assert world.alive("/small") and not world.doomed
+    assert "needs a healthy replacement" in why(world, "/train")
+
+
+def test_a_blocked_eviction_does_not_let_borrowers_in_only_to_evict_them_again(world):
+    world.add_node("gpu", cpus=4, gpus=2)
+    eager = {**PREEMPTIBLE, "PRIORITY": "1"}
+    run(world, app("/stays", cpus=2, labels=PREEMPTIBLE))
+    run(world, app("/goes", cpus=2, upgrade=AT_ONCE, labels=eager))
+    run(world, app("/train", cpus=4, gpus=1))
+    for _ in range(20):
+        world.wait(100)
+        world.settle(rounds=2)
+    assert len(world.doomed) == 1 and not world.alive("/goes")
+
+
+def test_a_task_that_cannot_fit_does_not_take_the_node_that_another_has_cleared(world):
+    world.add_node("gpu", gpus=2)
+    run(world, app("/service", gpus=1))
+    run(world, app("/borrower", gpus=1, upgrade=AT_ONCE, labels=PREEMPTIBLE))
+    run(world, app("/large", gpus=2, labels={"PRIORITY": "1"}), app("/small", gpus=1))
+    assert world.alive("/small")
+
+
+def test_a_survey_that_shows_an_eviction_to_be_enough_starts_it(world):
+    world.add_node("gpu", cpus=4, gpus=1)
+    run(world, app("/borrower", cpus=2, upgrade=AT_ONCE, labels=PREEMPTIBLE))
+    world.deploy(app("/train", cpus=4, gpus=1))
+    shared = Capacity(world.nodes["gpu"], Resources(4, 8192, 1024, 1), Resources(4, 256))
+    world.send(events.Surveyed((shared,)))
+    world.allocate()
+    world.wait(5)
+    assert not world.doomed
+    world.settle()
+    assert world.alive("/train")
+
+
+@pytest.mark.parametrize("obstacle", ["roles", "volumes", "agent"])
+def test_nobody_is_evicted_for_a_task_that_could_not_use_the_room(world, obstacle):
+    world.add_node("gpu", cpus=4, gpus=1)
+    run(world, app("/borrower", cpus=4, upgrade=AT_ONCE, labels=PREEMPTIBLE))
+    if obstacle == "roles":
+        world.deploy(app("/train", gpus=1, accepted_roles=("slave_public",)))
+    elif obstacle == "volumes":
+        reserve(world, "/train", Node("gone", "gone"))
+        world.deploy(app("/train", gpus=1, container=WITH_DATA))
+        assert why(world, "/train").startswith("waits for its volumes on gone: bring that node")
+    else:
+        world.inactive.add("gpu")
+        world.deploy(app("/train", gpus=1))
+    world.settle()
+    assert not world.doomed and not world.state.holds.by_node

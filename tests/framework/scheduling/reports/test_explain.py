@@ -1,0 +1,76 @@
+"""`why` tells the truth, and advises only what would help."""
+
+import math
+
+import pytest
+
+from framework.model.app import BEHAVIOR_LABEL
+from framework.model.app_parts.constraint import Constraint, Operator
+from framework.scheduling.reports.explain import explain
+from tests.support.world import WITH_DATA, app, reserve, run, why
+
+
+def test_not_now_is_told_from_never(world):
+    world.add_node("gpu-7", gpus=4)
+    world.deploy(app("/holder", gpus=2))
+    world.settle()
+    world.deploy(app("/later", gpus=4), app("/never", gpus=8))
+    world.settle()
+    later, never = explain(world.state, "/later"), explain(world.state, "/never")
+    assert (later.reason, later.never) == (
+        "needs 4 GPUs on one node; the most free is 2, on gpu-7",
+        False,
+    )
+    assert (never.reason, never.never) == (
+        "needs 8 GPUs on one node; the most that any has is 4, on gpu-7",
+        True,
+    )
+
+
+def test_why_names_maintenance(world):
+    world.downtimes["a"] = ((0, math.inf),)
+    world.add_node("a")
+    run(world, app())
+    assert why(world, "/a") == "1 node fits, but the node is about to go down for maintenance"
+
+
+def test_why_does_not_advise_a_wipe_while_the_node_with_the_volumes_is_there(world):
+    world.add_node("a")
+    reserve(world, "/a", world.nodes["a"])
+    run(world, app(container=WITH_DATA))
+    assert why(world, "/a") == "waits for its volumes on a: it starts when they are offered"
+
+
+def test_why_names_an_agent_that_makes_no_offers(world):
+    world.inactive.add("a")
+    world.add_node("a")
+    run(world, app())
+    assert why(world, "/a") == "1 node fits, but the node is disconnected or deactivated"
+
+
+def test_more_instances_than_a_constraint_allows_mean_never(world):
+    world.add_node("large", gpus=1)
+    world.add_node("small")
+    run(world, app(gpus=1, instances=2, constraints=(Constraint("hostname", Operator.UNIQUE),)))
+    assert explain(world.state, "/a").never and "large already has 1 instance" in why(world, "/a")
+
+
+def test_nodes_that_are_all_in_another_region_mean_never(world):
+    world.add_node("far", region="east")
+    run(world, app())
+    assert explain(world.state, "/a").never and "@region" in why(world, "/a")
+
+
+@pytest.mark.parametrize(
+    ("labels", "cure"),
+    [
+        ({}, "use --gpu-scheduling-behavior headroom"),
+        ({BEHAVIOR_LABEL: "restricted"}, f"use the label {BEHAVIOR_LABEL}=headroom"),
+    ],
+)
+def test_headroom_is_the_cure_only_where_it_would_help(world, labels, cure):
+    world.add_node("gpu", gpus=2)
+    run(world, app(labels=labels))
+    assert cure not in why(world, "/a") and "headroom would not spare" in why(world, "/a")
+    run(world, app("/train", gpus=1))
+    assert cure in why(world, "/a")
