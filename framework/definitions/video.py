@@ -5,6 +5,11 @@ from functools import reduce
 from executor.protocol.schema.faults import Place
 from executor.protocol.video_spec import VideoSpec, anchored, relative_locations
 from framework.definitions.context import Context
+from framework.model.app import App
+
+# In MiB. A first run on a machine takes most, as it compiles the kernels.
+USUAL_MEM = 1024.0
+_LEAST_MEM, _LEAST_MEM_WITH_GPU = 512, 1024
 
 
 def located(spec: VideoSpec | None, place: Place, context: Context) -> VideoSpec | None:
@@ -17,3 +22,14 @@ def located(spec: VideoSpec | None, place: Place, context: Context) -> VideoSpec
         there = reduce(Place.__truediv__, steps, place)
         there.refuse("must be an absolute path or a URL, as workers run elsewhere")
     return spec
+
+
+def warn_about_memory(app: App, place: Place) -> None:
+    """`place` holds the app's resources."""
+    if app.video is None:
+        return
+    least = _LEAST_MEM_WITH_GPU if app.resources.gpus else _LEAST_MEM
+    if app.video.tensors:  # two batches, of one at least
+        least += 2 * app.video.tensors.bytes_each >> 20
+    if app.resources.mem < least:
+        (place / "mem").warn(f"is too little for a video worker, which may need {least} MiB")

@@ -189,7 +189,7 @@ DOCKER_JOB = {
     "dependencies": [{"id": "prod.report"}],
     "run": {**SIZE, "args": ["--all"], "docker": {"image": "cleanup", "privileged": True}},
 }
-VIDEO_JOB = {"id": "frames", "run": {**SIZE, "video": VIDEO}}
+VIDEO_JOB = {"id": "frames", "run": {**SIZE, "mem": 512, "video": VIDEO}}
 DOCUMENTS = [*APPS, GROUP, UCR_JOB, DOCKER_JOB, VIDEO_JOB]
 
 

@@ -75,7 +75,7 @@ class _Server:
         placeholder = Placeholder(output, columns_of(stages_for(setup.spec)))
         shared = Shared(setup, device, output, placeholder, plugin, self._send)
         gc.freeze()  # and the GPU's, and the plugin's
-        self._send(Ready(Process(device.decoder_engines, _memory_in_use())))
+        self._send(Ready(Process(device.decoder_engines, _memory_in_use(), "numba" in sys.modules)))
         handoff, threads = ReaderHandoff(), 0
         while True:
             job: Job = self._connection.recv()

@@ -15,6 +15,7 @@ _THREADS_PER_ENGINE = 2  # one decodes while the other reads a piece or writes i
 _ENGINES_PER_PROCESS = 2  # whose Python fits well within one GIL
 _WORKER = 64  # the process that runs the others
 _THREAD = 64  # a piece's packets, a decoder, and a row group
+_COMPILER = 256  # Numba, which is imported when a kernel is first needed on a machine
 _BATCHES_PER_THREAD = 2
 _SMALLEST_BATCH, _LARGEST_BATCH = 2, 16
 
@@ -25,6 +26,7 @@ class Process:
 
     decoder_engines: int | None  # of its card; None on the CPU
     memory: float  # that it takes before it has any work
+    has_compiler: bool = False  # among that
 
 
 @frozen
@@ -46,8 +48,10 @@ def size(
     processes = int(max(1, min(processes, ceil(cpus), most_processes)))
     thread = _THREAD + _BATCHES_PER_THREAD * max(_SMALLEST_BATCH, _tensor(spec))
 
+    fixed = _WORKER + (0 if process.has_compiler else _COMPILER)
+
     def spare(count: int) -> float:
-        return (inf if mem is None else mem) - _WORKER - count * process.memory
+        return (inf if mem is None else mem) - fixed - count * process.memory
 
     while processes > 1 and spare(processes) < processes * ceil(wanted / processes) * thread:
         processes -= 1
@@ -55,11 +59,11 @@ def size(
     batch = (spare(processes) / (processes * threads) - _THREAD) / _BATCHES_PER_THREAD
     batch = min(max(batch, _SMALLEST_BATCH), _LARGEST_BATCH)
     warning = None
-    if engines and processes * threads < engines:
-        enough = ceil(_WORKER + process.memory + wanted * thread)
+    if processes * threads < (engines or wanted):
+        enough = ceil(fixed + process.memory + wanted * thread)
+        whole = f"this card's {engines} decoder engines" if engines else f"{wanted} cores"
         warning = (
-            f"mem {mem:g} is enough for {threads} of this card's {engines} decoder engines;"
-            f" {enough} would keep them all busy"
+            f"mem {mem:g} is enough for {threads} of {whole}; {enough} would keep them all busy"
         )
     return Sizing(processes, threads, int(batch * MIB), warning)
 

@@ -71,8 +71,11 @@ def _numbers(separator: str, example: str) -> Callable[[Any, Any, str | None], l
 )
 @option("--cpu-fallback", is_flag=True, help="With --device gpu: use the CPU where the GPU fails.")
 @option("--cpus", type=click.FloatRange(0, 4096, min_open=True), help="Cores to use [default: all]")
+@option("--mem", type=click.IntRange(1), metavar="MIB", help="Memory to use [default: as needed]")
 @option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
-def frames(device: Any, cpus: float | None, as_json: bool, **settings: Any) -> None:
+def frames(
+    device: Any, cpus: float | None, mem: int | None, as_json: bool, **settings: Any
+) -> None:
     """Turn recordings into a frames table. INPUTS are files, folders, globs or URLs.
 
     Exits with 1 if any recording fails; the others are still done.
@@ -97,6 +100,7 @@ def frames(device: Any, cpus: float | None, as_json: bool, **settings: Any) -> N
                 spec,
                 device=device,
                 cpus=cpus or _cores(),
+                mem=mem,
                 run_id=secrets.token_hex(8),
                 coordinator=_Alone(lambda progress: bars.show("frames", [progress]), warn),
                 stop=stop,

@@ -38,7 +38,7 @@ from framework.definitions.marathon.networks import (
 )
 from framework.definitions.marathon.roles import read_roles
 from framework.definitions.marathon.rules import check_app, usual_upgrade
-from framework.definitions.video import located
+from framework.definitions.video import USUAL_MEM, located
 from framework.model import ids
 from framework.model.app import (
     DEFAULT_RESOURCES,
@@ -64,7 +64,7 @@ _NETWORK_KEYS = {"container", "networks", "ipAddress", "ports", "portDefinitions
 _RESOURCES = Record(
     {
         "cpus": Key(Number(0.001), "cpus", "For each instance. 1 by default."),
-        "mem": Key(Number(), "mem", "MiB. 128 by default."),
+        "mem": Key(Number(), "mem", "MiB. 128 by default, or 1024 for video work."),
         "disk": Key(Number(), "disk", "MiB."),
         "gpus": Key(common.GPUS, "gpus", "Whole GPUs. A container must be of type MESOS."),
     }
@@ -198,9 +198,10 @@ def _assembled(found: Json, place: Place, group: str) -> App:
 
     settings = APP.attributes(found) | common.split_env(found.get("env", {}))
     settings["id"] = ids.resolve(found.get("id", ids.ROOT), group)
+    resources = evolve(DEFAULT_RESOURCES, mem=USUAL_MEM) if "video" in found else DEFAULT_RESOURCES
     app = evolve(
         App(**settings),
-        resources=evolve(DEFAULT_RESOURCES, **part(_RESOURCES)),
+        resources=evolve(resources, **part(_RESOURCES)),
         backoff=Backoff(**part(_BACKOFF)),
         fetch=_fetch(found, place),
         dependencies=common.resolved(found.get("dependencies", ()), group),

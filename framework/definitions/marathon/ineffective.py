@@ -11,6 +11,7 @@ from executor.protocol.schema.faults import Place, shown
 from framework.definitions.common import is_archive
 from framework.definitions.context import Context
 from framework.definitions.marathon.rules import secret_uses, uses_docker, usual_upgrade
+from framework.definitions.video import warn_about_memory
 from framework.model.app import BEHAVIOR_LABEL, App, Behavior, Upgrade, whole_number
 from framework.model.app_parts.network import NetworkMode
 from framework.model.job import Job, RestartPolicy
@@ -21,6 +22,7 @@ LONG_LABELS = (BEHAVIOR_LABEL, "PREEMPTIBLE", "GPU_MEMORY_MIB")  # too long to b
 def warn_about_app(app: App, place: Place, context: Context) -> None:
     _labels(app, place / "labels")
     _gpus(app, place)
+    warn_about_memory(app, place)
     _docker(app, place)
     _fetch(app, place / "fetch", context)
     if app.executor_resources and not app.has_custom_executor:
@@ -37,6 +39,7 @@ def warn_about_job(job: Job, place: Place, context: Context) -> None:
     run = place / "run"
     _labels(job.run, place / "labels")
     _gpus(job.run, run)
+    warn_about_memory(job.run, run)
     _docker(job.run, run)
     _fetch(job.run, run / "artifacts", context)
     if job.restart.policy is RestartPolicy.NEVER and job.restart.deadline:

@@ -79,7 +79,7 @@ def test_work_that_must_be_bound_and_never_can_be_ends_with_the_cause(tmp_path):
 
 def test_a_video_worker_decodes_on_the_card_that_it_claimed(whole_driver, tmp_path):
     video = {"inputs": [str(clips.clip(tmp_path / "a.mp4"))], "output": str(tmp_path / "out")}
-    app = write(tmp_path / "app", {"id": "/v", "cpus": 0.5, "mem": 64, "gpus": 1, "video": video})
+    app = write(tmp_path / "app", {"id": "/v", "cpus": 0.5, "gpus": 1, "video": video})
     node = whole_driver(cards="lg") | {"CUDA_VISIBLE_DEVICES": "0,1"}
     node["FRAMEWORK_GPU_LOCK_DIR"] = str(tmp_path)
     done = run("run", "--require-gpu-binding", app, environment=node)

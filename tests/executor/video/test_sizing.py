@@ -11,7 +11,7 @@ from executor.video.worker.backlog import Backlog
 from executor.video.worker.sizing import MIB, Process, size
 
 TABLE = VideoSpec(("in",), "out")
-H100, T4, CPU = Process(7, 500), Process(2, 500), Process(None, 150)
+H100, T4, CPU = Process(7, 500, True), Process(2, 500, True), Process(None, 150)
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ H100, T4, CPU = Process(7, 500), Process(2, 500), Process(None, 150)
         (T4, 16, None, 1, 4),
         (CPU, 2.5, 1024, 1, 3),
         (CPU, 64, None, 1, 8),
-        (CPU, 4, 384, 1, 2),
+        (CPU, 4, 640, 1, 2),
     ],
 )
 def test_sizes(process, cpus, mem, processes, threads):
@@ -46,8 +46,14 @@ def test_the_memory_that_a_warning_names_keeps_every_engine_busy():
     assert (enough.threads, enough.warning) == (14, None)
 
 
+def test_cores_that_memory_leaves_idle_are_named_too():
+    warning = size(TABLE, CPU, 4, 640).warning
+    assert warning == "mem 640 is enough for 2 of 4 cores; 742 would keep them all busy"
+    assert size(TABLE, CPU, 4, 742).warning is None
+
+
 @given(
-    st.builds(Process, st.none() | st.integers(1, 16), st.floats(50, 4000)),
+    st.builds(Process, st.none() | st.integers(1, 16), st.floats(50, 4000), st.booleans()),
     st.floats(0.1, 200),
     st.floats(0, 50_000),
     st.integers(1, 8192),
@@ -57,6 +63,7 @@ def test_more_than_one_thread_always_fits(process, cpus, mem, side):
     found = size(VideoSpec(("in",), "out", tensors=tensors), process, cpus, mem)
     thread = 64 + 2 * max(found.batch_bytes, 12 * side * side) / MIB
     needed = 64 + found.processes * (process.memory + found.threads * thread)
+    needed += 0 if process.has_compiler else 256
     assert needed <= mem + 1e-6 or (found.processes, found.threads) == (1, 1)
     assert 1 <= found.processes <= cpus + 1
 

@@ -185,3 +185,13 @@ def test_the_embedded_back_end_refuses_by_name(document, paths):
 def test_the_embedded_back_end_runs_the_rest():
     plain = app(container=mesos(), executor="//cmd", uris=["u"], healthChecks=[{}], gpus=1)
     assert read(plain, evolve(ANYWHERE, embedded=True)) == read(plain)
+
+
+def test_video_work_has_enough_memory_by_default_and_too_little_is_named():
+    assert read({"id": "a", "video": VIDEO, "gpus": 1}).resources.mem == 1024
+    assert not warnings({"id": "a", "video": VIDEO, "gpus": 1})
+    assert not warnings({"id": "a", "video": VIDEO, "mem": 512})
+    assert "need 512 MiB" in warnings({"id": "a", "video": VIDEO, "mem": 511})["/mem"]
+    assert "need 1024 MiB" in warnings({"id": "a", "video": VIDEO, "mem": 512, "gpus": 1})["/mem"]
+    large = VIDEO | {"tensors": {"size": [4096, 4096]}}
+    assert "need 608 MiB" in warnings({"id": "a", "video": large, "mem": 512})["/mem"]
