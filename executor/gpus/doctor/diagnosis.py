@@ -7,14 +7,13 @@ import pynvml
 
 from executor.gpus import declaration
 from executor.gpus.binding import records
-from executor.gpus.doctor.host import CUDA, DECODE, ENCODE, LIBRARIES, PACKAGES, Host
+from executor.gpus.doctor.host import CUDA, DECODE, ENCODE, LIBRARIES, PACKAGES, Host, gpu_extra
 from executor.gpus.doctor.verdicts import Check, failed, ok, skipped, warning
 from executor.protocol.gpus import MIB, VISIBLE_DEVICES, Card
 
 NO_GPU = "there is no GPU to use"
 CAPABILITIES = "NVIDIA_DRIVER_CAPABILITIES"
 TURING, BLACKWELL = (7, 5), (10, 0)
-INSTALL_EXTRA = "pip install 'mesos-gpu-framework[gpu]'"
 
 _GIVE_TO_CONTAINER = (
     "give the container a GPU: `docker run --gpus all`; on Mesos, the gpu/nvidia isolator and "
@@ -42,6 +41,7 @@ def judge(host: Host) -> Iterator[Check]:
     yield _video_capability(host)
     for package in PACKAGES:
         yield _package(host, package)
+    yield _versions(host)
     yield ok("NPP", "not needed: this package's own kernels convert and resize pictures")
 
 
@@ -59,7 +59,7 @@ def _nvml(host: Host) -> Check:
 
 def _least_drivers(host: Host) -> dict[str, str]:
     has_blackwell = any(each >= BLACKWELL for each in host.generations.values())
-    has_cuda_13 = _numbers(host.packages.get("cuda-bindings", "12")) >= (13,)
+    has_cuda_13 = gpu_extra(host.packages) == "gpu-cu13"
     return {
         "Mesos": "340.29",
         "PyNvVideoCodec": "570.153.02" if has_blackwell else "530.41.03",
@@ -160,4 +160,18 @@ def _package(host: Host, package: str) -> Check:
         return ok(package, version)
     if not host.inventory.cards:
         return skipped(package, "not installed, and needed only with a GPU")
-    return failed(package, "not installed", INSTALL_EXTRA)
+    return failed(package, "not installed", install_extra(host))
+
+
+def install_extra(host: Host) -> str:
+    return f"pip install 'mesos-gpu-framework[{gpu_extra(host.packages)}]'"
+
+
+def _versions(host: Host) -> Check:
+    if not host.clashes:
+        return ok("package versions", "no clash")
+    fix = (
+        "install everything with one `pip install` into a new environment: with the extra"
+        " `gpu-cu13` beside packages for CUDA 13, and `gpu` beside those for CUDA 12"
+    )
+    return warning("package versions", "; ".join(host.clashes), fix)

@@ -13,6 +13,7 @@ from attrs import field, frozen
 
 from executor.gpus.binding import records
 from executor.gpus.discovery import cause_of, nvml, take_inventory
+from executor.gpus.doctor.versions import clashes
 from executor.protocol.gpus import Inventory
 
 CUDA, DECODE, ENCODE = LIBRARIES = ("libcuda.so.1", "libnvcuvid.so.1", "libnvidia-encode.so.1")
@@ -31,6 +32,7 @@ class Host:
     generations: Mapping[str, tuple[int, int]] = field(factory=dict)  # compute capability
     missing_libraries: frozenset[str] = frozenset()
     packages: Mapping[str, str] = field(factory=dict)  # the versions of those installed
+    clashes: tuple[str, ...] = ()  # between the installed packages' versions
     has_pci_card: bool = False
     in_container: bool = False
     has_devices_cgroup: bool = False  # of version 1
@@ -50,6 +52,7 @@ def examine(environment: Mapping[str, str]) -> Host:
                     generations[card.uuid] = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
     except pynvml.NVMLError as error:
         code, cause = error.value, cause_of(error)
+    packages = dict(_versions())
     return Host(
         environment=environment,
         inventory=inventory,
@@ -59,12 +62,18 @@ def examine(environment: Mapping[str, str]) -> Host:
         positions=positions,
         generations=generations,
         missing_libraries=frozenset(name for name in LIBRARIES if not _loads(name)),
-        packages=dict(_versions()),
+        packages=packages,
+        clashes=tuple(clashes(metadata.distributions(), gpu_extra(packages))),
         has_pci_card=any(map(_is_nvidia_card, Path("/sys/bus/pci/devices").glob("*"))),
         in_container=_in_container(environment),
         has_devices_cgroup=bool(re.search(r"[:,]devices[:,]", _text(Path("/proc/self/cgroup")))),
         can_lock=os.access(records.folder(), os.W_OK | os.X_OK),
     )
+
+
+def gpu_extra(packages: Mapping[str, str]) -> str:
+    """The one that suits the CUDA packages that are here, such as PyTorch's."""
+    return "gpu-cu13" if packages.get("cuda-bindings", "").startswith("13.") else "gpu"
 
 
 def _loads(library: str) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, cast
 import av
 import numpy as np
 
-from executor.gpus.doctor.diagnosis import INSTALL_EXTRA, NO_GPU
+from executor.gpus.doctor.diagnosis import NO_GPU, install_extra
 from executor.gpus.doctor.host import PACKAGES, Host
 from executor.gpus.doctor.verdicts import Check, failed, ok, skipped
 from executor.protocol.gpus import VISIBLE_DEVICES
@@ -43,7 +43,7 @@ def try_decoding(host: Host) -> Iterator[Check]:
             names = [f"card {number}: {name}" for name in (CAPS, ON_GPU)]
             if is_equipped and "sums" in cpu and card in host.inventory.well:
                 gpu = _trial("gpu", clip, {**host.environment, VISIBLE_DEVICES: card.uuid})
-                yield from _judge_gpu(names, gpu, cpu)
+                yield from _judge_gpu(host, names, gpu, cpu)
             else:
                 yield from (skipped(name, "mend what has failed above") for name in names)
 
@@ -96,7 +96,7 @@ def _judge_cpu(cpu: Result, luma: list[int]) -> Check:
     return ok(ON_CPU, f"{len(luma)} frames of H.264 decoded, with the same sums as NumPy")
 
 
-def _judge_gpu(names: list[str], gpu: Result, cpu: Result) -> Iterator[Check]:
+def _judge_gpu(host: Host, names: list[str], gpu: Result, cpu: Result) -> Iterator[Check]:
     caps_name, name = names
     if caps := gpu.get("caps"):
         engines = f"{caps['engines']} engine{'s' * (caps['engines'] != 1)}"
@@ -105,7 +105,7 @@ def _judge_gpu(names: list[str], gpu: Result, cpu: Result) -> Iterator[Check]:
     else:
         yield skipped(caps_name, "the card could not be opened")
     if "error" in gpu:
-        yield failed(name, gpu["error"], _fix_for(gpu["error"]))
+        yield failed(name, gpu["error"], _fix_for(host, gpu["error"]))
     elif gpu["sums"] != cpu["sums"]:
         fix = "use `gpus: 0` here for now, and try another driver branch or card"
         yield failed(name, "the figures differ from the CPU's", fix)
@@ -113,13 +113,18 @@ def _judge_gpu(names: list[str], gpu: Result, cpu: Result) -> Iterator[Check]:
         yield ok(name, f"{len(gpu['sums'])} frames decoded, with the same figures as the CPU")
 
 
-def _fix_for(error: str) -> str:
+def _fix_for(host: Host, error: str) -> str:
     fixes = {
         "no H.264 decoder": "use a card or a MIG profile that has one, or keep video work off it",
         "OUT_OF_MEMORY": "free the card's memory: `nvidia-smi` shows who holds it",
         "too old": "upgrade the driver",
         "compute capability": "use a Turing card or a newer one for video work",
         "does not start": "run `nvidia-modprobe -u -c 0`, or reboot after a driver upgrade",
+        "wrong sum": "read `dmesg` for Xid errors, and try another driver branch or card",
+        "NO_DEVICE": "let the task see every card: see `bound` in docs/gpu-nodes.md",
+        "CUDA_ERROR": "read `dmesg` for Xid errors",
     }
-    general = f"read `dmesg` for Xid errors, and renew the packages: {INSTALL_EXTRA} --upgrade"
-    return next((fix for sign, fix in fixes.items() if sign in error), general)
+    packages = f"the fault is in a package, not the card: {install_extra(host)} --upgrade"
+    if host.clashes:
+        packages = f"mend the clash of versions: {host.clashes[0]}"
+    return next((fix for sign, fix in fixes.items() if sign in error), packages)

@@ -52,7 +52,7 @@ def test_it_really_decodes_on_each_card_and_notices_one_that_computes_wrongly(wh
 
 
 def test_figures_that_differ_from_the_cpus_fail():
-    _, check = _judge_gpu(["caps", "trial"], {"sums": [[1, 2]]}, {"sums": [[1, 3]]})
+    _, check = _judge_gpu(WELL, ["caps", "trial"], {"sums": [[1, 2]]}, {"sums": [[1, 3]]})
     assert check.status == "failed" and check.fix
 
 
@@ -104,8 +104,9 @@ def test_the_machine_is_read_through_nvml(rig):
         (evolve(WELL, generations={T4.uuid: (6, 1)}), {"card 0": "GPU_MODEL"}),
         (
             evolve(WELL, packages={"numba-cuda": "0.30", "cuda-bindings": "13.0.1"}),
-            {"driver for numba-cuda": "580", "PyNvVideoCodec": "[gpu]"},
+            {"driver for numba-cuda": "580", "PyNvVideoCodec": "[gpu-cu13]"},
         ),
+        (evolve(WELL, clashes=("a needs b",)), {"package versions": "gpu-cu13"}),
         (evolve(WELL, missing_libraries={DECODE}), {DECODE: "libnvidia-decode-550"}),
         (evolve(WELL, missing_libraries={CUDA}), {CUDA: "libnvidia-compute-550"}),
         (evolve(WELL, in_container=True), {}),
