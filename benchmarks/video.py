@@ -24,10 +24,9 @@ RATE = 25
 CORES = len(os.sched_getaffinity(0))
 FFMPEG = ["ffmpeg", "-nostdin", "-v", "error", "-y"]
 PEERS = {"pyav": "av", "opencv": "cv2", "decord": "decord"}
-SECTIONS = ("table", "tensors", "fps", "start", "memory", "gpu")
+SECTIONS = ("table", "tensors", "fps", "start", "memory")
 # An installed package has its bytecode, and so should a checkout that is being timed.
 ENVIRONMENT = {name: text for name, text in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-GPU_COPIES = 56  # divides evenly among 1, 2, 4, 7 or 8 engines
 
 
 @frozen
@@ -86,9 +85,9 @@ class Bench:
         self._scratch, self._patience = scratch, patience
         self._output = scratch / "output"
 
-    def ours(self, clips, *options, device="cpu"):
+    def ours(self, clips, *options):
         frames = [sys.executable, "-m", "framework", "frames", *clips, "--output", self._output]
-        return [*frames, "--device", device, *options]
+        return [*frames, "--device", "cpu", *options]
 
     def ffmpeg(self, clips, *options, to=("null", "-")):
         source = ["-i", clips[0]]
@@ -182,21 +181,6 @@ def speed(bench, clips, sections, seconds, count):
             sys.exit("the sampled rows differ from those of the full table")
 
 
-def gpu(bench, clips, seconds, count):
-    """Bare NVDEC cannot split a file, so it gets the long recording's pieces as files."""
-    piece = clips.encoded(1080, 10 * RATE, 50)
-    copies = GPU_COPIES * seconds // 60
-    short = clips.short(count)
-    for title, ours, theirs in (
-        (f"{10 * copies} s", clips.long(1080, 10 * copies, 50), clips.copies(piece, copies)),
-        (f"{count} clips of 1 s", short, short),
-    ):
-        peers = {"bare NVDEC": bench.peer("nvdec", theirs)}
-        for name, options in (("table", ()), ("tensors", ("--tensors", "224x224"))):
-            command = bench.ours(ours, *options, device="gpu")
-            bench.compare(f"GPU {name}, {title}", command, peers, {"bare NVDEC": 0.9})
-
-
 def memory(bench, clips, seconds, count):
     for title, small, large in (
         ("length", clips.long(540, seconds), clips.long(540, 10 * seconds)),
@@ -210,17 +194,6 @@ def memory(bench, clips, seconds, count):
             f"Peak memory at ten times the {title}: {many:.0f} MiB against {few:.0f} MiB,"
             f" {many / few:.2f} times. Target {verdict(1.2, many / few <= 1.2)}."
         )
-
-
-def gpu_problem():
-    from executor.protocol.video_work import UnusableGpuError
-    from executor.video.engines.gpu import open_device
-
-    try:
-        open_device()
-    except UnusableGpuError as error:
-        return str(error)
-    return None
 
 
 def main():
@@ -265,11 +238,7 @@ def main():
         )
         row(*["---"] * 7)
         speed(bench, clips, options.only, seconds, count)
-        no_gpu = "gpu" in options.only and gpu_problem()
-        if no_gpu is None:
-            bench.run(bench.ours(clips.short(1), "--tensors", "224x224", device="gpu"))
-            gpu(bench, clips, seconds, count)
-        print(f"\nNo GPU rows: {no_gpu}." if no_gpu else "")
+        print()
         if "start" in options.only:
             start = min(bench.run(one_frame).wall for _ in range(3))
             print(

@@ -2,6 +2,8 @@
 
 from importlib.util import find_spec
 
+from executor.protocol.video_work import UnusableGpuError
+from executor.video.engines.gpu import open_device
 from tests.support import driver
 from tests.support.needs import unavailable
 from tests.support.once import filled_once
@@ -10,6 +12,16 @@ from tests.support.once import filled_once
 def require_gpu_extra():
     if not (find_spec("PyNvVideoCodec") and find_spec("numba_cuda")):
         unavailable("the gpu extra is not installed")
+
+
+def why_no_decoder():
+    """What is not there to test. A decoder that is there and fails is left to fail the tests."""
+    try:
+        open_device()
+    except UnusableGpuError as error:
+        if any(sign in str(error) for sign in ("cannot load libnv", "has no H.264 decoder")):
+            return str(error)
+    return None
 
 
 def kernel_cache(tmp_path_factory):

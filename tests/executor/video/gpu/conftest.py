@@ -1,3 +1,5 @@
+"""These need only the gpu extra, pytest and ffmpeg, so that scripts/check-card can run them."""
+
 import os
 
 import pytest
@@ -13,10 +15,23 @@ def stand_in_environment(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def real_environment(tmp_path_factory):
+def card_environment(tmp_path_factory):
     if not take_inventory(os.environ).well:
         pytest.skip("this machine has no NVIDIA card")
     return os.environ | equipment.kernel_cache(tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def card(card_environment):
+    with Child(card_environment) as child:
+        yield child
+
+
+@pytest.fixture(scope="session")
+def real_environment(card_environment, card):
+    if cause := card(equipment.why_no_decoder):
+        pytest.skip(f"this card cannot decode: {cause}")
+    return card_environment
 
 
 @pytest.fixture(scope="session")
@@ -27,12 +42,11 @@ def stand_in(stand_in_environment):
 
 
 @pytest.fixture(scope="session")
-def real(real_environment):
-    with Child(real_environment) as child:
-        yield child
+def real(real_environment, card):
+    return card
 
 
-# A test that takes either of these two runs over the stand-in, and again on a card if there is one.
+# A test that takes any of these three runs over the stand-in, and again on a card if there is one.
 EITHER = ["stand_in", pytest.param("real", marks=pytest.mark.gpu)]
 
 
@@ -45,3 +59,9 @@ def on_gpu(request):
 def gpu_environment(request):
     environment = request.getfixturevalue(f"{request.param}_environment")
     return environment() if callable(environment) else environment
+
+
+@pytest.fixture(params=["stand_in", pytest.param("card", marks=pytest.mark.gpu)])
+def on_cuda(request):
+    """For kernels, which run on a card with no NVDEC too."""
+    return request.getfixturevalue(request.param)

@@ -1,9 +1,8 @@
+import random
 import re
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from executor.protocol.video_spec import Tensors
 from executor.video.engines.contract import Layout, Picture, Request
@@ -96,38 +95,43 @@ def test_every_kernel_compiles_with_no_float64_and_no_spills(stand_in):
 
 
 @pytest.mark.parametrize("depth", [8, 10])
-def test_any_term_is_summed_exactly(on_gpu, depth):
+def test_any_term_is_summed_exactly(on_cuda, depth):
     case = Case(Layout(134, 70, depth), Tensors((2, 2)))
-    sums, _ = on_gpu(with_every_term, case)
+    sums, _ = on_cuda(with_every_term, case)
     assert sums == expected_rows([y for y, _, _ in case.pictures()], depth, EVERY)
 
 
 @each_case
-def test_compiled_kernels_equal_numpy(on_gpu, case):
-    assert_right(case, *on_gpu(run_compiled, case))
+def test_compiled_kernels_equal_numpy(on_cuda, case):
+    assert_right(case, *on_cuda(run_compiled, case))
 
 
-def test_sums_do_not_overflow_on_the_largest_harshest_picture(on_gpu):
+def test_sums_do_not_overflow_on_the_largest_harshest_picture(on_cuda):
     case = Case(Layout(4096, 512, depth=12), Tensors((2, 2)), count=1)
-    assert_right(case, *on_gpu(run_compiled, case))
+    assert_right(case, *on_cuda(run_compiled, case))
 
 
-@st.composite
-def cases(draw):
-    shift = draw(st.sampled_from([(1, 1), (1, 0), (0, 0)]))
-    width, height = draw(st.integers(1, 150)) << shift[0], draw(st.integers(1, 80)) << shift[1]
-    tags = draw(st.sampled_from([1, 2, 9])), draw(st.booleans())
+def random_case(draw):
+    shift = draw.choice([(1, 1), (1, 0), (0, 0)])
+
+    def side(most):
+        return draw.choice([1, 2, draw.randint(1, most), draw.randint(1, most), most])
+
     target = Tensors(
-        (draw(st.integers(1, 140)), draw(st.integers(1, 40))),
-        draw(st.sampled_from(["stretch", "crop", "letterbox"])),
-        draw(st.sampled_from(["uint8", "float16", "float32"])),
+        (side(140), side(40)),
+        draw.choice(["stretch", "crop", "letterbox"]),
+        draw.choice(["uint8", "float16", "float32"]),
     )
-    view = View(*(draw(st.booleans()) for _ in range(3)), draw(st.sampled_from([1.0, 4 / 3])))
-    layout = Layout(width, height, draw(st.sampled_from([8, 10, 12])), shift, *tags)
-    return Case(layout, target, view, draw(st.integers(1, 5)))
+    view = View(*(draw.random() < 0.5 for _ in range(3)), draw.choice([1.0, 4 / 3]))
+    size = side(150) << shift[0], side(80) << shift[1]
+    tags = draw.choice([1, 2, 9]), draw.random() < 0.5
+    layout = Layout(*size, draw.choice([8, 10, 12]), shift, *tags)
+    return Case(layout, target, view, draw.randint(1, 5))
 
 
-@settings(max_examples=60)
-@given(case=cases(), batch_size=st.integers(1, 5))
-def test_compiled_kernels_equal_numpy_at_any_size(on_gpu, case, batch_size):
-    assert_right(case, *on_gpu(run_compiled, case, batch_size))
+def test_compiled_kernels_equal_numpy_at_any_size(on_cuda):
+    draw = random.Random(0)
+    for _ in range(60):
+        case, batch_size = random_case(draw), draw.randint(1, 5)
+        print(case, batch_size)
+        assert_right(case, *on_cuda(run_compiled, case, batch_size))
