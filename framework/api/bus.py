@@ -11,7 +11,7 @@ from attrs import Factory, define
 from framework.api.access.admission import shown_to
 from framework.api.access.credentials import Role
 from framework.api.dashboard_changes import DashboardChanges
-from framework.api.replies import Json, Refusal, encode
+from framework.api.replies import HttpError, Json, encode
 from framework.api.views.apps import definition_json
 from framework.api.views.common import instant
 from framework.api.views.events import common_group, events_of
@@ -57,7 +57,7 @@ class Bus:
     @contextmanager
     def attached(self, reader: Reader, address: str | None) -> Iterator[None]:
         if len(self._readers) >= MOST_READERS:
-            raise Refusal(503, f"The event stream already has {MOST_READERS} readers, its limit")
+            raise HttpError(503, f"The event stream already has {MOST_READERS} readers, its limit")
         self._readers.add(reader)
         self._follow_changes_if_wanted()
         self._publish("event_stream_attached", {"remoteAddress": address})

@@ -10,7 +10,7 @@ from attrs import Factory, define, frozen
 from framework import definitions
 from framework.api.access.credentials import User
 from framework.api.bus import Bus
-from framework.api.replies import Refusal, Reply
+from framework.api.replies import HttpError, Reply
 from framework.api.routing import Routes
 from framework.definitions import Context, Fault, Read
 from framework.model.deployment import Deployment, timestamp
@@ -86,7 +86,7 @@ class Call:
     def change(self, request: Request) -> list[Notice]:
         """On return it is stored."""
         if self.state.framework_id is None:
-            raise Refusal(503, "The framework has not yet registered with its cluster: try again")
+            raise HttpError(503, "The framework has not yet registered with its cluster: try again")
         with self.api.bus.on_behalf_of(self.request, request):
             notices = self.api.service.request(request)
         self.changes.append(request)

@@ -13,7 +13,7 @@ from framework.api import replies
 from framework.api.access import audit_log
 from framework.api.access.admission import READING, Access
 from framework.api.access.credentials import Role, User
-from framework.api.replies import Refusal, Reply
+from framework.api.replies import HttpError, Reply
 from framework.definitions.limits import LARGEST_FILE
 
 log = logging.getLogger("framework.api")
@@ -39,7 +39,7 @@ HEADERS = {
 
 @asynccontextmanager
 async def serving(handler: Handler, host: str, port: int, access: Access) -> AsyncIterator[str]:
-    """Yields the base URL. Raises OSError if it cannot bind. `handler` may raise a Refusal."""
+    """Yields the base URL. Raises OSError if it cannot bind. `handler` may raise an HttpError."""
     application = web.Application(client_max_size=LARGEST_FILE)
     application.router.add_route("*", r"/{path:[\s\S]*}", partial(_admit, handler, access))
     application.on_response_prepare.append(_add_headers)
@@ -73,7 +73,7 @@ async def _admit(handler: Handler, access: Access, request: web.Request) -> web.
         if request.path != OPEN_PATH or request.method not in READING:
             user = access.admit(request.method, request.headers)
         return await handler(request, user)
-    except Refusal as refusal:
+    except HttpError as refusal:
         body, status = refusal.reply.body, refusal.reply.status
         if request.method not in READING or (status == 401 and "Authorization" in request.headers):
             audit_log.record(request, user, status)
@@ -81,8 +81,8 @@ async def _admit(handler: Handler, access: Access, request: web.Request) -> web.
 
 
 async def body_of(request: web.Request) -> bytes:
-    """Decompressed. Raises a Refusal."""
-    too_large = Refusal(413, f"The body is over {LARGEST_FILE >> 20} MiB")
+    """Decompressed. Raises an HttpError."""
+    too_large = HttpError(413, f"The body is over {LARGEST_FILE >> 20} MiB")
     if (request.content_length or 0) > LARGEST_FILE:
         raise too_large
     if request.method in READING:  # so that a stranger's /ping can take no memory
@@ -91,8 +91,8 @@ async def body_of(request: web.Request) -> bytes:
         async with asyncio.timeout(BODY_PATIENCE):
             return await request.read()
     except TimeoutError:
-        raise Refusal(408, f"The body did not arrive within {BODY_PATIENCE} s") from None
+        raise HttpError(408, f"The body did not arrive within {BODY_PATIENCE} s") from None
     except web.HTTPRequestEntityTooLarge:
         raise too_large from None
     except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
-        raise Refusal(400, "The body cannot be read as its headers describe it") from None
+        raise HttpError(400, "The body cannot be read as its headers describe it") from None

@@ -26,7 +26,7 @@ class Reply:
     headers: Mapping[str, str] = field(factory=dict)
 
 
-class Refusal(Exception):
+class HttpError(Exception):
     def __init__(self, status: int, message: str, **more: Any) -> None:
         super().__init__(message)
         self.reply = Reply({**more, "message": message}, status)

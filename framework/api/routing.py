@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from attrs import Factory, define, frozen
 
 from executor.protocol.text import camel_case
-from framework.api.replies import Refusal
+from framework.api.replies import HttpError
 from framework.model import ids
 
 Handler = Callable[..., Awaitable[Any]]
@@ -40,11 +40,11 @@ class Parameter:
         text = given[-1]
         if self.kind is bool:
             if text.lower() not in ("true", "false"):  # Python clients send True and False
-                raise Refusal(400, f"?{self.name}= must be true or false")
+                raise HttpError(400, f"?{self.name}= must be true or false")
             return text.lower() == "true"
         if self.kind is int:
             if not re.fullmatch("-?[0-9]{1,18}", text):
-                raise Refusal(400, f"?{self.name}= must be a whole number")
+                raise HttpError(400, f"?{self.name}= must be a whole number")
             return int(text)
         return text
 

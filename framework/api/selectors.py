@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 
-from framework.api.replies import Refusal
+from framework.api.replies import HttpError
 
 Labels = Mapping[str, str]
 
@@ -25,7 +25,7 @@ def selector(text: str) -> Callable[[Labels], bool]:
         term = _TERM.match(text, position)
         if term is None:
             forms = "k, k==v, k!=v, k in (a,b) or k notin (a,b)"
-            raise Refusal(400, f"Invalid label selector at {text[position:]!r}: use {forms}")
+            raise HttpError(400, f"Invalid label selector at {text[position:]!r}: use {forms}")
         values = re.findall(_WORD, term["values"] or term["listed"] or "", re.DOTALL)
         among = term["sign"] == "==" or term["verb"] == "in"
         terms.append((_plain(term["key"]), set(map(_plain, values)), among))

@@ -16,7 +16,7 @@ from framework.api.access.credentials import User
 from framework.api.bus import Bus
 from framework.api.call import ApiContext, Call
 from framework.api.listener import body_of, serving
-from framework.api.replies import Refusal, Reply
+from framework.api.replies import HttpError, Reply
 from framework.api.routes import ROUTES
 from framework.api.routing import Route
 from framework.api.standby import Standby
@@ -119,7 +119,7 @@ def _route(call: Call) -> tuple[Route, dict[str, str]]:
     path, method = call.request.path, call.request.method
     known = list(call.api.routes.matching(path))
     if not known:
-        raise Refusal(404, f"There is no route {path}: /openapi.json lists them")
+        raise HttpError(404, f"There is no route {path}: /openapi.json lists them")
     fitting = [each for each in known if each[0].method == method.replace("HEAD", "GET")]
     if not fitting:
         raise web.HTTPMethodNotAllowed(method, {route.method for route, _ in known})
@@ -130,7 +130,7 @@ def _route(call: Call) -> tuple[Route, dict[str, str]]:
 def _refusal(request: web.Request, error: Exception) -> Reply:
     message = {"message": str(error)}
     match error:
-        case Refusal():
+        case HttpError():
             return error.reply
         case Invalid():
             for_jobs = request.path.lstrip("/").startswith(("v0/", "v1/"))

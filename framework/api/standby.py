@@ -9,7 +9,7 @@ from aiohttp import web
 from yarl import URL
 
 from framework.api.listener import body_of
-from framework.api.replies import Refusal
+from framework.api.replies import HttpError
 from framework.api.routes.system import pong
 
 PASSED_ON = "Framework-Standby"  # a request is passed on once, so that it cannot go in circles
@@ -58,7 +58,7 @@ class Standby:
         body = await body_of(request)
         leader, session = self._leader, self._session
         if session is None or PASSED_ON in request.headers:
-            raise Refusal(503, "No instance leads at the moment: try again")
+            raise HttpError(503, "No instance leads at the moment: try again")
         names = [value for name, value in request.headers.items() if name.lower() in OF_THE_NAME]
         headers = _without(request.headers, OF_ONE_HOP | OF_THE_RAW_BODY | OF_THE_NAME)
         headers += [(FORWARDED_HOST, ",".join(names))]
@@ -70,7 +70,7 @@ class Standby:
             )
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             cause = str(error) or type(error).__name__
-            raise Refusal(503, f"The leader at {leader} did not answer: {cause}") from None
+            raise HttpError(503, f"The leader at {leader} did not answer: {cause}") from None
         self._relaying.add(reply)
         try:
             async with reply:

@@ -62,10 +62,10 @@ class _Json(logging.Formatter):
 
 def set_up_logging(form: str, level: str | None, *, brief: bool) -> None:
     """A brief log is for the start and for finite work, which someone watches: it has no times."""
-    from framework.api.access.audit_log import discreet
+    from framework.api.access.audit_log import redact_entry
 
     handler = _ToStderr()
-    handler.addFilter(discreet)
+    handler.addFilter(redact_entry)
     handler.setFormatter(_Json() if form == "json" else _Text(timed=not brief))
     least = getattr(logging, (level or ("warning" if brief else "info")).upper())
     logging.basicConfig(handlers=[handler], level=max(least, logging.WARNING), force=True)

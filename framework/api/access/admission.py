@@ -12,7 +12,7 @@ from attrs import frozen
 
 from executor.protocol.redact import HIDDEN, masked
 from framework.api.access.credentials import Credentials, Role, User
-from framework.api.replies import Refusal
+from framework.api.replies import HttpError
 from framework.api.routing import Route
 
 Headers = Mapping[str, str]
@@ -30,17 +30,17 @@ class Access:
     tls: ssl.SSLContext | None = None
 
     def admit(self, method: str, headers: Headers) -> User:
-        """Raises a Refusal."""
+        """Raises an HttpError."""
         if _is_cross_site(method, headers):
-            raise Refusal(403, "A web page on another site may not use this API")
+            raise HttpError(403, "A web page on another site may not use this API")
         if self.credentials is None:
             self._check_host(headers.get("Host", "localhost"))
             return ANYONE
         if "Authorization" not in headers:
-            raise Refusal(401, "Credentials are needed: send a token, or a name and password")
+            raise HttpError(401, "Credentials are needed: send a token, or a name and password")
         if user := self.credentials.user(headers["Authorization"]):
             return user
-        raise Refusal(401, "These credentials are not known")
+        raise HttpError(401, "These credentials are not known")
 
     def _check_host(self, host: str) -> None:
         """A site can point its own name at our address, and its pages then count as ours.
@@ -52,7 +52,7 @@ class Access:
         patterns = ("localhost", "*.localhost", *self.hosts)
         if not (_address(name) or any(fnmatchcase(name, each.lower()) for each in patterns)):
             advice = "if that is its name, start it with --allowed-host or --credentials"
-            raise Refusal(403, f"The framework does not answer to {name[:255]!r}: {advice}")
+            raise HttpError(403, f"The framework does not answer to {name[:255]!r}: {advice}")
 
 
 def _is_cross_site(method: str, headers: Headers) -> bool:
@@ -85,9 +85,9 @@ def authorize(user: User, route: Route) -> None:
     if user.role is Role.ADMIN:
         return
     if route.method not in READING:  # not even a dry run: reading a large definition takes time
-        raise Refusal(403, f"{user.name} has the role {user.role}, and may only read")
+        raise HttpError(403, f"{user.name} has the role {user.role}, and may only read")
     if route.sensitive:
-        raise Refusal(403, f"{user.name} has the role {user.role}, and this may hold secrets")
+        raise HttpError(403, f"{user.name} has the role {user.role}, and this may hold secrets")
 
 
 def shown_to(role: Role, body: Any) -> Any:

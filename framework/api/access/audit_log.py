@@ -54,7 +54,7 @@ def _quoted(value: str) -> str:
     return value if _PLAIN.fullmatch(value) else json.dumps(value)
 
 
-def discreet(entry: logging.LogRecord) -> bool:
+def redact_entry(entry: logging.LogRecord) -> bool:
     """A filter for log handlers: it hides the secrets of URLs, and lets no text start a line."""
     entry.msg, entry.args = printable(masked(entry.getMessage())), ()
     if entry.exc_info:

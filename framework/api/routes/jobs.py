@@ -7,7 +7,7 @@ from attrs import evolve
 
 from framework import definitions
 from framework.api.call import Call
-from framework.api.replies import Json, Refusal
+from framework.api.replies import HttpError, Json
 from framework.api.routing import Routes
 from framework.api.views.apps import embeds
 from framework.api.views.jobs import job_json, run_json, schedule_json
@@ -25,7 +25,7 @@ route = Routes()
 
 def _job(state: View, job_id: str) -> Job:
     if job_id not in state.jobs:
-        raise Refusal(404, "Job not found", id=job_id)
+        raise HttpError(404, "Job not found", id=job_id)
     return state.jobs[job_id]
 
 
@@ -33,14 +33,14 @@ def _schedule(job: Job, schedule_id: str) -> Schedule:
     for schedule in job.schedules:
         if schedule.id == schedule_id:
             return schedule
-    raise Refusal(404, "Schedule not found", id=schedule_id)
+    raise HttpError(404, "Schedule not found", id=schedule_id)
 
 
 def _run(state: View, job_id: str, run_id: str) -> Run:
     _job(state, job_id)
     if run := state.runs.get(run_key(job_id, run_id)):
         return run
-    raise Refusal(404, "Job Run not found", id=run_id, jobSpec=job_id)
+    raise HttpError(404, "Job Run not found", id=run_id, jobSpec=job_id)
 
 
 def _body(call: Call, id: str) -> Any:

@@ -7,7 +7,7 @@ from pathlib import Path
 from aiohttp import web
 
 from framework.api.call import Call
-from framework.api.replies import Refusal
+from framework.api.replies import HttpError
 from framework.api.routing import Routes
 
 route = Routes()
@@ -42,7 +42,7 @@ async def get_page_file(call: Call, id: str = "index.html") -> web.Response:
     """Serve the dashboard."""
     path = _files().get(id)
     if path is None:
-        raise Refusal(404, f"The dashboard has no file {id}")
+        raise HttpError(404, f"The dashboard has no file {id}")
     content = path.read_bytes()
     tag = hashlib.sha256(content).hexdigest()[:16]
     headers = {"ETag": f'"{tag}"', "Cache-Control": "no-cache"}

@@ -1,7 +1,7 @@
 """Pods, which are not supported. Marathon's clients ask for them all the same."""
 
 from framework.api.call import Call
-from framework.api.replies import Json, Refusal
+from framework.api.replies import HttpError, Json
 from framework.api.routing import Routes
 
 route = Routes()
@@ -20,11 +20,11 @@ async def list_pods(call: Call) -> list[Json]:
 @route("PUT", "/v2/pods/{id}", status=422)
 async def refuse_pod(call: Call, id: str = "") -> None:
     """Refused: pods are not supported."""
-    raise Refusal(422, NO_PODS, details=[{"path": "/", "errors": [NO_PODS]}])
+    raise HttpError(422, NO_PODS, details=[{"path": "/", "errors": [NO_PODS]}])
 
 
 @route("GET", "/v2/pods/{id}", status=404)
 @route("DELETE", "/v2/pods/{id}", status=404)
 async def find_no_pod(call: Call, id: str) -> None:
     """Never found: pods are not supported."""
-    raise Refusal(404, NO_PODS)
+    raise HttpError(404, NO_PODS)

@@ -11,7 +11,7 @@ from executor.protocol.redact import masked
 from framework.api import outputs
 from framework.api.call import Call
 from framework.api.output_files import UnreadableError
-from framework.api.replies import Json, Refusal
+from framework.api.replies import HttpError, Json
 from framework.api.routing import Routes
 from framework.api.views.dashboard import one_page
 from framework.scheduling.events import NotFoundError
@@ -43,7 +43,7 @@ async def _read(call: Call, of: str, reader: Callable[..., T], *arguments: Any) 
         return await asyncio.wait_for(reading, PATIENCE)
     except (UnreadableError, TimeoutError) as error:
         cause = str(error) or f"no answer came in {PATIENCE:g} s"
-        raise Refusal(502, masked(f"The scheduler cannot read {output} ({cause})")) from error
+        raise HttpError(502, masked(f"The scheduler cannot read {output} ({cause})")) from error
 
 
 @route("GET", "/v2/dashboard/recordings")
@@ -53,7 +53,7 @@ async def list_recordings(
     """For the dashboard: a page of the recordings in the output of an app or a job."""
     try:
         rows, unread = await _read(call, of, outputs.recordings)
-    except Refusal as refusal:  # usual enough: the scheduler need not share the agents' storage
+    except HttpError as refusal:  # usual enough: the scheduler need not share the agents' storage
         return {"trouble": str(refusal)}
     failures = [row for row in rows if row["status"] != "ok"]
     # A search must not be a way to guess what a reply would hide.

@@ -7,7 +7,7 @@ from aiohttp import web
 
 from framework.api.call import Call
 from framework.api.openapi import document
-from framework.api.replies import Json, Refusal
+from framework.api.replies import HttpError, Json
 from framework.api.routing import Routes
 from framework.scheduling.workloads.releases import KEPT, SERVICE_PORTS
 from framework.store.election import DeposedError
@@ -102,6 +102,6 @@ async def get_leader(call: Call) -> Json:
 async def abdicate(call: Call) -> Json:
     """Have the leader stand by, so that the next instance takes over. 409 with no election."""
     if call.api.election is None:
-        raise Refusal(409, "This is the only instance, so it cannot abdicate")
+        raise HttpError(409, "This is the only instance, so it cannot abdicate")
     call.api.service.post(DeposedError("this instance was asked to give up the lead"))
     return {"message": "Leadership abdicated"}

@@ -9,7 +9,7 @@ from aiohttp import web
 from attrs import evolve
 
 from framework.api.call import Call
-from framework.api.replies import Json, Refusal, Reply
+from framework.api.replies import HttpError, Json, Reply
 from framework.api.routes.apps import stored
 from framework.api.routing import Routes
 from framework.api.views.apps import embeds
@@ -83,7 +83,7 @@ async def kill_tasks(
             raise Invalid([Fault(("ids",), "must be a list of task ids", None, True)])
     for name in names:
         if len(name) > 1000 or not TASK_ID.fullmatch(name):
-            raise Refusal(400, f"Invalid task id '{name[:1000]}'.")
+            raise HttpError(400, f"Invalid task id '{name[:1000]}'.")
     found = (call.state.tasks.get(name) for name in dict.fromkeys(names))
     return _kill(call, list(filter(None, found)), scale=scale, wipe=wipe, force=force)
 
@@ -104,7 +104,7 @@ async def read_log(
     if stream not in ("stdout", "stderr"):
         raise NotFoundError(f"A task has the logs stdout and stderr, not '{stream}'")
     if length < 0:
-        raise Refusal(400, "?length= must not be negative")
+        raise HttpError(400, "?length= must not be negative")
     headers = {"Framework-Task-State": task.state.value}
     try:
         excerpt = await asyncio.to_thread(
@@ -113,9 +113,9 @@ async def read_log(
     except FileNotFoundError:
         cause = "it never started, or its sandbox is gone" if task.state.ended else "it is starting"
         message = f"Task '{task_id}' has no {stream}: {cause}"
-        raise Refusal(404, message, state=task.state) from None
+        raise HttpError(404, message, state=task.state) from None
     except (ClusterError, OSError) as error:
-        raise Refusal(502, str(error)) from error
+        raise HttpError(502, str(error)) from error
     headers |= {"Framework-Offset": str(excerpt.offset), "Framework-Size": str(excerpt.size)}
     return web.Response(
         body=excerpt.data, headers=headers, content_type="text/plain", charset="utf-8"
@@ -169,12 +169,12 @@ async def kill_app_task(
 def _kill(call: Call, tasks: Sequence[Task], *, scale: bool, wipe: bool, force: bool) -> Reply:
     victims = tuple(task.id for task in tasks)
     if scale and wipe:
-        raise Refusal(400, "You cannot use scale and wipe at the same time.")
+        raise HttpError(400, "You cannot use scale and wipe at the same time.")
     if not scale:
         call.change(KillTasks(victims, wipe))
         return Reply({"tasks": _listed(call, tasks)})
     if of_jobs := [task.id for task in tasks if not belongs_to_app(task)]:
-        raise Refusal(400, f"Task '{of_jobs[0]}' belongs to a job, which cannot be scaled")
+        raise HttpError(400, f"Task '{of_jobs[0]}' belongs to a job, which cannot be scaled")
     # A task that is already being killed is no longer one of the instances.
     losses = Counter(task.owner for task in tasks if task.counts and task.owner in call.state.apps)
     apps = {

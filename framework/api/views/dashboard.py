@@ -125,7 +125,7 @@ def waiting_json(state: View, pending: PendingTasks) -> Json:
 def workers_json(state: View, release: Release, now: float) -> Json:
     """Video work, with each of its workers."""
     workers = [_worker(state, task, now) for task in state.tasks.of(release.owner)]
-    return work_json(state, release) | {"crew": workers}
+    return work_json(state, release) | {"workerTasks": workers}
 
 
 def resting_json(state: View, job: Job) -> Json:

@@ -12,7 +12,7 @@ def share(holder: Json, resource: str) -> str:
     return f"{holder['used'][resource]:.10g}/{holder['total'][resource]:.10g}"
 
 
-def tally(counts: Mapping[str, int]) -> str:
+def by_state(counts: Mapping[str, int]) -> str:
     spelt = {"generic": NOT_BOUND}
     return ", ".join(f"{n} {spelt.get(state, state)}" for state, n in counts.items() if n)
 
@@ -47,7 +47,7 @@ NODE_COLUMNS: Columns = {
     "MODEL": lambda node: node["gpuModel"],
     "MIB": lambda node: node["gpuMemoryMib"],
     "BINDING": lambda node: node["binding"],
-    "STATE": lambda node: tally(Counter(gpu["state"] for gpu in node["gpus"])),
+    "STATE": lambda node: by_state(Counter(gpu["state"] for gpu in node["gpus"])),
 }
 GPU_COLUMNS: Columns = {
     "HOST": lambda gpu: gpu["hostname"],

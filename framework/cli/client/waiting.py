@@ -105,7 +105,7 @@ class Waiter:
             say(f"{subject}: {line}")
             self._progress[subject] = line, now
         elif explanation and (explanation["never"] or now > since + PATIENCE):
-            gist = re.sub(r"\d+", "", explained(explanation))  # a countdown is no news
+            gist = re.sub(r"\d+", "", explained(explanation))  # a countdown is no change
             if self._reasons.get(subject) != gist:
                 say(f"{subject} waits: {explained(explanation)}")
                 self._reasons[subject] = gist

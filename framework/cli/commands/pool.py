@@ -2,7 +2,14 @@
 
 import click
 
-from framework.cli.client.gpus import GPU_COLUMNS, NODE_COLUMNS, each_gpu, share, show_below, tally
+from framework.cli.client.gpus import (
+    GPU_COLUMNS,
+    NODE_COLUMNS,
+    by_state,
+    each_gpu,
+    share,
+    show_below,
+)
 from framework.cli.client.http import Client, Json
 from framework.cli.client.options import connected, id_argument, json_option, url_option
 from framework.cli.client.output import Columns, Failure, explained, say, show_json, show_listing
@@ -16,7 +23,7 @@ POOL_COLUMNS: Columns = {
     "CPUS": lambda each: share(each, "cpus"),
     "GPUS": lambda each: share(each, "gpus"),
     "MODELS": lambda each: ",".join(each["gpuModels"]),
-    "STATE": lambda each: tally(each["gpus"]),
+    "STATE": lambda each: by_state(each["gpus"]),
 }
 WAITING_COLUMNS: Columns = {
     "WAITING": lambda each: each["id"],

@@ -1,4 +1,4 @@
-// The event stream. Its news has, for each topic that has changed, the ids that have.
+// The event stream. An event has, for each topic that has changed, the ids that have.
 
 import { address } from "./api.js";
 
@@ -8,18 +8,18 @@ const RETRY = 2000;
 /** In place of all the topics, or of all the ids of one. */
 export const ANYTHING = null;
 
-/** `followed` has the shape of news. A job's id also stands for its runs, which are JOB/RUN. */
-export function concerns(news, followed) {
-  if (news === ANYTHING || followed === ANYTHING) return true;
+/** `followed` is shaped as `changes`. A job's id also stands for its runs, which are JOB/RUN. */
+export function concerns(changes, followed) {
+  if (changes === ANYTHING || followed === ANYTHING) return true;
   return Object.entries(followed).some(([topic, ids]) => {
-    const changed = news[topic];
+    const changed = changes[topic];
     if (changed === undefined) return false;
     if (changed === ANYTHING || ids === ANYTHING) return true;
     return changed.some((id) => ids.includes(id) || ids.includes(id.split("/")[0]));
   });
 }
 
-export function follow(onNews) {
+export function follow(onChanges) {
   let source, retry;
 
   // A browser has six connections to a host, so hidden tabs must not each keep one.
@@ -28,12 +28,12 @@ export function follow(onNews) {
     clearTimeout(retry);
     if (document.hidden) return;
     source = new EventSource(address("v2/events", { event_type: EVENT }));
-    source.addEventListener(EVENT, ({ data }) => onNews(JSON.parse(data).changed));
-    source.onopen = () => onNews(ANYTHING); // there is no replay
+    source.addEventListener(EVENT, ({ data }) => onChanges(JSON.parse(data).changed));
+    source.onopen = () => onChanges(ANYTHING); // there is no replay
     source.onerror = () => {
       source.close(); // by itself it would give up at a proxy's first 502
       retry = setTimeout(connect, RETRY);
-      onNews(ANYTHING);
+      onChanges(ANYTHING);
     };
   }
 

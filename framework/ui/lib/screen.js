@@ -1,8 +1,8 @@
-// The loop: read the address, load the page's data, draw it, and again whenever there is news.
+// The loop: read the address, load the page's data, draw it, and again whenever something changes.
 //
-// A page is a module with `load(route)` and `view(data, route)`. `follows(data)` names the news
-// that concerns it. It may set `filtersItself` if its data does not depend on the query, and have
-// `isUnfinished(data)` for data that moves on with no news.
+// A page is a module with `load(route)` and `view(data, route)`. `follows(data)` names the changes
+// that concern it. It may set `filtersItself` if its data does not depend on the query, and have
+// `isUnfinished(data)` for data that moves on with no word of a change.
 
 import { Refusal, get } from "./api.js";
 import { render } from "./dom.js";
@@ -12,7 +12,7 @@ import { currentRoute } from "./route.js";
 
 // Milliseconds between loads. A first change shows at once, and a stream of them at a slower pace.
 const [QUICKEST, STEADY] = [200, 1600];
-const LONGEST = 30_000; // with no news, in case a proxy holds it back
+const LONGEST = 30_000; // with no word of a change, in case a proxy holds it back
 const REST = 4; // times as long as a load took, so that a busy scheduler is asked less
 const LONGEST_REST = 5000;
 const TICK = 1000; // for ages, such as "5 s ago"
@@ -22,12 +22,12 @@ export const mayChange = () => session.user?.role === "admin";
 
 let frame, pageFor, shown, timer;
 let [turn, isLoading, pause, calmAt] = [0, false, QUICKEST, 0];
-let heard = []; // during a load: only its data can tell whether this news concerns the page
+let heard = []; // during a load: only its data can tell whether these changes concern the page
 
 export function start(drawFrame, findPage) {
   [frame, pageFor] = [drawFrame, findPage];
   addEventListener("hashchange", onNavigation);
-  follow(onNews);
+  follow(onChanges);
   setInterval(() => document.hidden || redraw(), TICK);
   refresh();
 }
@@ -51,14 +51,14 @@ function onNavigation() {
   redraw();
 }
 
-function isConcerned(news) {
+function isConcerned(changes) {
   const { page, data, error } = shown;
-  return concerns(news, error ? ANYTHING : { status: ANYTHING, ...page?.follows?.(data) });
+  return concerns(changes, error ? ANYTHING : { status: ANYTHING, ...page?.follows?.(data) });
 }
 
-function onNews(news) {
-  if (isLoading) heard.push(news);
-  else if (isConcerned(news)) loadAt(calmAt);
+function onChanges(changes) {
+  if (isLoading) heard.push(changes);
+  else if (isConcerned(changes)) loadAt(calmAt);
 }
 
 function loadAt(time) {

@@ -10,7 +10,7 @@ import { isLive, shortId } from "./tasks.js";
 
 const STREAMS = ["stdout", "stderr"];
 const MOST_CHOICES = 200;
-const PAUSE = 1000; // logs stay on the agents, so the scheduler has no news of them
+const PAUSE = 1000; // logs stay on the agents, so the scheduler does not see them change
 
 let tail = null;
 let chosenId = null; // so that a newer task does not take the place of the one being read

@@ -22,8 +22,8 @@ const MOST_WORKERS = 100;
 
 export const framesOf = (work) => work.summary?.frames ?? work.progress?.frames;
 export const decodersOf = (work) => work.summary?.decoders ?? work.progress?.decoders ?? [];
-export const paceOf = ({ crew }) =>
-  crew?.length ? sum(crew, (each) => each.framesPerSecond ?? 0) : null;
+export const paceOf = ({ workerTasks }) =>
+  workerTasks?.length ? sum(workerTasks, (each) => each.framesPerSecond ?? 0) : null;
 
 export function decoders(names) {
   return names.length
@@ -70,15 +70,18 @@ export function workView(work) {
       tile("Frames/s", number(paceOf(work), 0), "", h("p", took)),
       tile("Workers", number(work.workers), "", h("p", decoders(decodersOf(work)))),
     ),
-    work.crew.length > 0 && [
+    work.workerTasks.length > 0 && [
       h("h2.section", "Workers"),
-      crewTable(work.crew.slice(0, MOST_WORKERS), totalBytes > 0 && doneBytes >= totalBytes),
+      workerTable(
+        work.workerTasks.slice(0, MOST_WORKERS),
+        totalBytes > 0 && doneBytes >= totalBytes,
+      ),
     ],
   );
 }
 
 /** A worker that has caught up, as under `watch`, still names its last recording. */
-function crewTable(crew, hasCaughtUp) {
+function workerTable(workerTasks, hasCaughtUp) {
   return table(
     [
       {
@@ -97,6 +100,6 @@ function crewTable(crew, hasCaughtUp) {
       { title: "Frames/s", numeric: true, cell: (each) => number(each.framesPerSecond, 0) },
       { title: "Frames", numeric: true, cell: (each) => number(each.frames) },
     ],
-    crew,
+    workerTasks,
   );
 }

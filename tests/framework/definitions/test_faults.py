@@ -17,6 +17,7 @@ from tests.support.documents import (
     volume,
     warnings,
 )
+from tests.support.world import PREEMPTIBLE
 
 DOCKER = {"docker": {"image": "x"}}
 BRIDGE = [{"mode": "container/bridge"}]
@@ -27,7 +28,6 @@ COMMAND = {"protocol": "COMMAND", "command": {"value": "true"}}
 HALF = {"minimumHealthCapacity": 0.5, "maximumOverCapacity": 0}
 SECRET = {"s": {"source": "/s"}}
 LAB = {"networkName": "lab"}
-LENT = {"PREEMPTIBLE": "true"}
 CARDS, BEHAVIOR = "CUDA_VISIBLE_DEVICES", "GPU_SCHEDULING_BEHAVIOR"
 
 
@@ -268,8 +268,8 @@ def test_every_fault_is_reported_together():
         ({"env": {CARDS: "0"}}, f"/env/{CARDS}", "gpus is 0"),
         ({"env": {CARDS: "0"}, "gpus": 1}, f"/env/{CARDS}", "replaced"),
         ({"labels": {BEHAVIOR: "headroom"}, "gpus": 1}, f"/labels/{BEHAVIOR}", "need no GPU"),
-        ({"labels": {BEHAVIOR: "restricted", **LENT}}, f"/labels/{BEHAVIOR}", "any node"),
-        (RESIDENT_APP | {"labels": LENT}, "/labels/PREEMPTIBLE", "never evicted"),
+        ({"labels": {BEHAVIOR: "restricted", **PREEMPTIBLE}}, f"/labels/{BEHAVIOR}", "any node"),
+        (RESIDENT_APP | {"labels": PREEMPTIBLE}, "/labels/PREEMPTIBLE", "never evicted"),
         ({"container": DOCKER, "tty": True}, "/tty", "no terminal"),
         ({"container": DOCKER, "user": "nobody"}, "/user", "parameter"),
         (

@@ -144,7 +144,7 @@ def test_video_work_shows_its_progress_and_warnings(api, tab, tmp_path):
     shows(page, "75%")
 
 
-def test_news_concerns_a_page_only_by_its_topics_and_ids(tab):
+def test_changes_concern_a_page_only_by_its_topics_and_ids(tab):
     cases = [
         ({"apps": ["/a", "/b"]}, {"apps": ["/b"]}, True),
         ({"apps": ["/ab"], "tasks": ["/a"]}, {"apps": ["/a"]}, False),
@@ -156,6 +156,6 @@ def test_news_concerns_a_page_only_by_its_topics_and_ids(tab):
     ]
     judge = """async (cases) => {
       const { concerns } = await import("./ui/lib/live.js");
-      return cases.map(([news, followed]) => concerns(news, followed));
+      return cases.map(([changes, followed]) => concerns(changes, followed));
     }"""
     assert tab.open().evaluate(judge, cases) == [expected for *_, expected in cases]

@@ -21,18 +21,18 @@ from collections import Counter, defaultdict
 
 def violations(history):
     """Every broken promise, as lines that begin with its name."""
-    ledger = _Ledger()
+    judge = _Judge()
     for index, entry in enumerate(history):
         if entry["is"] == "asked":
-            ledger.ask(entry, history[index + 1 :])
+            judge.ask(entry, history[index + 1 :])
         elif entry["is"] != "answered":
-            getattr(ledger, entry["is"])(entry)
+            getattr(judge, entry["is"])(entry)
     if not history or history[-1]["is"] != "settled":
-        ledger.found.append("unsettled: the run did not come to rest")
-    return ledger.found
+        judge.found.append("unsettled: the run did not come to rest")
+    return judge.found
 
 
-class _Ledger:
+class _Judge:
     def __init__(self):
         self.found = []
         self.framework = None

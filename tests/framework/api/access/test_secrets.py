@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from executor.protocol.redact import masked
 from executor.protocol.video_work import WorkError
 from executor.tasks.fetch import FetchError, fetch
-from framework.api.access.audit_log import discreet
+from framework.api.access.audit_log import redact_entry
 from framework.api.routes import ROUTES
 from framework.clusters.status import read_status
 from tests.support.api.people import ACCESS, ADMIN, READER
@@ -108,7 +108,7 @@ def test_a_fetch_logs_in_and_keeps_the_password_to_itself(tmp_path):
 
 def test_no_text_starts_a_log_line_or_moves_the_cursor():
     logger, handler = logging.Logger("test"), logging.StreamHandler(io.StringIO())
-    handler.addFilter(discreet)
+    handler.addFilter(redact_entry)
     logger.addHandler(handler)
     text = f"100%s {LOGIN_URL}\naudit: user=root\r\x1b[2K\u2028"
     logger.error("task said %s", text, exc_info=ValueError(text))
