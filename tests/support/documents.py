@@ -137,7 +137,61 @@ OLD_ADDRESS_APP = {
 }
 VIDEO = {"inputs": ["in/*.mp4", "s3://cameras/a"], "output": "out", "tensors": {"size": [8, 4]}}
 VIDEO_APP = {"id": "/frames", "gpus": 1, "video": VIDEO}
+TUNED_VIDEO_APP = {
+    "id": "/cameras",
+    "gpus": 1,
+    "video": VIDEO
+    | {
+        "cpuFallback": True,
+        "fps": 2,
+        "watch": True,
+        "keyframesOnly": True,
+        "tensors": {
+            "size": [8, 4],
+            "fit": "crop",
+            "dtype": "float16",
+            "mean": [0.5, 0.5, 0.5],
+            "std": [0.2, 0.2, 0.2],
+            "store": False,
+        },
+        "thumbnails": {"width": 64, "quality": 70},
+        "contactSheet": True,
+        "plugin": "models:detect",
+    },
+}
+TIMES = {"intervalSeconds": 9, "timeoutSeconds": 3}
+TUNED_APP = {
+    "id": "/tuned",
+    "cmd": "serve",
+    "portDefinitions": [{"name": "admin"}, {}],
+    "container": {"type": "MESOS", "linuxInfo": {"seccomp": {"unconfined": True}}},
+    "healthChecks": [
+        {"protocol": "MESOS_TCP", "gracePeriodSeconds": 7, "delaySeconds": 1, **TIMES}
+    ],
+    "readinessChecks": [
+        {
+            "name": "warm",
+            "protocol": "HTTPS",
+            "portName": "admin",
+            "preserveLastResponse": True,
+            **TIMES,
+        }
+    ],
+    "check": {"tcp": {"portIndex": 1}, **TIMES},
+}
+SHARED_VOLUME_APP = {
+    "id": "/viewer",
+    "cmd": "view",
+    "container": {
+        "type": "MESOS",
+        "volumes": [
+            {"containerPath": "archive", "mode": "RO", "external": DVDI | {"shared": True}}
+        ],
+    },
+    "check": {"exec": {"command": {"shell": "ls archive"}}},
+}
 APPS = [HOST_APP, OLD_DOCKER_APP, MESOS_APP, RESIDENT_APP, OLD_ADDRESS_APP, VIDEO_APP]
+APPS += [TUNED_VIDEO_APP, TUNED_APP, SHARED_VOLUME_APP]
 
 GROUP = {
     "id": "shop",

@@ -3,8 +3,10 @@
 import copy
 import csv
 import json
+from collections import defaultdict
 from contextlib import suppress
 
+import attrs
 import pytest
 from cattrs.preconf.json import make_converter
 from hypothesis import given, settings
@@ -154,3 +156,24 @@ def test_a_mangled_update_is_sound_or_refused(old, document, random):
     except Invalid:
         return
     assert read(write_definition(new)) == new
+
+
+def parts_of(value):
+    """Every object of the model within a value."""
+    if attrs.has(type(value)):
+        yield value
+        value = attrs.astuple(value, recurse=False)
+    for each in value if isinstance(value, tuple) else ():
+        yield from parts_of(each)
+
+
+def test_the_documents_set_every_field():
+    """Or a field with no key, or one that is not written back, would pass the round trip."""
+    is_set = defaultdict(bool)
+    for part in parts_of(tuple(map(read, DOCUMENTS))):
+        for each in attrs.fields(type(part)):
+            is_made = isinstance(each.default, attrs.Factory)
+            default = each.default.factory() if is_made else each.default
+            is_set[f"{type(part).__name__}.{each.name}"] |= getattr(part, each.name) != default
+    unset = [name for name in is_set if not is_set[name]]
+    assert not unset, "a document in tests/support/documents.py must set each of these"
