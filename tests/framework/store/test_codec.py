@@ -91,6 +91,14 @@ def test_a_literal_is_pinned_like_an_enum():
         Codec({kind: Pins("fit")}, {}, {}).check(kind)
 
 
+def test_all_that_the_state_can_hold_is_pinned():
+    codec = Codec(pins.KEYS, pins.VALUES, pins.TAGS)
+    tables = State().tables()
+    for table in tables.values():
+        codec.check(table.row_type)
+    assert list(pins.TABLES.names().values()) == list(tables)
+
+
 @pytest.mark.parametrize("name", ["quotas", "jobs"])
 def test_no_scheduler_starts_with_a_table_or_a_row_that_is_not_pinned(name, monkeypatch):
     state = State()
