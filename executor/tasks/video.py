@@ -2,8 +2,10 @@
 
 import itertools
 import logging
+import math
 import queue
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
@@ -18,7 +20,9 @@ from executor.video.worker.main import run_worker
 log = logging.getLogger(__name__)
 
 ASK_AGAIN_AFTER = 1.0
-REPORT_EVERY = 0.25
+POLL = 0.25
+REPORT_EVERY = 1.0  # at most: the agent and the master log each message
+REPEAT_EVERY = 8.0  # with no change, for a scheduler that missed it or has restarted
 LEASES_TO_REPEAT = 32
 FIRST_WARNINGS, LAST_WARNINGS = 5, 15  # that each report repeats
 
@@ -35,6 +39,8 @@ class RemoteCoordinator:
         self._latest_units: deque[str] = deque(maxlen=LEASES_TO_REPEAT)
         self._warnings: tuple[tuple[str, ...], int] = (), 0  # as one, for the thread that reports
         self._progress = Progress()
+        self._reported: Report | None = None
+        self._reported_at = -math.inf
 
     def first_marker(self, marker: str) -> str:
         return self._ask(Marker(self._task_id, next(self._numbers), marker)) or marker
@@ -54,9 +60,12 @@ class RemoteCoordinator:
         later = (*kept[FIRST_WARNINGS:], text)[-LAST_WARNINGS:]
         self._warnings = (*kept[:FIRST_WARNINGS], *later), count + 1
 
-    def send_report(self) -> None:
+    def report_if_due(self, now: float) -> None:
         units = tuple(self._latest_units.copy())
-        self._send(messages.encode(Report(self._task_id, self._progress, units, *self._warnings)))
+        report = Report(self._task_id, self._progress, units, *self._warnings)
+        if now - self._reported_at >= (REPEAT_EVERY if report == self._reported else REPORT_EVERY):
+            self._reported, self._reported_at = report, now
+            self._send(messages.encode(report))
 
     def receive(self, message: bytes) -> None:
         answer = messages.decode(message, Answer)
@@ -90,12 +99,12 @@ class VideoTask:
         threading.Thread(target=self._work, name="video", daemon=True).start()
 
     def wait(self, stop: Stop) -> Result:
-        while not wait([self._outcome], REPORT_EVERY).done:
+        while not wait([self._outcome], POLL).done:
             if stop.overdue:
                 return Result(False, "The worker did not stop within its grace period")
             if stop.requested.is_set():
                 self._stop.set()
-            self._coordinator.send_report()
+            self._coordinator.report_if_due(time.monotonic())
         try:
             outcome = self._outcome.result()
         except WorkError as error:

@@ -3,6 +3,7 @@
 import threading
 
 from executor.protocol import messages
+from executor.protocol.video_work import Progress
 from executor.tasks import video
 from framework.scheduling.state.leases import WorkerLeases
 
@@ -37,6 +38,16 @@ def test_another_executors_messages_are_ignored():
         assert messages.decode_from_worker(data) is None
 
 
+def test_a_worker_reports_a_change_at_most_once_a_second_and_otherwise_seldom():
+    sent = []
+    coordinator = video.RemoteCoordinator("me", lambda _: sent.append(now), threading.Event())
+    for tick in range(80):
+        now = tick / 4
+        coordinator.report(Progress(frames=min(tick, 10)))
+        coordinator.report_if_due(now)
+    assert sent == [0, 1, 2, 3, 11, 19]
+
+
 def test_a_burst_of_warnings_keeps_the_first_and_counts_what_does_not_fit():
     leases, told = WorkerLeases(), []
 
@@ -45,9 +56,9 @@ def test_a_burst_of_warnings_keeps_the_first_and_counts_what_does_not_fit():
         told.extend(leases.new_warnings("me", report.latest_warnings, report.warned))
 
     coordinator = video.RemoteCoordinator("me", send, threading.Event())
-    for burst in (range(2), range(2, 40), ()):
+    for now, burst in ((0, range(2)), (1, range(2, 40)), (60, ())):
         for number in burst:
             coordinator.warn(str(number))
-        coordinator.send_report()
+        coordinator.report_if_due(now)
     kept = [*map(str, range(5)), *map(str, range(25, 40))]
     assert told == [*kept, "and 20 more, in its stderr"] and list(leases.warnings["me"]) == kept
