@@ -65,6 +65,7 @@ class Transport:
     stream_id: str | None
     process_event: Any
     _started: bool
+    longest_retry = LONGEST_RETRY
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -118,5 +119,6 @@ class Transport:
             self.stream_id = self._stream = None
             if not self._stopped.is_set():
                 self.stream_ended(ending)
+            pause = min(pause, self.longest_retry)
             self._stopped.wait(pause)
-            pause = min(pause * 2, LONGEST_RETRY)
+            pause *= 2

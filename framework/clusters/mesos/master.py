@@ -9,6 +9,7 @@ from urllib.parse import urljoin, urlsplit
 import requests
 from attrs import field, frozen
 
+from executor.protocol.mesos.tls import MesosAdapter
 from executor.protocol.mesos.transport import CALL_TIMEOUT, UnreachableError, new_session, post
 from executor.protocol.recordio import Json
 from framework.clusters.mesos.login import Login, ServiceAccount, TokenFile
@@ -69,8 +70,10 @@ class Master:
             address = f"http://{address}" if has_port else f"http://{address}:{DEFAULT_PORT}"
         self.url = address.rstrip("/")
 
-    def session(self) -> requests.Session:
+    def session(self, *aliases: str) -> requests.Session:
+        """An agent's certificate may hold one of `aliases` in place of its address."""
         session = new_session()
+        session.mount("https://", MesosAdapter(aliases))
         session.auth, session.verify = self._auth, self._verify
         return session
 

@@ -35,6 +35,15 @@ def test_an_executor_that_its_agent_will_not_take_back_exits(agent_is_down, chec
     subprocess.run([sys.executable, "-m", "executor"], env=environment, check=True, timeout=60)
 
 
+def test_tries_come_well_within_the_agents_window(agent_is_down, monkeypatch):
+    monkeypatch.setenv("MESOS_SUBSCRIPTION_BACKOFF_MAX", "400ms")
+    link, pauses = AgentLink(), []
+    link._stopped = Mock(is_set=lambda: len(pauses) == 6, wait=pauses.append)
+    link.open(Mock())
+    link._thread.join()
+    assert max(pauses) <= 0.1
+
+
 def test_updates_are_kept_in_order_with_exact_times_until_acknowledged(link):
     before = time.time()
     for state in ("TASK_RUNNING", "TASK_FINISHED"):
