@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import signal
+import sys
 import threading
 
 from executor.runner import Runner
@@ -24,10 +25,16 @@ def main() -> None:
     elif "MESOS_AGENT_ENDPOINT" in os.environ:
         from executor.protocol.mesos.agent import AgentLink
 
-        runner = Runner(AgentLink())
+        try:
+            runner = Runner(AgentLink())
+        except OSError as error:
+            sys.exit(f"cannot read LIBPROCESS_SSL_CA_FILE or LIBPROCESS_SSL_CA_DIR: {error}")
     else:
         parser.error("MESOS_AGENT_ENDPOINT is not set, so no Mesos agent started this")
     for number in (signal.SIGTERM, signal.SIGINT):
         # Not in the handler itself, which may interrupt the holder of a lock that this needs.
         signal.signal(number, lambda *_: threading.Thread(target=runner.shut_down).start())
     runner.run()
+    # The agent has cut the container down to the executor's share. Under CFS quotas, Python's
+    # own way out would take ten seconds.
+    os._exit(0)

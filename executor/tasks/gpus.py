@@ -75,7 +75,7 @@ class TaskGpus:
         if self._watcher:
             self._watcher.join(LAST_LOOK)
         if self._claim:
-            self._claim.dismiss_warden()
+            self._claim.release()
         return self._fault
 
     def _watch(self, cards: Sequence[Card]) -> None:

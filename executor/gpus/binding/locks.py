@@ -43,10 +43,12 @@ class Claim:
             start_new_session=True,  # the agent ends a dead executor's session
         )
 
-    def dismiss_warden(self) -> None:
-        """Once the task's processes are gone. The claim then ends with this process."""
+    def release(self) -> None:
+        """Once the task's processes are gone."""
         self.warden.kill()
         self.warden.communicate()
+        for descriptor in self.locks:
+            os.close(descriptor)
 
 
 def _marked(mark: str) -> list[psutil.Process]:

@@ -18,6 +18,18 @@ from tests.support.running import is_alive, lines_of
 from tests.support.waiting import until
 
 TELL = 'echo "${CUDA_VISIBLE_DEVICES-unset}" > seen; exec sleep 600'
+STOPS_AFTER_LAST_UPDATE = """
+import atexit, pathlib, time
+from executor.protocol.pipe import PipeLink
+
+def close(_):
+    deadline = time.monotonic() + 60
+    while not pathlib.Path("go-on").exists() and time.monotonic() < deadline:
+        time.sleep(0.02)
+
+PipeLink.close = close
+atexit.register(pathlib.Path("left-slowly").touch)
+"""
 
 
 def seen_by(executor):
@@ -51,14 +63,26 @@ def test_a_task_waits_for_the_last_holder_of_its_card(rig):
     assert first.status().state is TaskState.KILLED
 
 
+def test_the_card_is_free_before_the_last_update_and_no_time_goes_in_leaving(rig, monkeypatch):
+    """Under CFS quotas an executor hardly runs after that update. This one stops dead there."""
+    (rig.folder / "sitecustomize.py").write_text(STOPS_AFTER_LAST_UPDATE)
+    task = rig.launch("true", environment=rig.environment() | {"PYTHONPATH": str(rig.folder)})
+    (card,) = task.cards()
+    assert task.status().state is TaskState.FINISHED
+    assert is_free(rig, card, monkeypatch)
+    (task.sandbox / "go-on").touch()
+    assert task.process.wait() == 0 and not (task.sandbox / "left-slowly").exists()
+
+
 def test_a_task_never_shares_a_card_that_stays_held(rig):
     node = rig.environment("g")
     rig.launch(counted=1, environment=node).cards()
     code = """
 import threading
-from executor.gpus import binding, facts
-binding.PATIENCE = 0.2
-grant = binding.bind(facts.Request(1, 1), threading.Event())
+from executor.gpus.binding import choice
+from executor.protocol.gpus import Request
+choice.PATIENCE = 0.2
+grant = choice.bind(Request(1, 1), threading.Event())
 print(grant.finding.devices, grant.obstacle)
 """
     told = subprocess.check_output([sys.executable, "-c", code], env=node, text=True)
@@ -102,7 +126,7 @@ def test_with_its_warden_killed_too_the_task_itself_holds_the_card(rig, monkeypa
 def test_users_share_the_locks_and_notes_whatever_their_umask(tmp_path):
     code = """
 import os, sys
-from executor.gpus import records
+from executor.gpus.binding import records
 os.chdir(sys.argv[1]); os.environ[records.FOLDER_VARIABLE] = "."; os.umask(0o077)
 def become(user):
     os.seteuid(0); os.seteuid(user)
