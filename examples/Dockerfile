@@ -1,8 +1,10 @@
 # The executor, with all that video work needs on a GPU. From the repository's root:
 #
-#     docker build -f examples/Dockerfile -t video-executor .
+#     docker build -f examples/Dockerfile -t video-executor --provenance=false \
+#         --output type=image,oci-mediatypes=false .
 #     docker run --rm --gpus all video-executor
 #
+# Those two options give it Docker's manifest: Mesos cannot pull an OCI one.
 # No CUDA base image is needed: the wheels bring the runtime, and the host brings the driver.
 FROM python:3.12-slim
 

@@ -3,6 +3,7 @@
 from attrs import frozen
 
 from executor.gpus.declaration import disagreements, in_force, read_declaration
+from executor.gpus.doctor import mesos_needs
 from executor.gpus.doctor.host import Host
 from executor.protocol.gpus import VISIBLE_DEVICES
 
@@ -34,8 +35,13 @@ def agent_flags(host: Host, pool: str | None) -> AgentFlags:
             flags = {
                 "isolation": ISOLATION,
                 "image_providers": "docker",
+                "executor_registration_timeout": mesos_needs.PULL_TIMEOUT,
                 "nvidia_gpu_devices": positions,
             }
+            if mesos_needs.why_clusterd(host):
+                notes.append(mesos_needs.version(host).detail)
+            if (images := mesos_needs.images(host)).fix:
+                notes.append(f"{images.detail}: {images.fix}")
         flags["resources"] = f"gpus:{gpus.count}"
         attributes |= gpus.attributes | {"gpu_count": str(len(cards))}
     if attributes:
@@ -51,6 +57,4 @@ def _against_isolator(host: Host, count: int) -> str | None:
         return "it knows only whole cards, not MIG instances"
     if any(card.uuid not in host.positions for card in cards):
         return "it would not start with a card lost"
-    if not host.has_devices_cgroup:
-        return "it needs version 1 of cgroups, and this machine has only version 2"
     return None

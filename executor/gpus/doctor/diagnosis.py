@@ -7,6 +7,7 @@ import pynvml
 
 from executor.gpus import declaration
 from executor.gpus.binding import records
+from executor.gpus.doctor import mesos_needs
 from executor.gpus.doctor.host import CUDA, DECODE, ENCODE, LIBRARIES, PACKAGES, Host, gpu_extra
 from executor.gpus.doctor.verdicts import Check, failed, ok, skipped, warning
 from executor.protocol.gpus import MIB, VISIBLE_DEVICES, Card
@@ -36,6 +37,8 @@ def judge(host: Host) -> Iterator[Check]:
     yield from _cards(host)
     yield _declaration(host)
     yield _locks(host)
+    yield mesos_needs.version(host)
+    yield mesos_needs.images(host)
     for library in LIBRARIES:
         yield _library(host, library)
     yield _video_capability(host)

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import re
+import struct
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from importlib import metadata
@@ -36,6 +37,8 @@ class Host:
     has_pci_card: bool = False
     in_container: bool = False
     has_devices_cgroup: bool = False  # of version 1
+    has_old_ld_cache: bool = True  # as glibc wrote it before 2.32
+    device_folders: tuple[str, ...] = ()  # the driver's, among its devices
     can_lock: bool = True
 
 
@@ -67,6 +70,8 @@ def examine(environment: Mapping[str, str]) -> Host:
         has_pci_card=any(map(_is_nvidia_card, Path("/sys/bus/pci/devices").glob("*"))),
         in_container=_in_container(environment),
         has_devices_cgroup=bool(re.search(r"[:,]devices[:,]", _text(Path("/proc/self/cgroup")))),
+        has_old_ld_cache=is_old_ld_cache(Path("/etc/ld.so.cache")),
+        device_folders=tuple(sorted(str(p) for p in Path("/dev").glob("nvidia*") if p.is_dir())),
         can_lock=os.access(records.folder(), os.W_OK | os.X_OK),
     )
 
@@ -74,6 +79,17 @@ def examine(environment: Mapping[str, str]) -> Host:
 def gpu_extra(packages: Mapping[str, str]) -> str:
     """The one that suits the CUDA packages that are here, such as PyTorch's."""
     return "gpu-cu13" if packages.get("cuda-bindings", "").startswith("13.") else "gpu"
+
+
+def is_old_ld_cache(path: Path) -> bool:
+    """The one form that Mesos 1.11.0 parses: the old table, the new one, and nothing after it."""
+    try:
+        data = path.read_bytes()
+        new = data.index(b"glibc-ld.so.cache1.1")
+        entries, strings = struct.unpack_from("<II", data, new + 20)
+    except (OSError, ValueError, struct.error):
+        return False
+    return data.startswith(b"ld.so-1.7.0") and len(data) == new + 48 + 24 * entries + strings
 
 
 def _loads(library: str) -> bool:

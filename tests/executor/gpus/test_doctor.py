@@ -28,6 +28,7 @@ WELL = Host(
 BARE = Host(
     inventory=Inventory(trouble="no driver"), nvml_error=12, missing_libraries=frozenset(LIBRARIES)
 )
+IMEX = "/dev/nvidia-caps-imex-channels"
 COUNT, MEMORY, MODEL = "FRAMEWORK_GPU_COUNT", "FRAMEWORK_GPU_MEMORY_BYTES", "FRAMEWORK_GPU_MODEL"
 
 
@@ -116,6 +117,8 @@ def test_the_machine_is_read_through_nvml(rig):
         ),
         (evolve(WELL, inventory=Inventory((T4,), {T4.uuid: "Xid"})), {"card 0": "--gpu-reset"}),
         (evolve(WELL, inventory=Inventory(trouble="hidden")), {"cards": "CUDA_VISIBLE_DEVICES"}),
+        (evolve(WELL, device_folders=("/dev/nvidia-caps",)), {}),
+        (evolve(WELL, device_folders=(IMEX,)), {"images on Mesos": f"rm -r {IMEX}"}),
         (evolve(WELL, can_lock=False), {"card locks": "FRAMEWORK_GPU_LOCK_DIR"}),
         (evolve(WELL, environment={COUNT: "1"}), {"declared GPUs": "go together"}),
         (evolve(WELL, environment={COUNT: "2", MEMORY: "16000000000"}), {"declared GPUs": "unset"}),
@@ -138,9 +141,24 @@ def test_agent_flags_name_the_cards_by_nvmls_index():
 
 
 @pytest.mark.parametrize(
+    ("host", "needed", "cause"),
+    [
+        (WELL, "Mesos 1.9", ""),
+        (evolve(WELL, device_folders=("/dev/nvidia-caps",)), "Mesos 1.11", ""),
+        (evolve(WELL, has_devices_cgroup=False), "Clusterd", "cgroups"),
+        (evolve(WELL, has_old_ld_cache=False), "Clusterd", "glibc"),
+    ],
+)
+def test_it_says_which_mesos_can_isolate_the_cards(host, needed, cause):
+    (detail,) = (check.detail for check in judge(host) if check.name == "Mesos")
+    assert f"needs {needed}" in detail and cause in detail
+    made = agent_flags(host, None)
+    assert "gpu/nvidia" in made.flags["isolation"] and made.notes == [detail] * bool(cause)
+
+
+@pytest.mark.parametrize(
     ("host", "cause"),
     [
-        (evolve(WELL, has_devices_cgroup=False), "cgroups"),
         (evolve(WELL, inventory=Inventory((evolve(T4, uuid="MIG-a"),))), "MIG"),
         (evolve(WELL, positions={}), "lost"),
         (evolve(BARE, environment={COUNT: "1", MEMORY: "2000000", MODEL: "a;b:{c}"}), "not show"),
