@@ -3,15 +3,18 @@
 import logging
 import math
 import os
+import sys
 import threading
 from base64 import b64decode, b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
+from executor.gpus.binding.locks import MARK
+from executor.gpus.binding.records import FOLDER_VARIABLE
 from executor.protocol import messages
 from executor.protocol.gpus import Request
 from executor.protocol.link import Link
@@ -75,14 +78,15 @@ class Runner:
             if self._fetches:
                 self._fetch()
             orders = self._orders()
+            own = _take_variables(orders)
             if orders.gpus and (obstacle := self._take_gpus(orders.gpus)):
                 return Result(False, obstacle)
             if self._stop.requested.is_set():
                 return Result(False, "Killed before it started")
-            self._task = self._new_task(orders)
+            self._task = self._new_task(orders, own)
             self._task.start()
             self._update("TASK_RUNNING")
-            self._start_checks()
+            self._start_checks(own)
             return self._task.wait(self._stop)
         except FetchError as error:
             return Result(False, str(error))
@@ -122,15 +126,17 @@ class Runner:
         self._gpus = TaskGpus(self._info["task_id"]["value"], self._link.send, self.kill)
         return self._gpus.take(request, self._children, self._stop)
 
-    def _new_task(self, orders: Orders) -> Task:
+    def _new_task(self, orders: Orders, own: Mapping[str, str]) -> Task:
         if orders.command:
-            return CommandTask(orders.command, self._children)
+            return CommandTask(orders.command, {**os.environ, **own}, self._children)
+        os.environ.update(own)  # a worker runs in this process
+        sys.path[:0] = filter(None, own.get("PYTHONPATH", "").split(os.pathsep))
         from executor.tasks.video import VideoTask  # commands start sooner without it
 
         return VideoTask(self._info["task_id"]["value"], orders.video, self._link.send)
 
-    def _start_checks(self) -> None:
-        environment = {**os.environ, **variables_of(self._info.get("command", {}))}
+    def _start_checks(self, own: Mapping[str, str]) -> None:
+        environment = {**os.environ, **own, **variables_of(self._info.get("command", {}))}
         checker = Checker(self._children, environment, self._stop.requested)
         if check := self._info.get("health_check"):
             _in_background(checker.watch_health, check, self._tell_health, self.kill)
@@ -168,6 +174,13 @@ class Runner:
     def _grace(self) -> float:
         own = grace_seconds(self._info)
         return DEFAULT_GRACE if own is None else own
+
+
+def _take_variables(orders: Orders) -> dict[str, str]:
+    """The app's own, less those by which cards are claimed."""
+    secrets = {name: os.environ.pop(held, "") for name, held in orders.secrets.items()}
+    own = orders.environment | secrets
+    return {name: value for name, value in own.items() if name not in (MARK, FOLDER_VARIABLE)}
 
 
 def _in_background(function: Callable[..., None], *arguments: Any) -> None:

@@ -7,7 +7,7 @@ answered, and asking twice does no harm.
 
 from typing import Any, Literal, TypeVar
 
-from attrs import frozen
+from attrs import field, frozen
 from cattrs import BaseValidationError
 from cattrs.preconf.json import make_converter
 from cattrs.strategies import configure_tagged_union
@@ -34,6 +34,9 @@ class Orders:
     command: dict[str, Any] | None = None  # a CommandInfo
     video: Assignment | None = None
     gpus: Request | None = None
+    # The app's variables are for the task alone, since they could keep an executor from starting.
+    environment: dict[str, str] = field(factory=dict)
+    secrets: dict[str, str] = field(factory=dict)  # name: the executor's variable that holds it
 
 
 @frozen

@@ -1,8 +1,8 @@
 """A task that is a command."""
 
-import os
 import signal
 import time
+from collections.abc import Mapping
 
 from executor.protocol.recordio import Json
 from executor.protocol.tasks import describe_exit
@@ -13,12 +13,13 @@ POLL = 0.1
 
 
 class CommandTask:
-    def __init__(self, command: Json, children: Children) -> None:
+    def __init__(self, command: Json, environment: Mapping[str, str], children: Children) -> None:
+        self._environment = environment
         self._command = command
         self._children = children
 
     def start(self) -> None:
-        self._process = self._children.start(self._command, os.environ)
+        self._process = self._children.start(self._command, self._environment)
 
     def wait(self, stop: Stop) -> Result:
         while self._process.poll() is None and not stop.requested.wait(POLL):

@@ -19,6 +19,12 @@ from framework.scheduling.actions import Placement
 
 EXECUTOR_SHARE = Resources(cpus=0.01, mem=32)  # the least that Mesos wants an executor to have
 INSTALLED = "framework-executor"
+# DC/OS gives executors a PATH with neither of the places that the docs install to.
+FIND_INSTALLED = (
+    f'exec "$(PATH=$PATH:/usr/local/bin:/opt/framework/bin; command -v {INSTALLED}'
+    f' || echo {INSTALLED})"'
+)
+SECRET_PREFIX = "FRAMEWORK_TASK_SECRET_"
 
 
 @frozen
@@ -27,22 +33,26 @@ class OurExecutor:
 
     command: str = INSTALLED
     archive: str | None = None  # a URI for the Mesos fetcher
+    allowance: Resources = NOTHING  # what the agent can let it use beyond a command's resources
 
 
 def describe(placement: Placement, executor: OurExecutor) -> Json:
     """Our executor runs video, and commands whose cards it must claim. Mesos's runs the rest."""
     task, app = placement.task, placement.app
-    is_ours = app.video is not None or _must_claim(task)
     share = app.executor_resources if app.has_custom_executor else None
-    if is_ours:
+    orders = _orders(placement) if app.video or _must_claim(task) else None
+    if orders:
         # Out of the task's own resources, since the two share one container and its limits.
         share = EXECUTOR_SHARE.capped_at(Resources(app.resources.cpus / 2, app.resources.mem / 2))
+        secret_env = {held: app.secret_env[name] for name, held in orders.secrets.items()}
+        app = evolve(app, env={}, secret_env=secret_env)
+        if orders.command:
+            app = evolve(app, limits=_limits(app, executor.allowance, share))
         if executor.archive and app.container and app.container.image:
             executor = OurExecutor()  # an archive is built for the agents' Python, not an image's
         if executor.archive:
             app = evolve(app, fetch=(*app.fetch, Fetch(executor.archive, cache=True)))
-    if _must_claim(task):
-        app = _without_own_choice(app)
+    command = FIND_INSTALLED if executor.command == INSTALLED else executor.command
     for_executor, for_task = take(placement.lots, share or NOTHING)
     launch = Launch(
         task_id=task.id,
@@ -53,13 +63,13 @@ def describe(placement: Placement, executor: OurExecutor) -> Json:
         resources=write_lots(for_task),
         executor_resources=write_lots(for_executor),
         environment=_visible_devices(task),
-        executor_command=executor.command if is_ours else None,
+        executor_command=command if orders else None,
         run_id=placement.run.id if placement.run else None,
         enforce_role=placement.role_enforced,
     )
     info = task_info(app, launch)
-    if is_ours:
-        info["data"] = b64encode(messages.encode(_orders(placement))).decode()
+    if orders:
+        info["data"] = b64encode(messages.encode(orders)).decode()
     return info
 
 
@@ -75,18 +85,27 @@ def _visible_devices(task: Task) -> dict[str, str]:
     return {}
 
 
-def _without_own_choice(app: App) -> App:
-    """The executor would take it for the node's, and every instance would want the same card."""
-    env, secret_env = dict(app.env), dict(app.secret_env)
-    env.pop(VISIBLE_DEVICES, None)
-    secret_env.pop(VISIBLE_DEVICES, None)
-    return evolve(app, env=env, secret_env=secret_env)
+def _limits(app: App, allowance: Resources, share: Resources) -> dict[str, float | None]:
+    """The agent adds the executor's share to a task's limit, to make the container's."""
+    limits = dict(app.limits)
+    for name in ("cpus", "mem"):
+        asked, more = getattr(app.resources, name), getattr(allowance, name)
+        if asked and more and (limit := limits.get(name, asked)) is not None:
+            limits[name] = round(limit + more - getattr(share, name), 3)
+    return limits
 
 
 def _orders(placement: Placement) -> messages.Orders:
     task, app = placement.task, placement.app
+    chosen = {VISIBLE_DEVICES} if _must_claim(task) or _visible_devices(task) else set()
+    secrets = (name for name in app.secret_env if name not in chosen)
+    orders = messages.Orders(
+        gpus=placement.gpus,
+        environment={name: value for name, value in app.env.items() if name not in chosen},
+        secrets={name: f"{SECRET_PREFIX}{number}" for number, name in enumerate(secrets)},
+    )
     if app.video is None:
-        return messages.Orders(command=program(app), gpus=placement.gpus)
+        return evolve(orders, command=program(app))
     assignment = messages.Assignment(
         video=write_spec(app.video),
         device="gpu" if task.resources.gpus else "cpu",
@@ -94,4 +113,4 @@ def _orders(placement: Placement) -> messages.Orders:
         mem=app.resources.mem,
         run_id=f"{task.owner}@{task.configured}",
     )
-    return messages.Orders(video=assignment, gpus=placement.gpus)
+    return evolve(orders, video=assignment)

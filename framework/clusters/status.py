@@ -10,6 +10,8 @@ from framework.clusters.labels import read_labels
 from framework.model.task import TaskState
 from framework.scheduling.events import Status
 
+NEVER_SUBSCRIBED = "REASON_EXECUTOR_REGISTRATION_TIMEOUT"
+
 
 def read_status(status: Json) -> Status:
     networks = status.get("container_status", {}).get("network_infos", [])
@@ -21,7 +23,7 @@ def read_status(status: Json) -> Status:
         task_id=status["task_id"]["value"],
         state=state,
         node_id=status.get("agent_id", {}).get("value"),
-        message=masked(status.get("message", "")),  # a fetcher's failure repeats the URI
+        message=_message(status),
         healthy=status.get("healthy"),
         check=status.get("check_status"),
         addresses=tuple(each["ip_address"] for each in addresses if "ip_address" in each),
@@ -30,3 +32,11 @@ def read_status(status: Json) -> Status:
         finding=messages.decode(finding.encode(), Finding) if finding else None,
         executor_died=status.get("reason") == "REASON_EXECUTOR_TERMINATED",
     )
+
+
+def _message(status: Json) -> str:
+    """One line. A fetcher's failure repeats the URI, and a memory limit brings all memory.stat."""
+    message = masked(" ".join(status.get("message", "").partition("MEMORY STATISTICS")[0].split()))
+    if status.get("reason") == NEVER_SUBSCRIBED:
+        message += " (the agent's --executor_registration_timeout, which counts pulls and fetches)"
+    return message

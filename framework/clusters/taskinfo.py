@@ -1,22 +1,25 @@
 """An app, and where it was placed, to a TaskInfo in the JSON of Mesos's v1 API."""
 
+import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
+from pathlib import PurePosixPath
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from executor.protocol.recordio import Json
 from framework.clusters.containerinfo import container_info, secret_reference
 from framework.clusters.environment import app_variables, port_variables
 from framework.clusters.labels import write_labels
-from framework.model.app import App
+from framework.model.app import App, Fetch
 from framework.model.app_parts.checks import Check, CheckType, HealthCheck, Protocol
 from framework.model.app_parts.network import NetworkMode
 
 SHUTDOWN_MARGIN = 15  # seconds for an executor to report and exit, after its task's own grace
 NEVER = 2**31 - 1  # failures in a row; Mesos takes 0 to mean "at the first"
 FIRST_SPARE_PORT = 10000  # inside a container with its own address, any port is free
+ARCHIVES = (".tar", ".gz", ".tgz", ".tbz2", ".tar.bz2", ".txz", ".tar.xz", ".zip")
 
 
 @frozen
@@ -37,6 +40,8 @@ class Launch:
 def task_info(app: App, launch: Launch) -> Json:
     id = _public_id(app, launch)
     name = ".".join(reversed(id[1:].split("/")))
+    # DC/OS reads this to tell which secrets a task may have, and whose its logs and metrics are.
+    space = {"DCOS_SPACE": id.removesuffix(f"/{launch.run_id}") if launch.run_id else id}
     inner = inner_ports(app, launch.host_ports)
     command = _surroundings(app, launch, id, inner)
     container = container_info(app, launch.task_id, launch.host_ports, inner)
@@ -50,7 +55,7 @@ def task_info(app: App, launch: Launch) -> Json:
             resource: {"value": "Infinity" if limit is None else limit}
             for resource, limit in app.limits.items()
         },
-        "labels": write_labels(app.labels),
+        "labels": write_labels({**app.labels, **space}),
         "discovery": {
             "name": name,
             "visibility": "FRAMEWORK",
@@ -65,6 +70,7 @@ def task_info(app: App, launch: Launch) -> Json:
             "type": "CUSTOM",
             "executor_id": {"value": executor_id(launch.task_id)},
             "name": name,
+            "labels": write_labels(space),
             "command": command | _shell(executor_command),
             "container": container,
             "resources": list(launch.executor_resources),
@@ -140,10 +146,21 @@ def _surroundings(app: App, launch: Launch, id: str, inner: Sequence[int]) -> Js
     uris = [
         {"value": each.uri, "extract": each.extract, "executable": each.executable}
         | _present({"cache": each.cache, "output_file": each.dest_path})
-        for each in app.fetch
+        for each in map(_unpackable, app.fetch)
     ]
     environment = {"variables": [{"name": name, **rest} for name, rest in variables.items()]}
     return _present({"environment": environment, "uris": uris, "user": app.user})
+
+
+def _unpackable(fetch: Fetch) -> Fetch:
+    """Mesos's fetcher knows an archive by the end of its name, in which it keeps a URL's query.
+
+    Its cache goes by the URL, whatever the file is to be called.
+    """
+    address = re.split(r"[?#]", fetch.uri)[0]
+    name = fetch.dest_path or PurePosixPath(address).name
+    is_hidden = "://" in address and address != fetch.uri and name.endswith(ARCHIVES)
+    return evolve(fetch, dest_path=name, cache=False) if is_hidden and fetch.extract else fetch
 
 
 def _discoverable_ports(

@@ -114,13 +114,14 @@ class LocalCluster:
         return self._sandboxes / task_id[-200:]  # a file's name may have 255 bytes
 
     def _launch(self, placement: Placement) -> None:
-        task = placement.task
-        info = describe(placement, OurExecutor())
-        environment = {**_inherited(), **variables_of(info.get("executor", {}).get("command", {}))}
-        if placement.app.video and placement.app.video.plugin:
+        task, app = placement.task, placement.app
+        if app.video and app.video.plugin:
             # Its module may lie in the current directory, and the task's own is its sandbox.
-            paths = filter(None, (environment.get("PYTHONPATH"), str(self._directory)))
-            environment["PYTHONPATH"] = os.pathsep.join(paths)
+            given = app.env.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
+            paths = os.pathsep.join(filter(None, (given, str(self._directory))))
+            app = evolve(app, env={**app.env, "PYTHONPATH": paths})
+        info = describe(evolve(placement, app=app), OurExecutor())
+        environment = {**_inherited(), **variables_of(info.get("executor", {}).get("command", {}))}
         try:
             process = ExecutorProcess(self._sandbox(task.id), environment, self._occupied)
         except (OSError, ValueError) as error:

@@ -21,6 +21,10 @@ def id_of(agent: Json) -> str:
     return str(agent["agent_info"]["id"]["value"])
 
 
+def hostname_of(agent: Json) -> str:
+    return str(agent["agent_info"]["hostname"])
+
+
 def address_of(agent: Json) -> str:
     """IP:PORT"""
     return str(agent["pid"].partition("@")[2])
@@ -46,7 +50,7 @@ def _downtimes(agent: Json, windows: Iterable[Json]) -> Iterator[tuple[float, fl
     if "drain_info" in agent:
         yield 0.0, math.inf
     ip = address_of(agent).rpartition(":")[0]
-    machine = {"hostname": agent["agent_info"]["hostname"].lower(), "ip": ip}
+    machine = {"hostname": hostname_of(agent).lower(), "ip": ip}
     for window in windows:
         named = ({key: text.lower() for key, text in id.items()} for id in window["machine_ids"])
         if any(each.items() <= machine.items() for each in named):

@@ -17,14 +17,14 @@ from executor.protocol import messages
 from executor.protocol.mesos.transport import CALL_TIMEOUT, RefusedError, UnreachableError
 from executor.protocol.recordio import Json
 from framework.clusters.cluster import ClusterError, Excerpt, Post
-from framework.clusters.launching import OurExecutor
+from framework.clusters.launching import OurExecutor, describe
 from framework.clusters.mesos import agents, sandbox
 from framework.clusters.mesos.driver import FAILOVER_TIMEOUT, Driver
 from framework.clusters.mesos.isolation import Isolation
 from framework.clusters.mesos.master import Access, Master
 from framework.clusters.mesos.node_capacity import WHILE_WAITING, Surveyor
 from framework.clusters.mesos.operations import operations
-from framework.clusters.status import read_status
+from framework.clusters.status import NEVER_SUBSCRIBED, read_status
 from framework.clusters.taskinfo import executor_id
 from framework.model.offer import UNRESERVED
 from framework.model.task import Task, TaskState
@@ -59,6 +59,7 @@ class MesosCluster:
         self._may_reclaim = fence is not None
         self._master = Master(access)
         self._identity = identity
+        self._isolation = Isolation(self._master, identity.gpu_isolation)
         self._outbox: queue.SimpleQueue[Action | None] = queue.SimpleQueue()
         self._subscribed = threading.Event()
         self._stopping = threading.Event()
@@ -78,8 +79,7 @@ class MesosCluster:
             **({"webui_url": identity.url} if identity.url else {}),
         }
         self._post, self._is_new = post, framework_id is None
-        isolation = Isolation(self._master, identity.gpu_isolation)
-        self._surveyor = Surveyor(self._master, post, {identity.role}, isolation)
+        self._surveyor = Surveyor(self._master, post, {identity.role}, self._isolation)
         self._driver = Driver(self, info, self._master)
         self._caller = self._in_background(self._make_calls)
         self._in_background(self._keep_surveying)
@@ -92,13 +92,13 @@ class MesosCluster:
         return self._read(task.id, task.node.id, name, offset, length)
 
     def _read(self, task_id: str, agent_id: str, name: str, offset: int, length: int) -> Excerpt:
-        address = self._surveyor.addresses.get(agent_id)
-        if address is None:
+        agent = self._surveyor.agents.get(agent_id)
+        if agent is None:
             raise ClusterError(f"the agent {agent_id} is not registered with the master")
-        url = self._master.agent_url(agent_id, address)
+        url = self._master.agent_url(agent_id, agents.address_of(agent))
         executors = f"/frameworks/{self._driver.framework_id}/executors"
         paths = [f"{executors}/{id}/runs/latest/{name}" for id in (task_id, executor_id(task_id))]
-        with self._master.session() as session:
+        with self._master.session(agents.hostname_of(agent)) as session:
             return sandbox.read(session, url, paths, offset, length)
 
     def stop(self, *, unregister: bool) -> None:
@@ -160,8 +160,7 @@ class MesosCluster:
             raise UnreachableError("not subscribed")
         match action:
             case actions.Accept():
-                principal = self._master.access.principal
-                steps = operations(action, self._identity.executor, principal)
+                steps = operations(action, self._describe, self._master.access.principal)
                 driver.acceptOffers(_ids(action.offer_ids), steps, {"refuse_seconds": 0})
             case actions.Decline():
                 driver.declineOffer(_ids(action.offer_ids), {"refuse_seconds": action.seconds})
@@ -188,6 +187,13 @@ class MesosCluster:
                 driver.sendFrameworkMessage(executor, agent, data)
             case _:
                 assert_never(action)
+
+    def _describe(self, placement: actions.Placement) -> Json:
+        """Each task names its user, as a master keeps the one that the framework first had."""
+        app = evolve(placement.app, user=placement.app.user or self._identity.user)
+        allowance = self._isolation.allowance(placement.task.node.id)
+        executor = evolve(self._identity.executor, allowance=allowance)
+        return describe(evolve(placement, app=app), executor)
 
     def confirm_lead(self) -> None:
         try:
@@ -242,9 +248,17 @@ class MesosCluster:
 
     def statusUpdate(self, _: Driver, status: Json) -> None:
         update = read_status(status)
-        if update.executor_died and update.receipt:
-            update = evolve(update, message=update.message + self._last_words(update))
-        self._post(update)
+
+        def post_with_last_words() -> None:
+            message = update.message + self._last_words(update)
+            if not self._stopping.is_set():  # else the next scheduler is told again
+                self._post(evolve(update, message=message))
+
+        is_unexplained = update.executor_died or status.get("reason") == NEVER_SUBSCRIBED
+        if is_unexplained and update.receipt and update.state is TaskState.FAILED:
+            self._in_background(post_with_last_words)  # the agent may be slow to answer
+        else:
+            self._post(update)
 
     def _last_words(self, update: events.Status) -> str:
         """Mesos says only "Executor terminated", even for one that is not installed."""

@@ -1,15 +1,18 @@
 """`framework doctor --master`: how a cluster's GPUs are set up."""
 
+import re
 import socket
 from collections.abc import Iterator
 
+from executor.gpus.doctor.mesos_needs import LEAST_MESOS, MANIFESTS, PULL_TIMEOUT
 from executor.gpus.doctor.verdicts import Check, failed, ok, skipped, warning
 from executor.protocol.gpus import Inventory
+from executor.protocol.mesos.bundled import parse_duration
 from executor.protocol.mesos.transport import RefusedError, UnreachableError
 from executor.protocol.recordio import Json
 from framework.clusters.cluster import ClusterError
 from framework.clusters.mesos.agents import read_capacity
-from framework.clusters.mesos.isolation import ISOLATOR, ask_agents, flags_in
+from framework.clusters.mesos.isolation import ISOLATOR, Flags, ask_agents, flags_in, has_isolator
 from framework.clusters.mesos.master import Master
 from framework.clusters.resource_slices import read_lots
 from framework.model.node import Node
@@ -31,11 +34,14 @@ def audit(master: Master, here: Inventory) -> Iterator[Check]:
     with_gpus = [agent for agent in agents if _gpus(agent) or _claims_gpus(_node(agent))]
     gpus = sum(map(_gpus, agents))
     yield ok("master", f"agents: {len(agents)}, with GPUs: {len(with_gpus)}, GPUs: {gpus}")
+    yield _version(master)
     yield _filter(master)
-    for agent, isolated in zip(with_gpus, ask_agents(master, with_gpus), strict=True):
+    for agent, flags in zip(with_gpus, ask_agents(master, with_gpus), strict=True):
         node = _node(agent)
         name = f"{node.hostname}:{agent['agent_info'].get('port', 5051)}"
-        yield _isolator(f"{name}: isolator", isolated)
+        yield _isolator(f"{name}: isolator", flags)
+        if not isinstance(flags, str) and flags.get("image_providers"):
+            yield _images(f"{name}: images", flags)
         yield _count(f"{name}: count", node, _gpus(agent), here)
         yield _attributes(f"{name}: attributes", node)
 
@@ -57,6 +63,26 @@ def _claims_gpus(node: Node) -> bool:
     return "gpu_model" in node.attributes or "gpu_count" in node.attributes
 
 
+def _version(master: Master) -> Check:
+    name, least = "version", ".".join(map(str, LEAST_MESOS))
+    try:
+        version = _ask(master, "GET_VERSION")["get_version"]["version_info"]["version"]
+    except _NO_ANSWER as error:
+        return skipped(name, f"needs {least} or later; cannot read the master's: {error}")
+    if tuple(map(int, re.findall(r"[0-9]+", version))) >= LEAST_MESOS:
+        return ok(name, f"needs {least} or later, and the master is {version}")
+    fix = "upgrade to Mesos 1.11 or to Clusterd"
+    return failed(name, f"needs {least} or later, and the master is {version}", fix)
+
+
+def _images(name: str, flags: Flags) -> Check:
+    timeout = flags.get("executor_registration_timeout", "1mins")
+    if parse_duration(timeout) > 60:
+        return ok(name, f"a pull may take {timeout}; {MANIFESTS}")
+    detail = f"a task fails if its image takes over {timeout} to pull; {MANIFESTS}"
+    return warning(name, detail, f"restart it with --executor_registration_timeout={PULL_TIMEOUT}")
+
+
 def _filter(master: Master) -> Check:
     name = "GPU filter"
     try:
@@ -72,11 +98,11 @@ def _filter(master: Master) -> Check:
     )
 
 
-def _isolator(name: str, isolated: bool | str) -> Check:
-    if isinstance(isolated, str):
+def _isolator(name: str, flags: Flags | str) -> Check:
+    if isinstance(flags, str):
         fix = "let the framework read the agent's flags, or give `run` --gpu-isolation"
-        return warning(name, f"cannot read its flags: {isolated}", fix)
-    if isolated:
+        return warning(name, f"cannot read its flags: {flags}", fix)
+    if has_isolator(flags):
         return ok(name, f"{ISOLATOR} gives each task its own cards")
     detail = f"no {ISOLATOR}: only framework-executor binds cards there, and only for our tasks"
     return warning(name, detail, f"{USE_FLAGS}, or install this package there")

@@ -1,12 +1,18 @@
 """pymesos's scheduler driver, made safe for a scheduler that must not lose its tasks."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import requests
 
 from executor.protocol.mesos.bundled import MesosSchedulerDriver
-from executor.protocol.mesos.transport import CALL_TIMEOUT, Transport, UnreachableError
+from executor.protocol.mesos.transport import (
+    CALL_TIMEOUT,
+    RefusedError,
+    Transport,
+    UnreachableError,
+)
 from executor.protocol.recordio import Json
 from executor.protocol.tasks import kill_policy
 from framework.clusters.mesos.master import Master
@@ -14,6 +20,7 @@ from framework.clusters.mesos.master import Master
 PATH = "/api/v1/scheduler"
 FAILOVER_TIMEOUT = 7 * 24 * 3600  # seconds for which tasks outlive their scheduler
 SILENCE = 5 * 15.0  # the master sends a heartbeat every 15 seconds
+FIRST_USER = re.compile(r"'FrameworkInfo.user' is unsupported; attempted to update from '(.*?)'")
 CAPABILITIES = (
     "GPU_RESOURCES",
     "MULTI_ROLE",
@@ -77,9 +84,16 @@ class Driver(Transport, MesosSchedulerDriver):  # type: ignore[misc]
     def reconcile(self, tasks: Iterable[tuple[str, str]]) -> None:
         self._call("RECONCILE", {"tasks": [_ids(*task) for task in tasks]})
 
-    def hold_roles(self, roles: Iterable[str]) -> None:
+    def hold_roles(self, roles: Collection[str]) -> None:
         self._framework["roles"] = sorted(roles)
-        self._call("UPDATE_FRAMEWORK", {"framework_info": self.framework})
+        try:
+            self._call("UPDATE_FRAMEWORK", {"framework_info": self.framework})
+        except RefusedError as error:
+            first = FIRST_USER.search(str(error))
+            if not first or first[1] == self._framework["user"]:
+                raise
+            self._framework["user"] = first[1]
+            self.hold_roles(roles)
 
     def teardown(self) -> None:
         self._call("TEARDOWN")

@@ -11,7 +11,7 @@ from attrs import evolve
 from executor.protocol.mesos.transport import RefusedError, UnreachableError
 from executor.protocol.recordio import Json
 from framework.clusters.cluster import Post
-from framework.clusters.mesos.agents import address_of, id_of, read_capacity
+from framework.clusters.mesos.agents import id_of, read_capacity
 from framework.clusters.mesos.isolation import Isolation
 from framework.clusters.mesos.master import Master
 from framework.scheduling.events import Surveyed
@@ -29,7 +29,7 @@ class Surveyor:
     ) -> None:
         self._isolation = isolation
         self.roles = roles
-        self.addresses: dict[str, str] = {}  # of the agents, by id
+        self.agents: dict[str, Json] = {}  # by id
         self._plans: dict[str, Json | None] = {}
         self._master = master
         self._post = post
@@ -40,13 +40,13 @@ class Surveyor:
 
     def survey_if_due(self, *, waiting: bool) -> None:
         interval = max(WHILE_WAITING if waiting else WHILE_IDLE, self._took / SHARE_OF_TIME)
-        if time.monotonic() - self._finished >= interval:
+        if self._isolation.ask_again() or time.monotonic() - self._finished >= interval:
             self.survey()
 
     def survey_if_news(self, offers: Collection[Json]) -> None:
         """Before offers are passed on that show a new agent, or new plans for maintenance."""
         plans = {offer["agent_id"]["value"]: offer.get("unavailability") for offer in offers}
-        is_news = any(id not in self.addresses or self._plans.get(id) != plans[id] for id in plans)
+        is_news = any(id not in self.agents or self._plans.get(id) != plans[id] for id in plans)
         self._plans |= plans
         if is_news and not self._refused:
             self.survey()
@@ -70,7 +70,7 @@ class Surveyor:
         answer = self._master.ask(self._session, "GET_AGENTS")
         agents = answer.get("get_agents", {}).get("agents", [])
         self._refused = False
-        self.addresses = {id_of(agent): address_of(agent) for agent in agents}
+        self.agents = {id_of(agent): agent for agent in agents}
         windows = self._maintenance_windows()
         capacities = (
             evolve(read_capacity(agent, self.roles, windows), isolated=isolated)

@@ -1,17 +1,18 @@
 """What an ACCEPT asks Mesos to do with its offers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from attrs import evolve
 
 from executor.protocol.recordio import Json
-from framework.clusters.launching import OurExecutor, describe
 from framework.clusters.resource_slices import reserved, with_volume, without_volume, write_lots
 from framework.model.offer import Lot
-from framework.scheduling.actions import Accept
+from framework.scheduling.actions import Accept, Placement
 
 
-def operations(accept: Accept, executor: OurExecutor, principal: str | None) -> list[Json]:
+def operations(
+    accept: Accept, describe: Callable[[Placement], Json], principal: str | None
+) -> list[Json]:
     steps = [
         *_operation("DESTROY", "volumes", _volumes(accept.released)),
         *_operation("UNRESERVE", "resources", [without_volume(lot) for lot in accept.released]),
@@ -24,7 +25,7 @@ def operations(accept: Accept, executor: OurExecutor, principal: str | None) -> 
             placement = evolve(placement, lots=tuple(with_volume(lot, principal) for lot in bare))
             steps += _operation("RESERVE", "resources", bare)
             steps += _operation("CREATE", "volumes", _volumes(placement.lots))
-        tasks.append(describe(placement, executor))
+        tasks.append(describe(placement))
     return [*steps, {"type": "LAUNCH", "launch": {"task_infos": tasks}}] if tasks else steps
 
 

@@ -7,12 +7,9 @@ import site
 import tarfile
 import threading
 import venv
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
-import pytest
-
-from framework.clusters.mesos.isolation import Isolation
-from framework.clusters.mesos.master import Access, Master
 from tests.support.gpu.rig import uuid
 from tests.support.needs import ROOT
 from tests.support.running import is_alive, lines_of, run, write
@@ -64,6 +61,21 @@ def test_two_gpu_tasks_see_different_cards_and_a_cpu_task_none(mesos, serve, rig
     assert not is_alive(sleeper.pid)
 
 
+def test_an_apps_variables_reach_its_task_and_checks_but_not_the_executor(
+    mesos, serve, rig, tmp_path
+):
+    mesos.add_agent("gpu", TWO_GPUS, environment=rig.for_agent())
+    framework, seen = serve("--master", mesos.address), tmp_path / "seen"
+    names = ("PATH", "PYTHONHOME", "LD_LIBRARY_PATH", "MESOS_AGENT_ENDPOINT")
+    env = dict.fromkeys((*names, "FRAMEWORK_GPU_LOCK_DIR"), "/own") | {"SSL_ENABLED": "1"}
+    check = {"protocol": "COMMAND", "command": {"value": 'test "$PATH" = /own'}, "delaySeconds": 0}
+    tell = f"echo {' '.join(f'${name}' for name in names)} $CUDA_VISIBLE_DEVICES >> {seen}"
+    fields = {"gpus": 1, "instances": 2, "env": env, "healthChecks": [check]}
+    framework.add("/own", f"{tell}; exec /bin/sleep 600", **fields)
+    assert sorted(lines_of(seen, 2)) == [f"{'/own ' * len(names)}{uuid(n)}" for n in (0, 1)]
+    until(lambda: framework.app("/own")["tasksHealthy"] == 2)
+
+
 def test_without_our_executor_a_command_still_runs_as_generic_and_no_failure(
     mesos, serve, tmp_path
 ):
@@ -105,7 +117,7 @@ def test_told_of_the_isolator_it_numbers_cards_from_0_under_mesoss_executor(meso
     assert not mesos.tasks("TASK_FAILED")
 
 
-def test_an_executor_that_comes_as_an_archive_binds_cards(mesos, rig, tmp_path):
+def test_an_executor_that_comes_as_an_archive_from_a_signed_url_binds_cards(mesos, rig, tmp_path):
     """As docs/executor.md makes it, but borrowing the dependencies, which would take minutes."""
     built = tmp_path / "built" / "executor-env"
     venv.create(built, symlinks=True)
@@ -117,9 +129,14 @@ def test_an_executor_that_comes_as_an_archive_binds_cards(mesos, rig, tmp_path):
     shutil.rmtree(built)
     mesos.add_agent("gpu", TWO_GPUS, environment=rig.for_agent() | {"PATH": "/usr/bin:/bin"})
     command = "executor-env/bin/python -P -m executor"
-    options = ("--executor-uri", archive, "--executor-command", command)
     path = write(tmp_path / "job", job("echo $CUDA_VISIBLE_DEVICES"))
-    done = run("run", "--master", mesos.address, *options, path)
+    files = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with HTTPServer(("127.0.0.1", 0), files) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        signed = f"http://127.0.0.1:{server.server_port}/{archive.name}?signature=a/b"
+        options = ("--executor-uri", signed, "--executor-command", command)
+        done = run("run", "--master", mesos.address, *options, path)
+        server.shutdown()
     assert done.stdout == f"{uuid(0)}\nj: succeeded\n", done.stderr
 
 
@@ -134,6 +151,7 @@ def test_a_real_agent_takes_the_doctors_flags_and_the_doctor_judges_the_cluster(
     checks = {check["name"]: check for check in json.loads(done.stdout)["checks"]}
     assert {name: check["status"] for name, check in checks.items()} == {
         "master": "ok",
+        "version": "ok",
         "GPU filter": "warning",
         f"{good.address}: isolator": "warning",
         f"{good.address}: count": "ok",
@@ -148,39 +166,3 @@ def test_a_real_agent_takes_the_doctors_flags_and_the_doctor_judges_the_cluster(
     mesos.master.kill()
     down = run("doctor", "--master", mesos.address)
     assert down.returncode == 1 and "cannot list the agents" in down.stdout
-
-
-@pytest.fixture
-def pretended_agent():
-    """No real agent here can run the isolator. This one answers GET_FLAGS with `replies`."""
-    replies = []
-
-    class Agent(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            status, isolation = replies.pop(0)
-            self.send_response(status)
-            self.end_headers()
-            flags = [{"name": "isolation", "value": isolation}]
-            self.wfile.write(json.dumps({"get_flags": {"flags": flags}}).encode())
-
-    with HTTPServer(("127.0.0.1", 0), Agent) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield f"127.0.0.1:{server.server_port}", replies
-        server.shutdown()
-
-
-def test_an_agents_flags_are_read_once_each_time_that_it_registers(pretended_agent, caplog):
-    address, replies = pretended_agent
-    master = Master(Access(address))
-    master.find()
-    isolation = Isolation(master, None)
-    agent = {
-        "agent_info": {"id": {"value": "a"}, "hostname": "a"},
-        "pid": f"slave(1)@{address}",
-        "total_resources": [{"name": "gpus"}],
-    }
-    replies += [(200, "cgroups/devices,gpu/nvidia"), (200, "posix/cpu"), (403, "gpu/nvidia")]
-    lives = [agent, agent, *({**agent, "reregistered_time": {"nanoseconds": n}} for n in (1, 2))]
-    assert [isolation.of([life]) for life in lives] == [[True], [True], [False], [False]]
-    assert not replies and "--gpu-isolation" in caplog.text

@@ -50,6 +50,28 @@ def mapping(host, container, protocol="tcp"):
     return {"host_port": host, "container_port": container, "protocol": protocol}
 
 
+def test_the_dcos_space_is_the_apps_or_the_jobs_and_no_label_of_its_own_widens_it():
+    info = task(app(id="/a/b", labels={"DCOS_SPACE": "/"}), executor_command="ours")
+    assert info["labels"] == info["executor"]["labels"] == labels(DCOS_SPACE="/a/b")
+    assert task(app(id="/a.b"), run_id="r")["labels"] == labels(DCOS_SPACE="/a/b")
+
+
+@pytest.mark.parametrize(
+    ("fetch", "name", "cache"),
+    [
+        ({"uri": "https://a/b.tar.gz?key=c/d.e"}, "b.tar.gz", None),
+        ({"uri": "https://a/b.zip#c"}, "b.zip", None),
+        ({"uri": "https://a/get?id=1", "destPath": "c/d.tgz"}, "c/d.tgz", None),
+        ({"uri": "https://a/b.tgz"}, None, True),
+        ({"uri": "https://a/b.txt?c=d"}, None, True),
+        ({"uri": "https://a/b.tgz?c=d", "extract": False}, None, True),
+    ],
+)
+def test_an_archive_behind_a_query_is_named_so_that_mesos_unpacks_it(fetch, name, cache):
+    (uri,) = task(app(fetch=[fetch | {"cache": True}]))["command"]["uris"]
+    assert (uri["value"], uri.get("output_file"), uri.get("cache")) == (fetch["uri"], name, cache)
+
+
 def test_a_command_on_the_host():
     info = task(HOST_APP, resources=CPUS)
     del info["command"]["environment"]
@@ -61,7 +83,7 @@ def test_a_command_on_the_host():
         "agent_id": {"value": "a1"},
         "resources": CPUS,
         "limits": {"cpus": {"value": "Infinity"}, "mem": {"value": 512}},
-        "labels": labels(**HOST_APP["labels"]),
+        "labels": labels(**HOST_APP["labels"], DCOS_SPACE="/shop/web"),
         "command": {
             "shell": True,
             "value": "serve --port $PORT0",

@@ -9,7 +9,7 @@ from executor.protocol import messages
 from executor.protocol.gpus import Binding, Card, Devices, Finding, Inventory, Reading, Request
 from executor.protocol.video_spec import read_spec
 from framework.api.views.nodes import devices_json, nodes_json, pools_json
-from framework.clusters.launching import OurExecutor, describe
+from framework.clusters.launching import FIND_INSTALLED, OurExecutor, describe
 from framework.model.app import Backoff, Fetch
 from framework.model.app_parts.container import Container, Containerizer, Image
 from framework.model.task import Task, TaskState
@@ -219,7 +219,7 @@ def test_pools_that_stand_empty_while_work_waits_say_why():
     [
         ({}, "env/run", ["http://a/env.tgz"]),
         (VIDEO, "env/run", ["http://a/env.tgz"]),
-        (VIDEO | IN_IMAGE, "framework-executor", []),
+        (VIDEO | IN_IMAGE, FIND_INSTALLED, []),
         (IN_IMAGE, None, []),
         ({"executor": "/opt/own"}, "[ -x /opt/own ]", []),
     ],
