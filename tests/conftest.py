@@ -1,15 +1,20 @@
 import uuid
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import driver
 from tests.support.api.served import Served
 from tests.support.gpu import equipment
 from tests.support.gpu.rig import Rig
+from tests.support.mesos import namespaces
 from tests.support.mesos.cluster import Cluster, installed_library
+from tests.support.mesos.isolated import IsolatedCluster, NoIsolationError
 from tests.support.mesos.library import NoMesosError
 from tests.support.needs import unavailable
+from tests.support.once import filled_once
 from tests.support.running import Framework
 from tests.support.zookeeper import ZooKeeper
 
@@ -35,6 +40,26 @@ def start_mesos(tmp_path):
 @pytest.fixture
 def mesos(start_mesos):
     return start_mesos()
+
+
+@pytest.fixture
+def isolated(tmp_path, tmp_path_factory):
+    """A real master as production runs it. The test adds the agents, which see `tmp_path`."""
+    if cause := namespaces.obstacle():
+        pytest.skip(cause)
+    tmp_path.chmod(0o755)
+    libraries = filled_once(tmp_path_factory, "driver", driver.build)
+    visible = [tmp_path, *map(Path, equipment.kernel_cache(tmp_path_factory).values())]
+    try:
+        cluster = IsolatedCluster(tmp_path / "mesos", libraries, visible=visible)
+    except NoMesosError as error:
+        unavailable(str(error))
+    with cluster:
+        try:
+            cluster.new_node()  # even root may be refused one, as in a container
+        except NoIsolationError as error:
+            pytest.skip(str(error))
+        yield cluster.start_master()
 
 
 @pytest.fixture(scope="session")
@@ -91,5 +116,5 @@ def serve(tmp_path):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "start_mesos" in getattr(item, "fixturenames", ()):
+        if {"start_mesos", "isolated"}.intersection(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.mesos)

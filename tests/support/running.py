@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +14,8 @@ import requests
 from tests.support.waiting import free_port, until
 
 FRAMEWORK = str(Path(sys.executable).parent / "framework")
+# A command that starts with this does not outlive a test run that is killed.
+TIED_TO_US = (shutil.which("setpriv"), "--pdeathsig", "KILL")
 
 
 def write(path, definition):
@@ -23,7 +26,7 @@ def write(path, definition):
 def run(*arguments, cwd=None, environment=None):
     """A command to its end. Whatever goes wrong, it must not be a traceback."""
     done = subprocess.run(
-        [FRAMEWORK, *map(str, arguments)],
+        [*TIED_TO_US, FRAMEWORK, *map(str, arguments)],
         cwd=cwd,
         env={**os.environ, "CUDA_VISIBLE_DEVICES": "", **(environment or {})},
         capture_output=True,
@@ -66,7 +69,11 @@ class Framework:
         with self.log.open("a") as log:
             begins = log.tell()
             self.process = subprocess.Popen(
-                command, cwd=self.folder, env=self.environment, stdout=log, stderr=log
+                [*TIED_TO_US, *command],
+                cwd=self.folder,
+                env=self.environment,
+                stdout=log,
+                stderr=log,
             )
         if wait:
             until(lambda: self._is_alive() and "connected to" in self.log.read_text()[begins:])
@@ -115,6 +122,9 @@ class Framework:
 
     def running(self, id):
         return [task for task in self.app(id)["tasks"] if task["state"] == "TASK_RUNNING"]
+
+    def output(self, task_id):
+        return self.call("GET", f"/v2/tasks/{task_id}/logs/stdout").text
 
     def await_running(self, id, count=1):
         return until(lambda: len(tasks := self.running(id)) == count and tasks)

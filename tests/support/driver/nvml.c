@@ -6,9 +6,13 @@
  * A test changes a running board N through files in the folder STAND_IN_CONTROL:
  *
  *   N.lost  it is lost      N.use  "GPU% DECODER% BYTES"      N.xids  "XID GPU_INSTANCE", a line each
+ *
+ * With STAND_IN_DEVICE_FILES, board N is also forbidden wherever /dev/nvidiaN is.
  */
 #include "standin.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 enum {
@@ -67,10 +71,32 @@ int nvmlDeviceGetCount_v2(unsigned *count) {
     return 0;
 }
 
+static int is_denied(unsigned board) {
+    char path[32];
+    if (!setting("STAND_IN_DEVICE_FILES", 0)) return 0;
+    snprintf(path, sizeof path, "/dev/nvidia%u", board);
+    int file = open(path, O_RDWR); /* ENXIO where it is allowed, as no driver is behind it */
+    if (file >= 0) close(file);
+    return file < 0 && errno == EPERM;
+}
+
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, Handle *handle) {
     *handle = (index + 1) * 16;
-    char kind = kind_of(*handle);
+    char kind = is_denied(index) ? 'f' : kind_of(*handle);
     return kind == 'f' ? NVML_NO_PERMISSION : kind == 'l' ? NVML_GPU_IS_LOST : 0;
+}
+
+/* Mesos loads these. */
+int nvmlInit_v2(void) { return nvmlInitWithFlags(0); }
+int nvmlDeviceGetCount(unsigned *count) { return nvmlDeviceGetCount_v2(count); }
+
+int nvmlDeviceGetHandleByIndex(unsigned index, Handle *handle) {
+    return nvmlDeviceGetHandleByIndex_v2(index, handle);
+}
+
+int nvmlDeviceGetMinorNumber(Handle handle, unsigned *minor) {
+    *minor = board_of(handle);
+    return 0;
 }
 
 int nvmlDeviceGetUUID(Handle handle, char *uuid, unsigned size) {

@@ -6,19 +6,21 @@ import shlex
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 import psutil
 import requests
 
+from executor.protocol.mesos.tls import MesosAdapter
 from tests.support.mesos import library
 from tests.support.waiting import free_port, free_ports, until
 
 HERE = Path(__file__).parent
 SCRIPTS = Path(sys.executable).parent
 
+# These differ from Mesos's defaults only to run on one machine, and to spare the tests waiting.
 MASTER_FLAGS = {
     "hostname": "127.0.0.1",
     "registry": "replicated_log",
@@ -30,9 +32,7 @@ AGENT_FLAGS = {
     "isolation": "posix/cpu,posix/mem,filesystem/posix",
     "http_command_executor": "true",
     "systemd_enable_support": "false",
-    "switch_user": "false",
     "registration_backoff_factor": "10ms",
-    "executor_reregistration_timeout": "4secs",
     # These keep the agent's private master, which is stopped at once, from doing anything.
     "registry": "replicated_log",
     "log_auto_initialize": "false",
@@ -43,13 +43,14 @@ installed_library = cache(library.install)
 
 
 class Daemon:
-    def __init__(self, role, folder, flags, *arguments, port=None):
+    def __init__(self, role, folder, flags, *arguments, port=None, prefix=()):
+        """`prefix` is a command that runs the rest of its arguments."""
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.folder = folder
         self.log = folder / "log"
-        self.flags = flags
-        self._command = [*_daemon_command(), role, str(self.port), str(folder), *arguments]
+        self.flags, self.environment = flags, {}
+        self._command = [*prefix, *_daemon_command(), role, str(self.port), str(folder), *arguments]
         folder.mkdir(parents=True, exist_ok=True)
         self.process = None
 
@@ -58,7 +59,7 @@ class Daemon:
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 self._command,
-                env=os.environ | flags,
+                env=os.environ | self.environment | flags,
                 stderr=log,
                 stdout=log,
                 start_new_session=True,
@@ -74,31 +75,57 @@ class Daemon:
             raise library.NoMesosError(f"Mesos exited:\n{self.log.read_text()[-2000:]}")
 
 
+def script(name):
+    return [sys.executable, "-I", str(HERE / name)]
+
+
 def _daemon_command():
-    return [sys.executable, "-I", str(HERE / "daemon.py"), str(installed_library())]
+    return [*script("daemon.py"), str(installed_library())]
+
+
+@contextmanager
+def tethered(command, **options):
+    """A process that cleans up when its stdin says so, or closes. No signal for us reaches it."""
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, start_new_session=True, **options
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.communicate(b"\n")
+    assert process.returncode == 0, f"{command} could not clean up"
 
 
 class Cluster:
+    agent_flags = AGENT_FLAGS
+    scheme, ca_bundle = "http", None
+
     def __init__(self, folder, *, port=None, scripts=SCRIPTS, auth=None, **master_flags):
         """`scripts` is the folder on the agents' PATH that holds `framework-executor`."""
         self.folder = Path(folder).resolve()
-        self.master = Daemon(
+        self.master = self._daemon(
             "master", self.folder / "master", MASTER_FLAGS | master_flags, port=port
         )
         self.address = self.master.address
+        self.options = ["--master", self.address]  # of `framework run`
         self.agents = {}
         self._scripts = scripts
         self._auth = auth
 
     def __enter__(self):
+        """The janitor waits on a pipe, so it also does its work if this process is killed."""
+        janitor = ["sh", "-c", 'read _; exec "$@"', "sh", *script("janitor.py"), self.folder]
+        self._cleanup = ExitStack()
+        self._cleanup.enter_context(tethered(janitor))
         return self
 
     def __exit__(self, *_):
-        for daemon in (*self.agents.values(), self.master):
-            daemon.kill()
-        for process in self.processes():  # executors outlive their agent
-            with suppress(psutil.Error):
-                process.kill()
+        with self._cleanup:
+            for daemon in (*self.agents.values(), self.master):
+                daemon.kill()
+
+    def _daemon(self, *arguments, **options):
+        return Daemon(*arguments, **options)
 
     def start_master(self):
         self.master.start()
@@ -115,7 +142,7 @@ class Cluster:
         inherited = {k: os.environ[k] for k in ("HOME", "NUMBA_CACHE_DIR") if k in os.environ}
         path = f"{self._scripts}:{os.environ['PATH']}"
         flags = {
-            **AGENT_FLAGS,
+            **self.agent_flags,
             **flags,
             "resources": resources if "disk" in resources else f"{resources};disk:1024",
             "attributes": ";".join(filter(None, [f"name:{name}", flags.get("attributes")])),
@@ -124,7 +151,7 @@ class Cluster:
                 {"PATH": path, **inherited, **dict(environment)}
             ),
         }
-        agent = self.agents[name] = Daemon("agent", folder, flags, self.address, str(count))
+        agent = self.agents[name] = self._daemon("agent", folder, flags, self.address, str(count))
         agent.start()
         until(lambda: agent.check() or len(self.agent_ids(name)) == count)
         return agent
@@ -134,19 +161,23 @@ class Cluster:
         folder.mkdir(parents=True, exist_ok=True)
         helpers = {
             "mesos-containerizer": shlex.join([*_daemon_command(), "containerizer"]) + ' "$@"',
-            "mesos-executor": shlex.quote(str(self._scripts / "framework-executor")),
-            "mesos-fetcher": shlex.join([sys.executable, "-I", str(HERE / "fetcher.py")]),
+            "mesos-executor": self._command_executor(),
+            "mesos-fetcher": shlex.join(script("fetcher.py")),
         }
         for name, command in helpers.items():
             (folder / name).write_text(f"#!/bin/sh\nexec {command}\n")
             (folder / name).chmod(0o755)
         return folder
 
+    def _command_executor(self):
+        return shlex.quote(str(self._scripts / "framework-executor"))
+
     def ask(self, call, **details):
         """The master's answer to an operator call, or None while it has none."""
-        url, body = f"http://{self.address}/api/v1", {"type": call, **details}
-        with suppress(requests.ConnectionError):
-            reply = requests.post(url, json=body, auth=self._auth, timeout=30)
+        url, body = f"{self.scheme}://{self.address}/api/v1", {"type": call, **details}
+        with requests.Session() as session, suppress(requests.ConnectionError):
+            session.mount("https://", MesosAdapter())
+            reply = session.post(url, json=body, auth=self._auth, verify=self.ca_bundle, timeout=30)
             if reply.ok:
                 return reply.json().get(call.lower(), {}) if reply.content else {}
         return None

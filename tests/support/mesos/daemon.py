@@ -2,10 +2,11 @@
 
     daemon.py LIBRARY master PORT WORK_DIR
     daemon.py LIBRARY agent PORT WORK_DIR MASTER COUNT
-    daemon.py LIBRARY containerizer launch ...
+    daemon.py LIBRARY containerizer launch|network-cni-setup ...
 
-Mesos's flags come from the environment, as MESOS_<FLAG>. The addresses and layouts here hold for
-exactly the file that `library` checks. It runs by path, so it imports only the standard library.
+Mesos's flags come from the environment, as MESOS_<FLAG>, and the libraries for TLS as
+OPENSSL_LIBRARIES. The addresses and layouts here hold for exactly the file that `library` checks.
+It runs by path, so it imports only the standard library.
 """
 
 import ctypes
@@ -28,9 +29,13 @@ LOCAL_LAUNCH_ADDRESS = 0x2437D30
 LOCAL_DETECTOR_ADDRESS = 0x4CEC1B8
 UPID_FROM_TEXT = "_ZN7process4UPIDC1EPKc"
 APPOINT = "_ZN5mesos6master8detector24StandaloneMasterDetector7appointERKN7process4UPIDE"
-LAUNCH_FLAGS = "_ZN5mesos8internal5slave24MesosContainerizerLaunch5FlagsC1Ev"
-LAUNCH_EXECUTE = "_ZN5mesos8internal5slave24MesosContainerizerLaunch7executeEv"
+SUBCOMMANDS = {
+    "launch": "_ZN5mesos8internal5slave24MesosContainerizerLaunch",
+    "network-cni-setup": "_ZN5mesos8internal5slave23NetworkCniIsolatorSetup",
+}
+LAUNCH_INFO = "MESOS_CONTAINERIZER_LAUNCH_INFO"
 FLAGS_LOAD = f"_ZN5flags9FlagsBase4loadERK6OptionI{STRING}EiPKPKcbb"
+SYSRQ = "/proc/sysrq-trigger"
 PR_SET_PDEATHSIG = 1
 
 libc = ctypes.CDLL(None)
@@ -61,6 +66,17 @@ def optional_string(text):
     return at
 
 
+def prepare_launch(info):
+    """In Mesos's local mode an executor would write to the agent's own log."""
+    variables = {each["name"]: each.get("value") for each in info["environment"]["variables"]}
+    for descriptor, name in ((1, "stdout"), (2, "stderr")):
+        log = Path(variables["MESOS_DIRECTORY"], name)
+        os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644), descriptor)
+    if not Path(SYSRQ).exists():  # Mesos takes every kernel to have it, and makes it read-only
+        info["mounts"] = [m for m in info.get("mounts", []) if not m["target"].endswith(SYSRQ)]
+    return info
+
+
 class Mesos:
     def __init__(self, library):
         self.path = library
@@ -84,27 +100,28 @@ class Mesos:
         signal.signal(signal.SIGHUP, lambda *_: self._call(APPOINT, detector, leader))
         self._serve()
 
-    def containerizer(self, _subcommand, *arguments):
-        """`mesos-containerizer launch`: prepares the container, then becomes the executor."""
-        launch_info = json.loads(os.environ["MESOS_CONTAINERIZER_LAUNCH_INFO"])
-        for descriptor, name in ((1, "stdout"), (2, "stderr")):  # else they are the agent's
-            log = Path(launch_info["working_directory"], name)
-            os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644), descriptor)
+    def containerizer(self, name, *arguments):
+        """`mesos-containerizer`, whose `launch` prepares a container and becomes its program."""
+        if LAUNCH_INFO in os.environ:
+            info = prepare_launch(json.loads(os.environ[LAUNCH_INFO]))
+            os.environ[LAUNCH_INFO] = json.dumps(info)
         self.library = ctypes.CDLL(self.path)
         subcommand = allocate()
         flags = subcommand + 0xE0
-        self._call(LAUNCH_FLAGS, flags)
-        argv = (ctypes.c_char_p * (len(arguments) + 2))(b"launch", *map(str.encode, arguments))
+        self._call(f"{SUBCOMMANDS[name]}5FlagsC1Ev", flags)
+        argv = (ctypes.c_char_p * (len(arguments) + 2))(*map(str.encode, (name, *arguments)))
         given = (optional_string("MESOS_CONTAINERIZER_"), len(argv) - 1, ctypes.addressof(argv))
         self._call(FLAGS_LOAD, allocate(), virtual_base(flags), *given, 0, 0)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
-        os._exit(self._call(LAUNCH_EXECUTE, subcommand))
+        os._exit(self._call(f"{SUBCOMMANDS[name]}7executeEv", subcommand))
 
     def _launch(self, delegate, port, work_dir, agents):
         libc.prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
         os.environ.update(LIBPROCESS_IP="127.0.0.1", LIBPROCESS_PORT=port, GLOG_logtostderr="1")
         os.environ.setdefault("LIBPROCESS_NUM_WORKER_THREADS", "8")
+        for path in json.loads(os.environ.get("OPENSSL_LIBRARIES", "[]")):
+            ctypes.CDLL(path, ctypes.RTLD_GLOBAL)
         self.library = ctypes.CDLL(self.path)
         self._call(PROCESS_INITIALIZE, *map(optional_string, (delegate, None, None)))
         version = allocate()

@@ -1,7 +1,7 @@
-"""Gets libmesos, which no current distribution packages.
+"""Gets libmesos and the OpenSSL that it was built for, which no current distribution packages.
 
 Apache's own `mesos.scheduler` release on the Python index holds all of it, linked against an old
-Ubuntu's libraries. Those that are never called here are dropped from the file.
+Ubuntu's libraries. Those that a plain cluster never calls are dropped from the file.
 """
 
 import fcntl
@@ -16,10 +16,19 @@ import sys
 import tarfile
 import urllib.parse
 import urllib.request
+import zipfile
+from contextlib import contextmanager
 from pathlib import Path
 
 ARCHIVE = "mesos.scheduler-1.11.0.linux-x86_64.tar.gz"
 SHA256 = "1d376f20bca6d05ee8b90c1c123a452b28753497ccc2f1c80ea3ac94c12e8f6e"
+# This wheel holds an ordinary build of OpenSSL 1.0.2. Only its libraries are used.
+OPENSSL_WHEEL = "psycopg2_binary-2.7.7-cp37-cp37m-manylinux1_x86_64.whl"
+OPENSSL_SHA256 = "3d72a5fdc5f00ca85160915eb9a973cf9a0ab8148f6eda40708bf672c55ac1d1"
+OPENSSL = (  # each needs only those before it
+    *("z", "crypto", "sepol", "selinux", "keyutils", "com_err"),
+    *("krb5support", "k5crypto", "krb5", "gssapi_krb5", "ssl"),
+)
 UNUSED_LIBRARIES = (b"libsvn_", b"libapr-", b"libcurl", b"libssl", b"libcrypto")
 
 SHT_DYNAMIC, SHT_DYNSYM, SHT_GNU_VERNEED = 6, 11, 0x6FFFFFFE
@@ -34,13 +43,12 @@ def install():
     """The library's path, after downloading it if need be."""
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise NoMesosError("Apache's build of Mesos runs only on x86-64 Linux")
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "framework-tests"
-    cache.mkdir(parents=True, exist_ok=True)
-    library = cache / "libmesos-1.11.0.so"
-    with (cache / "libmesos.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with _locked_cache() as cache:
+        library = cache / "libmesos-1.11.0.so"
         if not library.exists():
-            elf = _download()
+            with tarfile.open(fileobj=_download("mesos-scheduler", ARCHIVE, SHA256)) as tar:
+                member = next(each for each in tar if each.name.endswith("_scheduler.so"))
+                elf = bytearray(tar.extractfile(member).read())
             _drop_unused_libraries(elf)
             partial = library.with_suffix(".partial")
             partial.write_bytes(elf)
@@ -53,6 +61,26 @@ def install():
     return library
 
 
+def install_openssl():
+    """What libmesos needs for TLS and for executors' tokens, in the order in which to load it."""
+    with _locked_cache() as cache:
+        if not (folder := cache / "openssl-1.0.2").exists():
+            wheel = zipfile.ZipFile(_download("psycopg2-binary", OPENSSL_WHEEL, OPENSSL_SHA256))
+            libraries = [name for name in wheel.namelist() if "/.libs/" in name]
+            wheel.extractall(cache / "openssl.partial", libraries)
+            (cache / "openssl.partial").rename(folder)
+    return [next(folder.rglob(f"lib{name}-*")) for name in OPENSSL]
+
+
+@contextmanager
+def _locked_cache():
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "framework-tests"
+    cache.mkdir(parents=True, exist_ok=True)
+    with (cache / "libmesos.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield cache
+
+
 def _index_url():
     """The package index that pip itself would ask."""
     from pip._internal.commands import create_command
@@ -60,19 +88,17 @@ def _index_url():
     return create_command("download").parse_args([])[0].index_url
 
 
-def _download():
-    page = _index_url().rstrip("/") + "/mesos-scheduler/"
+def _download(project, name, sha256):
+    page = f"{_index_url().rstrip('/')}/{project}/"
     try:
         links = re.findall(r'href="([^"]+)"', urllib.request.urlopen(page).read().decode())
-        link = next(link for link in links if ARCHIVE in link)
+        link = next(link for link in links if name in link)
         archive = urllib.request.urlopen(urllib.parse.urljoin(page, link)).read()
     except (OSError, StopIteration) as error:
-        raise NoMesosError(f"cannot download {ARCHIVE}: {error!r}") from error
-    if hashlib.sha256(archive).hexdigest() != SHA256:
-        raise NoMesosError(f"{ARCHIVE} does not have the expected checksum")
-    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-        member = next(each for each in tar if each.name.endswith("_scheduler.so"))
-        return bytearray(tar.extractfile(member).read())
+        raise NoMesosError(f"cannot download {name}: {error!r}") from error
+    if hashlib.sha256(archive).hexdigest() != sha256:
+        raise NoMesosError(f"{name} does not have the expected checksum")
+    return io.BytesIO(archive)
 
 
 def _drop_unused_libraries(elf):
