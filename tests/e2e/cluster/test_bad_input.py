@@ -24,7 +24,7 @@ def fails(tmp_path):
 
 
 def video(inputs="a.mp4", output="out", **fields):
-    return {"id": "/v", "mem": 512, "video": {"inputs": [inputs], "output": output}, **fields}
+    return {"id": "/v", "mem": 1024, "video": {"inputs": [inputs], "output": output}, **fields}
 
 
 def test_a_broken_file(tmp_path):

@@ -74,7 +74,7 @@ def test_a_token_file_may_be_renewed_and_may_be_missing_meanwhile(router, tmp_pa
         ('{"uid": "a",\n"private_key": s3cret}', "line 2 column 16"),
         ('["s3cret"]', "must be JSON"),
         ('{"uid": "a", "private_key": "s3cret"}', "no text under login_endpoint"),
-        ('{"uid": "a", "login_endpoint": "", "private_key": "s3cret"}', "not an RSA key"),
+        ('{"uid": "a", "login_endpoint": "b", "private_key": "s3cret"}', "not an RSA key"),
     ],
 )
 def test_a_bad_service_account_is_refused_without_being_quoted(text, cause, tmp_path):
