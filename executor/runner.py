@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from attrs import evolve
 
 from executor.gpus.binding.locks import MARK
-from executor.gpus.binding.records import FOLDER_VARIABLE
+from executor.gpus.records import FOLDER_VARIABLE
 from executor.protocol import messages
 from executor.protocol.gpus import Request
 from executor.protocol.link import Link

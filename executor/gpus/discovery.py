@@ -7,7 +7,7 @@ from typing import Any
 import pynvml
 from attrs import frozen
 
-from executor.gpus.binding import records
+from executor.gpus import records
 from executor.protocol.gpus import VISIBLE_DEVICES, Card, Inventory
 
 _CAUSES = {

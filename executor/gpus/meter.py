@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import pynvml
 
-from executor.gpus.binding import records
+from executor.gpus import records
 from executor.gpus.discovery import LOST
 from executor.protocol.gpus import Reading
 

@@ -15,7 +15,7 @@ from contextlib import suppress
 
 import psutil
 
-from executor.gpus.binding import records
+from executor.gpus import records
 from executor.protocol.gpus import Card
 
 MARK = "FRAMEWORK_GPU_CLAIM"  # in the environment of each of the task's processes

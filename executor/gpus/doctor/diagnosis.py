@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 import pynvml
 
-from executor.gpus import declaration
-from executor.gpus.binding import records
+from executor.gpus import declaration, records
 from executor.gpus.doctor import mesos_needs
 from executor.gpus.doctor.host import CUDA, DECODE, ENCODE, LIBRARIES, PACKAGES, Host, gpu_extra
-from executor.gpus.doctor.verdicts import Check, failed, ok, skipped, warning
 from executor.protocol.gpus import MIB, VISIBLE_DEVICES, Card
+from executor.protocol.verdicts import Check, failed, ok, skipped, warning
 
 NO_GPU = "there is no GPU to use"
 CAPABILITIES = "NVIDIA_DRIVER_CAPABILITIES"

@@ -12,7 +12,7 @@ from pathlib import Path
 import pynvml
 from attrs import field, frozen
 
-from executor.gpus.binding import records
+from executor.gpus import records
 from executor.gpus.discovery import cause_of, nvml, take_inventory
 from executor.gpus.doctor.versions import clashes
 from executor.protocol.gpus import Inventory

@@ -3,7 +3,7 @@
 import shlex
 
 from executor.gpus.doctor.host import Host
-from executor.gpus.doctor.verdicts import Check, ok, skipped, warning
+from executor.protocol.verdicts import Check, ok, skipped, warning
 
 LEAST_MESOS = (1, 9)  # the first with the call UPDATE_FRAMEWORK
 CLUSTERD = "Clusterd 1.11.0-0.5.1 or later"

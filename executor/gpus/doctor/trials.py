@@ -13,9 +13,9 @@ import numpy as np
 
 from executor.gpus.doctor.diagnosis import NO_GPU, install_extra
 from executor.gpus.doctor.host import PACKAGES, Host
-from executor.gpus.doctor.verdicts import Check, failed, ok, skipped
 from executor.protocol.gpus import VISIBLE_DEVICES
 from executor.protocol.tasks import describe_exit
+from executor.protocol.verdicts import Check, failed, ok, skipped
 
 FRAMES, WIDTH, HEIGHT = 8, 256, 144
 TIMEOUT = 300  # the first run compiles the kernels

@@ -10,8 +10,8 @@ from typing import Any
 import click
 from attrs import asdict
 
-from executor.gpus.doctor.verdicts import Check, Verdict
 from executor.protocol.text import printable
+from executor.protocol.verdicts import Check, Verdict
 from framework.cli.backend import access_options, access_to_master, pool_name
 from framework.cli.client.output import show_json
 from framework.cli.options import option

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from executor.gpus.binding.records import FOLDER_VARIABLE
+from executor.gpus.records import FOLDER_VARIABLE
 from executor.protocol import messages
 from executor.protocol.gpus import Inventory
 from executor.protocol.tasks import describe_exit, kill_policy, variables_of

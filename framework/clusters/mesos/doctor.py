@@ -5,11 +5,11 @@ import socket
 from collections.abc import Iterator
 
 from executor.gpus.doctor.mesos_needs import LEAST_MESOS, MANIFESTS, PULL_TIMEOUT
-from executor.gpus.doctor.verdicts import Check, failed, ok, skipped, warning
 from executor.protocol.gpus import Inventory
 from executor.protocol.mesos.bundled import parse_duration
 from executor.protocol.mesos.transport import RefusedError, UnreachableError
 from executor.protocol.recordio import Json
+from executor.protocol.verdicts import Check, failed, ok, skipped, warning
 from framework.clusters.cluster import ClusterError
 from framework.clusters.mesos.agents import read_capacity
 from framework.clusters.mesos.isolation import ISOLATOR, Flags, ask_agents, flags_in, has_isolator

@@ -9,7 +9,7 @@ from base64 import b64decode
 import psutil
 import pytest
 
-from executor.gpus.binding import records
+from executor.gpus import records
 from executor.protocol import messages
 from executor.protocol.gpus import Binding, Devices, Reading
 from framework.model.task import TaskState
@@ -126,7 +126,7 @@ def test_with_its_warden_killed_too_the_task_itself_holds_the_card(rig, monkeypa
 def test_users_share_the_locks_and_notes_whatever_their_umask(tmp_path):
     code = """
 import os, sys
-from executor.gpus.binding import records
+from executor.gpus import records
 os.chdir(sys.argv[1]); os.environ[records.FOLDER_VARIABLE] = "."; os.umask(0o077)
 def become(user):
     os.seteuid(0); os.seteuid(user)

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import psutil
 
-from executor.gpus.binding.records import FOLDER_VARIABLE
 from executor.gpus.doctor.agent_flags import ISOLATION
+from executor.gpus.records import FOLDER_VARIABLE
 from tests.support.mesos import images, library, namespaces
 from tests.support.mesos.cluster import (
     AGENT_FLAGS,
