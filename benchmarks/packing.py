@@ -16,7 +16,7 @@ import numpy as np
 from attrs import evolve
 
 from framework.model.app import Behavior
-from framework.model.offer import Lot, Offer
+from framework.model.offer import Offer, ResourceSlice
 from framework.scheduling import actions, events
 from framework.scheduling.settings import Settings
 from framework.simulation import trace
@@ -103,7 +103,7 @@ class AsMesosOffers(Replay):
         if isinstance(action, actions.Revive):
             self.random.shuffle(self.nodes)
             offers = [
-                Offer(str(next(self.numbers)), each.node, (Lot(self.free[each.node.id]),))
+                Offer(str(next(self.numbers)), each.node, (ResourceSlice(self.free[each.node.id]),))
                 for each in self.nodes
             ]
             parts = (

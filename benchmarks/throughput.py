@@ -14,7 +14,7 @@ from random import Random
 from framework.model.app import App, Behavior
 from framework.model.app_parts.network import Port
 from framework.model.node import Capacity, Node
-from framework.model.offer import Lot, Offer
+from framework.model.offer import Offer, ResourceSlice
 from framework.model.resources import Ports, Resources
 from framework.scheduling import actions, core, events
 from framework.scheduling.settings import Settings
@@ -45,14 +45,16 @@ def measure(nodes, apps, tasks):
     capacities, definitions = workload(nodes, apps, tasks)
     state = State(settings=Settings(app_behavior=Behavior.HEADROOM), random=Random(0))
     for event in (
-        events.Surveyed(tuple(capacities)),
+        events.NodesListed(tuple(capacities)),
         events.Connected("id"),
         events.Deploy("d", definitions),
     ):
         core.handle(state, event, 1)
     core.conclude(state, 1)
     ports = Ports(((31000, 32000),))
-    offers = tuple(Offer(each.node.id, each.node, (Lot(each.total, ports),)) for each in capacities)
+    offers = tuple(
+        Offer(each.node.id, each.node, (ResourceSlice(each.total, ports),)) for each in capacities
+    )
     began = time.process_time()
     core.handle(state, events.Offered(offers), 1)
     step = core.conclude(state, 1)

@@ -50,7 +50,7 @@ def cause_of(error: Any) -> str:
 def take_inventory(environment: Mapping[str, str]) -> Inventory:
     try:
         with nvml():
-            entries, boards = _survey()
+            entries, boards = _list_devices()
             forbidden = pynvml.nvmlDeviceGetCount() - boards
     except pynvml.NVMLError as error:
         return Inventory(trouble=cause_of(error))
@@ -65,7 +65,7 @@ def take_inventory(environment: Mapping[str, str]) -> Inventory:
     return Inventory(tuple(entry.card for entry in entries), unwell)
 
 
-def _survey() -> tuple[list[_Entry], int]:
+def _list_devices() -> tuple[list[_Entry], int]:
     """Every card, and how many boards an index can name.
 
     CUDA does not number the boards that a devices cgroup forbids. A lost board keeps its number,

@@ -67,7 +67,7 @@ class Request:
 
     count: int
     counted: int  # by the whole node
-    settled: Devices | None = None  # None: claim cards
+    settled: Devices | None = None  # None: lock cards
     must_bind: bool = False
 
 

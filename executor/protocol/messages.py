@@ -55,7 +55,7 @@ class Marker:
 
 
 @frozen
-class Claim:
+class LeaseRequest:
     """Answered with the first of the units that no other worker has, if any."""
 
     task_id: str
@@ -84,11 +84,13 @@ class Answer:
     value: str | None
 
 
-FromWorker = Marker | Claim | Report | Usage
+FromWorker = Marker | LeaseRequest | Report | Usage
 Message = TypeVar("Message", Orders, Finding, Ending, Answer)
 
 _converter = make_converter()
-configure_tagged_union(FromWorker, _converter, tag_name="type")
+# Workers outlive an upgrade of the scheduler, so these tags do not follow the classes' names.
+_TAGS = {Marker: "Marker", LeaseRequest: "Claim", Report: "Report", Usage: "Usage"}
+configure_tagged_union(FromWorker, _converter, tag_generator=_TAGS.__getitem__, tag_name="type")
 
 
 def encode(message: Orders | Finding | Ending | Answer | FromWorker) -> bytes:

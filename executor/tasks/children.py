@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import psutil
 
-from executor.gpus.binding.locks import Claim
+from executor.gpus.binding.locks import CardLock
 from executor.protocol.recordio import Json
 from executor.protocol.tasks import variables_of
 
@@ -26,9 +26,9 @@ class Children:
         self._held: Sequence[int] = ()
         self._warden: int | None = None
 
-    def share(self, claim: Claim) -> None:
-        """Commands hold the claim's locks too. Its warden is no part of the task."""
-        self._held, self._warden = claim.locks, claim.warden.pid
+    def share(self, card_lock: CardLock) -> None:
+        """Commands hold the card lock's files too. Its warden is no part of the task."""
+        self._held, self._warden = card_lock.locks, card_lock.warden.pid
 
     def start(self, command: Json, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
         """Run a Mesos CommandInfo, in a process group of its own."""

@@ -11,7 +11,7 @@ import pynvml
 from attrs import evolve
 
 from executor.gpus.binding.choice import bind
-from executor.gpus.binding.locks import MARK, Claim
+from executor.gpus.binding.locks import MARK, CardLock
 from executor.gpus.discovery import cause_of, nvml, take_inventory
 from executor.gpus.meter import Meter
 from executor.protocol import messages
@@ -35,7 +35,7 @@ class TaskGpus:
         self._send = send
         self._give_up = give_up
         self._node = dict(os.environ)  # before the task's own cards hide the others
-        self._claim: Claim | None = None
+        self._card_lock: CardLock | None = None
         self._watcher: threading.Thread | None = None
         self._over = threading.Event()
         self._fault: str | None = None
@@ -45,10 +45,10 @@ class TaskGpus:
     def take(self, request: Request, children: Children, stop: Stop) -> str | None:
         """Sets this process's environment for the task. Or says why it must not start."""
         grant = bind(request, stop.requested)
-        self._finding, self._claim = grant.finding, grant.claim
-        if grant.claim:
-            children.share(grant.claim)
-            os.environ[MARK] = grant.claim.mark
+        self._finding, self._card_lock = grant.finding, grant.card_lock
+        if grant.card_lock:
+            children.share(grant.card_lock)
+            os.environ[MARK] = grant.card_lock.mark
         devices = grant.finding.devices
         if grant.obstacle or devices is None:
             return grant.obstacle
@@ -74,8 +74,8 @@ class TaskGpus:
         self._over.set()
         if self._watcher:
             self._watcher.join(LAST_LOOK)
-        if self._claim:
-            self._claim.release()
+        if self._card_lock:
+            self._card_lock.release()
         return self._fault
 
     def _watch(self, cards: Sequence[Card]) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 
 from executor.protocol import messages
-from executor.protocol.messages import Answer, Assignment, Claim, Ending, Marker, Report
+from executor.protocol.messages import Answer, Assignment, Ending, LeaseRequest, Marker, Report
 from executor.protocol.video_spec import read_spec
 from executor.protocol.video_work import Outcome, Progress, UnusableGpuError, WorkError
 from executor.tasks.task import Result, Stop
@@ -46,7 +46,7 @@ class RemoteCoordinator:
         return self._ask(Marker(self._task_id, next(self._numbers), marker)) or marker
 
     def claim(self, units: Sequence[str]) -> str | None:
-        unit = self._ask(Claim(self._task_id, next(self._numbers), tuple(units)))
+        unit = self._ask(LeaseRequest(self._task_id, next(self._numbers), tuple(units)))
         if unit is not None:
             self._latest_units.append(unit)
         return unit
@@ -72,7 +72,7 @@ class RemoteCoordinator:
         if answer and (inbox := self._open.get(answer.number)):
             inbox.put(answer.value)
 
-    def _ask(self, question: Marker | Claim) -> str | None:
+    def _ask(self, question: Marker | LeaseRequest) -> str | None:
         inbox = self._open[question.number] = queue.SimpleQueue()
         try:
             while not self._stop.is_set():

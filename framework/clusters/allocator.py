@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable
 
 from framework.model.node import Node
-from framework.model.offer import Lot, Offer, total
+from framework.model.offer import Offer, ResourceSlice, total
 from framework.model.resources import Ports
 from framework.model.task import Task
 from framework.scheduling.actions import Accept
@@ -16,25 +16,27 @@ class Allocator:
         self._numbers = itertools.count()
         self._outstanding: dict[str, Offer] = {}
 
-    def offer(self, node: Node, lot: Lot) -> Offer:
-        offer = Offer(f"offer-{next(self._numbers)}", node, (lot,), self._role)
+    def offer(self, node: Node, part: ResourceSlice) -> Offer:
+        offer = Offer(f"offer-{next(self._numbers)}", node, (part,), self._role)
         self._outstanding[offer.id] = offer
         return offer
 
     def leftover(self, accept: Accept) -> Offer:
         offers = [self._outstanding.pop(id) for id in accept.offer_ids]
-        lots = [lot for offer in offers for lot in offer.lots]
-        taken = [lot for placement in accept.placements for lot in placement.lots]
-        ports = _joined(lots).without(port for lot in taken for port in lot.ports)
-        return self.offer(offers[0].node, Lot(total(lots) - total(taken), ports))
+        slices = [part for offer in offers for part in offer.slices]
+        taken = [part for placement in accept.placements for part in placement.slices]
+        ports = _joined(slices).without(port for part in taken for port in part.ports)
+        return self.offer(offers[0].node, ResourceSlice(total(slices) - total(taken), ports))
 
     def freed(self, task: Task) -> Offer:
-        return self.offer(task.node, Lot(task.resources, Ports.of(filter(None, task.ports))))
+        return self.offer(
+            task.node, ResourceSlice(task.resources, Ports.of(filter(None, task.ports)))
+        )
 
 
-def _joined(lots: Iterable[Lot]) -> Ports:
+def _joined(slices: Iterable[ResourceSlice]) -> Ports:
     ranges: list[tuple[int, int]] = []
-    for first, last in sorted(span for lot in lots for span in lot.ports.ranges):
+    for first, last in sorted(span for part in slices for span in part.ports.ranges):
         follows = bool(ranges) and ranges[-1][1] + 1 == first
         ranges.append((ranges.pop()[0] if follows else first, last))
     return Ports(tuple(ranges))

@@ -8,7 +8,7 @@ from executor.protocol import messages
 from executor.protocol.gpus import VISIBLE_DEVICES, Binding
 from executor.protocol.recordio import Json
 from executor.protocol.video_spec import write_spec
-from framework.clusters.resource_slices import write_lots
+from framework.clusters.resource_slices import write_slices
 from framework.clusters.taskinfo import Launch, program, task_info
 from framework.model.app import App, Fetch
 from framework.model.deployment import timestamp
@@ -37,10 +37,10 @@ class OurExecutor:
 
 
 def describe(placement: Placement, executor: OurExecutor) -> Json:
-    """Our executor runs video, and commands whose cards it must claim. Mesos's runs the rest."""
+    """Our executor runs video, and commands whose cards it must lock. Mesos's runs the rest."""
     task, app = placement.task, placement.app
     share = app.executor_resources if app.has_custom_executor else None
-    orders = _orders(placement) if app.video or _must_claim(task) else None
+    orders = _orders(placement) if app.video or _must_lock_cards(task) else None
     if orders:
         # Out of the task's own resources, since the two share one container and its limits.
         share = EXECUTOR_SHARE.capped_at(Resources(app.resources.cpus / 2, app.resources.mem / 2))
@@ -53,15 +53,15 @@ def describe(placement: Placement, executor: OurExecutor) -> Json:
         if executor.archive:
             app = evolve(app, fetch=(*app.fetch, Fetch(executor.archive, cache=True)))
     command = FIND_INSTALLED if executor.command == INSTALLED else executor.command
-    for_executor, for_task = take(placement.lots, share or NOTHING)
+    for_executor, for_task = take(placement.slices, share or NOTHING)
     launch = Launch(
         task_id=task.id,
         version=timestamp(task.version),
         hostname=task.node.hostname,
         agent_id=task.node.id,
         host_ports=task.ports,
-        resources=write_lots(for_task),
-        executor_resources=write_lots(for_executor),
+        resources=write_slices(for_task),
+        executor_resources=write_slices(for_executor),
         environment=_visible_devices(task),
         executor_command=command if orders else None,
         run_id=placement.run.id if placement.run else None,
@@ -73,7 +73,7 @@ def describe(placement: Placement, executor: OurExecutor) -> Json:
     return info
 
 
-def _must_claim(task: Task) -> bool:
+def _must_lock_cards(task: Task) -> bool:
     return task.resources.gpus > 0 and task.devices is None
 
 
@@ -97,7 +97,7 @@ def _limits(app: App, allowance: Resources, share: Resources) -> dict[str, float
 
 def _orders(placement: Placement) -> messages.Orders:
     task, app = placement.task, placement.app
-    chosen = {VISIBLE_DEVICES} if _must_claim(task) or _visible_devices(task) else set()
+    chosen = {VISIBLE_DEVICES} if _must_lock_cards(task) or _visible_devices(task) else set()
     secrets = (name for name in app.secret_env if name not in chosen)
     orders = messages.Orders(
         gpus=placement.gpus,

@@ -19,7 +19,7 @@ class Disk:
 
 
 @frozen
-class Lot:
+class ResourceSlice:
     """Resources that are held on the same terms, and so can stand in for each other."""
 
     resources: Resources = NOTHING
@@ -30,9 +30,9 @@ class Lot:
     volume: str | None = None  # the container path of the persistent volume that this is
     terms: str = "{}"  # the cluster's own description, which a task must quote back
 
-    def holding(self, resources: Resources, ports: Ports) -> "Lot":
+    def holding(self, resources: Resources, ports: Ports) -> "ResourceSlice":
         """Other amounts on the same terms. `evolve` would take a tenth of a placement's time."""
-        return Lot(
+        return ResourceSlice(
             resources, ports, self.role, self.reservation, self.disk, self.volume, self.terms
         )
 
@@ -41,26 +41,26 @@ class Lot:
 class Offer:
     id: str
     node: Node
-    lots: tuple[Lot, ...]
+    slices: tuple[ResourceSlice, ...]
     role: str = UNRESERVED  # the one it is made to
 
 
-def total(lots: Iterable[Lot]) -> Resources:
-    return sum((lot.resources for lot in lots), NOTHING)
+def total(slices: Iterable[ResourceSlice]) -> Resources:
+    return sum((part.resources for part in slices), NOTHING)
 
 
 def take(
-    lots: Sequence[Lot], resources: Resources, ports: Sequence[int] = ()
-) -> tuple[tuple[Lot, ...], tuple[Lot, ...]]:
-    """What is taken and what is left, drawing on `lots` in order."""
+    slices: Sequence[ResourceSlice], resources: Resources, ports: Sequence[int] = ()
+) -> tuple[tuple[ResourceSlice, ...], tuple[ResourceSlice, ...]]:
+    """What is taken and what is left, drawing on `slices` in order."""
     taken, left = [], []
-    for lot in lots:
-        share = resources.capped_at(lot.resources)
-        own_ports = [port for port in ports if port in lot.ports]
+    for part in slices:
+        share = resources.capped_at(part.resources)
+        own_ports = [port for port in ports if port in part.ports]
         resources -= share
         if share != NOTHING or own_ports:
-            taken.append(lot.holding(share, Ports.of(own_ports)))
-            lot = lot.holding(lot.resources - share, lot.ports.without(own_ports))
-        if lot.resources != NOTHING or lot.ports:
-            left.append(lot)
+            taken.append(part.holding(share, Ports.of(own_ports)))
+            part = part.holding(part.resources - share, part.ports.without(own_ports))
+        if part.resources != NOTHING or part.ports:
+            left.append(part)
     return tuple(taken), tuple(left)

@@ -12,7 +12,7 @@ from executor.protocol.messages import Answer
 from framework.model.app import App
 from framework.model.app_parts.checks import HealthCheck, IpProtocol, Protocol
 from framework.model.deployment import Deployment
-from framework.model.offer import Lot
+from framework.model.offer import ResourceSlice
 from framework.model.task import Task
 from framework.model.work import Run, Work
 from framework.scheduling.events import Connected, Disconnected, ExecutorSaid
@@ -24,8 +24,8 @@ from framework.scheduling.events import Connected, Disconnected, ExecutorSaid
 class Placement:
     task: Task
     app: App
-    lots: tuple[Lot, ...]
-    reserves: bool = False  # the lots must first be reserved, and their volumes created
+    slices: tuple[ResourceSlice, ...]
+    reserves: bool = False  # the slices must first be reserved, and their volumes created
     run: Run | None = None
     role_enforced: bool = False
     gpus: Request | None = None  # for our executor
@@ -35,7 +35,7 @@ class Placement:
 class Accept:
     offer_ids: tuple[str, ...]
     placements: tuple[Placement, ...] = ()
-    released: tuple[Lot, ...] = ()  # reservations to undo, with their volumes
+    released: tuple[ResourceSlice, ...] = ()  # reservations to undo, with their volumes
 
 
 @frozen

@@ -63,7 +63,7 @@ def handle(state: State, event: on.Event, now: float) -> None:
             state.notices.append(event)
         case on.Removed():
             _start_over(state)
-        case on.Surveyed():
+        case on.NodesListed():
             node_capacity.record(state, event.capacities)
             maintenance.follow_downtimes(state)
             state.offers.reindex(state.nodes.capacities)

@@ -36,7 +36,7 @@ class Removed:
 
 
 @frozen
-class Surveyed:
+class NodesListed:
     """Every node of the cluster, whether or not it has anything to offer."""
 
     capacities: tuple[Capacity, ...]
@@ -224,7 +224,7 @@ FromCluster = (
     Connected
     | Disconnected
     | Removed
-    | Surveyed
+    | NodesListed
     | Inspected
     | Offered
     | Rescinded

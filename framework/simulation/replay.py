@@ -12,7 +12,7 @@ from framework.clusters.allocator import Allocator
 from framework.model.app import App
 from framework.model.job import Job
 from framework.model.node import Capacity
-from framework.model.offer import Lot
+from framework.model.offer import ResourceSlice
 from framework.model.task import Task, TaskState
 from framework.scheduling import actions, core, events
 from framework.scheduling.events import Event
@@ -33,7 +33,7 @@ class Replay:
         self.metrics = ReplayMetrics(nodes, arrivals)
         self.state = State(settings=evolve(settings, refusals_per_round=0), random=Random(0))
         self.now = 0.0
-        self.inbox: list[Event] = [events.Surveyed(tuple(nodes))]
+        self.inbox: list[Event] = [events.NodesListed(tuple(nodes))]
         self._nodes, self._arrivals, self._preemptible_qos = nodes, arrivals, preemptible_qos
         self._allocator = Allocator(settings.role)
         self._jobs: dict[Hashable, str] = {}
@@ -43,7 +43,9 @@ class Replay:
         self._order = itertools.count()
 
     def run(self) -> ReplayMetrics:
-        offers = (self._allocator.offer(each.node, Lot(each.total)) for each in self._nodes)
+        offers = (
+            self._allocator.offer(each.node, ResourceSlice(each.total)) for each in self._nodes
+        )
         self.inbox.append(events.Offered(tuple(offers)))
         if self.metrics.is_timed:
             self._follow_the_clock()

@@ -10,7 +10,7 @@ from random import Random
 from framework.model.app import App, Upgrade
 from framework.model.app_parts.container import Container, PersistentVolume
 from framework.model.node import Capacity, Node
-from framework.model.offer import Lot, Offer
+from framework.model.offer import Offer, ResourceSlice
 from framework.model.resources import Ports, Resources
 from framework.model.task import Reservation, TaskState
 from framework.scheduling import actions, core, events
@@ -38,8 +38,8 @@ def books(resources, ports=()):
     return +Counter(amounts) + Counter(ports)
 
 
-def books_of(lots):
-    return sum((books(lot.resources, lot.ports) for lot in lots), Counter())
+def books_of(slices):
+    return sum((books(part.resources, part.ports) for part in slices), Counter())
 
 
 def resources_in(amounts):
@@ -120,7 +120,7 @@ class World:
         """Everything works for a while: offers come, tasks start, kills succeed."""
         for _ in range(rounds):
             self.wait(1)
-            self.survey()
+            self.list_nodes()
             self.allocate()
             self.deliver()
             for id in list(self.tasks):
@@ -144,11 +144,11 @@ class World:
     def add_node(self, name, cpus=8, mem=8192, gpus=0, ports=10, region=None, **attributes):
         self.nodes[name] = Node(name, name, attributes, region)
         self.totals[name] = books(Resources(cpus, mem, 1024, gpus), range(31000, 31000 + ports))
-        self.survey()
+        self.list_nodes()
 
     def connect(self):
         self.connected, self.suppressed = True, False
-        self.survey()
+        self.list_nodes()
         self.in_flight += [events.Connected("framework"), *self.unacknowledged.values()]
         self.deliver()
 
@@ -161,7 +161,7 @@ class World:
     def used(self, node):
         return sum((a for p, a in self.tasks.values() if p.task.node.id == node), Counter())
 
-    def survey(self):
+    def list_nodes(self):
         if self.connected:
             capacities = (
                 Capacity(
@@ -173,7 +173,7 @@ class World:
                 )
                 for id, node in self.nodes.items()
             )
-            self.in_flight.append(events.Surveyed(tuple(capacities)))
+            self.in_flight.append(events.NodesListed(tuple(capacities)))
 
     def allocate(self, only=None, order=list):
         """Offer what is free on each node, or `only` these kinds of it."""
@@ -185,9 +185,9 @@ class World:
             filters = [a for a, until in self.declined.get(id, ()) if until > self.now]
             if free and id not in self.inactive and not any(free <= each for each in filters):
                 ports = Ports.of(key for key in free if isinstance(key, int))
-                lots = (Lot(resources_in(free), ports),)
+                slices = (ResourceSlice(resources_in(free), ports),)
                 made.append(
-                    Offer(f"o{next(self.numbers)}", self.nodes[id], lots, self.settings.role)
+                    Offer(f"o{next(self.numbers)}", self.nodes[id], slices, self.settings.role)
                 )
                 self.offers[made[-1].id] = (id, free)
         if made:
@@ -224,7 +224,7 @@ class World:
         assert len({node for node, _ in spent}) <= 1, "offers of two nodes were merged"
         offered = sum((amounts for _, amounts in spent), Counter())
         for placement in accept.placements:
-            task, amounts = placement.task, books_of(placement.lots)
+            task, amounts = placement.task, books_of(placement.slices)
             assert ("tasks", task.id) in self.stored, "launched before it was stored"
             if len(spent) < len(accept.offer_ids):
                 self.in_flight.append(events.Status(task.id, TaskState.DROPPED))

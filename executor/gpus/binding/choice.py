@@ -6,7 +6,7 @@ import time
 
 from attrs import evolve, frozen
 
-from executor.gpus.binding.locks import Claim, lock_some
+from executor.gpus.binding.locks import CardLock, lock_some
 from executor.gpus.discovery import take_inventory
 from executor.protocol.gpus import Binding, Devices, Finding, Inventory, Request
 
@@ -17,7 +17,7 @@ POLL = 0.1
 @frozen
 class Grant:
     finding: Finding
-    claim: Claim | None = None
+    card_lock: CardLock | None = None
     obstacle: str = ""  # why the task must not start
 
 
@@ -26,7 +26,7 @@ def bind(request: Request, stop: threading.Event) -> Grant:
     if request.settled:
         grant = _as_settled(request.settled, inventory)
     else:
-        grant = _claimed(request, inventory, stop)
+        grant = _locked(request, inventory, stop)
     devices = grant.finding.devices
     if request.must_bind and devices and devices.binding is Binding.GENERIC:
         return evolve(grant, obstacle=f"GPU binding is required, and here it is {devices.note}")
@@ -42,7 +42,7 @@ def _as_settled(settled: Devices, inventory: Inventory) -> Grant:
     return Grant(Finding(evolve(settled, cards=inventory.cards), inventory))
 
 
-def _claimed(request: Request, inventory: Inventory, stop: threading.Event) -> Grant:
+def _locked(request: Request, inventory: Inventory, stop: threading.Event) -> Grant:
     shortfall = inventory.shortfall(request.counted)
     worth_waiting = not shortfall and len(inventory.well) >= request.count
     deadline = time.monotonic() + PATIENCE * worth_waiting
@@ -52,7 +52,7 @@ def _claimed(request: Request, inventory: Inventory, stop: threading.Event) -> G
         if is_whole or shortfall:
             binding, cause = (Binding.BOUND, "") if is_whole else (Binding.GENERIC, shortfall)
             finding = Finding(Devices(binding, tuple(held), cause), inventory)
-            return Grant(finding, Claim(held) if held else None)
+            return Grant(finding, CardLock(held) if held else None)
         for descriptor in held.values():
             os.close(descriptor)
         if time.monotonic() >= deadline or stop.wait(POLL):

@@ -1,6 +1,6 @@
 """Cards held for one task, against every other executor on the node.
 
-A claim is a lock on a file for each card, so it ends when its last holder does, however that dies.
+It is a lock on a file for each card, so it ends when its last holder does, however that dies.
 The executor holds it, and so do the task's processes. Since those may close what they inherit, a
 warden holds it too: if the executor is killed, it ends what is left of the task, and only then
 lets go.
@@ -32,7 +32,7 @@ def lock_some(cards: Iterable[Card], count: int) -> dict[Card, int]:
     return held
 
 
-class Claim:
+class CardLock:
     def __init__(self, held: Mapping[Card, int]) -> None:
         self.cards, self.locks = tuple(held), tuple(held.values())
         self.mark = uuid.uuid4().hex

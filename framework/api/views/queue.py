@@ -10,7 +10,7 @@ from attrs import asdict
 from framework.api.replies import Json
 from framework.api.views.apps import definition_json
 from framework.api.views.common import instant, present
-from framework.model.offer import Lot
+from framework.model.offer import ResourceSlice
 from framework.scheduling.refusals import Reason, RefusedOffer
 from framework.scheduling.reports.explain import explain
 from framework.scheduling.state.queue import PendingTasks
@@ -84,7 +84,7 @@ def _unused(refused: RefusedOffer) -> Json:
             "id": offer.id,
             "agentId": node.id,
             "hostname": node.hostname,
-            "resources": [each for lot in offer.lots for each in _resources(lot)],
+            "resources": [each for part in offer.slices for each in _resources(part)],
             "attributes": [{"name": name, "text": text} for name, text in node.attributes.items()],
         },
         "reason": list(dict.fromkeys(refusal.reason for refusal in refused.refusals)),
@@ -92,9 +92,9 @@ def _unused(refused: RefusedOffer) -> Json:
     }
 
 
-def _resources(lot: Lot) -> list[Json]:
-    amounts = asdict(lot.resources).items()
-    found = [{"name": name, "role": lot.role, "scalar": value} for name, value in amounts if value]
-    if ranges := [{"begin": first, "end": last} for first, last in lot.ports.ranges]:
-        found.append({"name": "ports", "role": lot.role, "ranges": ranges})
+def _resources(part: ResourceSlice) -> list[Json]:
+    amounts = asdict(part.resources).items()
+    found = [{"name": name, "role": part.role, "scalar": value} for name, value in amounts if value]
+    if ranges := [{"begin": first, "end": last} for first, last in part.ports.ranges]:
+        found.append({"name": "ports", "role": part.role, "ranges": ranges})
     return found

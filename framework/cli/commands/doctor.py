@@ -53,10 +53,10 @@ def _of_node() -> Iterable[Check]:
 
 def _of_cluster(options: dict[str, Any]) -> Iterable[Check]:
     from executor.gpus.discovery import take_inventory
-    from framework.clusters.mesos.doctor import audit
+    from framework.clusters.mesos.doctor import check_cluster
     from framework.clusters.mesos.master import Master
 
-    return audit(Master(access_to_master(options)), take_inventory({}))
+    return check_cluster(Master(access_to_master(options)), take_inventory({}))
 
 
 def _shown(check: Check) -> Check:

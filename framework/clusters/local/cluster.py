@@ -62,12 +62,14 @@ class LocalCluster:
         # Executors inherit this lock. Those of a scheduler that was killed are stopping their
         # tasks, and until they have, a launch would double a task or share its GPU.
         fcntl.flock(self._occupied, fcntl.LOCK_EX)
-        self._post(events.Surveyed(tuple(Capacity(s.node, s.lot.resources) for s in self._shares)))
+        self._post(
+            events.NodesListed(tuple(Capacity(s.node, s.slice.resources) for s in self._shares))
+        )
         for share in self._shares:
-            if share.lot.resources.gpus:
+            if share.slice.resources.gpus:
                 self._post(events.Inspected(share.node.id, self._inventory))
         self._post(events.Connected(framework_id, "embedded"))
-        self._offer(*(self._allocator.offer(share.node, share.lot) for share in self._shares))
+        self._offer(*(self._allocator.offer(share.node, share.slice) for share in self._shares))
 
     def act(self, action: Action) -> None:
         """The scheduler is `alone` here, so it never declines, suppresses or revives."""

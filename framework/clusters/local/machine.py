@@ -10,7 +10,7 @@ from attrs import frozen
 from executor.gpus.declaration import Gpus
 from executor.protocol.gpus import MIB
 from framework.model.node import Node
-from framework.model.offer import Lot
+from framework.model.offer import ResourceSlice
 from framework.model.resources import Ports, Resources
 
 PORTS = (31000, 32000)  # as a Mesos agent offers
@@ -22,7 +22,7 @@ class Share:
     """A part of the machine that is offered as one node."""
 
     node: Node
-    lot: Lot
+    slice: ResourceSlice
 
 
 def measure(sandboxes: Path, cpus: float | None, mem: float | None) -> Resources:
@@ -38,11 +38,11 @@ def divide(machine: Resources, gpus: Gpus, pool: str | None) -> list[Share]:
     first, last = PORTS
     common = {"pool": pool} if pool else {}
     if not gpus.count:
-        return [Share(Node("local", HOSTNAME, common), Lot(machine, Ports((PORTS,))))]
+        return [Share(Node("local", HOSTNAME, common), ResourceSlice(machine, Ports((PORTS,))))]
     half = Resources(round(machine.cpus / 2, 3), machine.mem // 2, machine.disk // 2)
     middle = (first + last) // 2
-    with_gpus = Lot(half + Resources(gpus=gpus.count), Ports(((first, middle),)))
-    rest = Lot(machine - half, Ports(((middle + 1, last),)))
+    with_gpus = ResourceSlice(half + Resources(gpus=gpus.count), Ports(((first, middle),)))
+    rest = ResourceSlice(machine - half, Ports(((middle + 1, last),)))
     return [
         Share(Node("local-gpu", HOSTNAME, common | gpus.attributes), with_gpus),
         Share(Node("local-cpu", HOSTNAME, common), rest),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Iterator
 
 from executor.protocol.recordio import Json
-from framework.clusters.resource_slices import read_lots
+from framework.clusters.resource_slices import read_slices
 from framework.model.node import Capacity, Node
 from framework.model.offer import UNRESERVED, Offer, total
 from framework.model.resources import Resources
@@ -14,7 +14,7 @@ from framework.scheduling.nodes.constraints import scalar_text
 def read_offer(offer: Json) -> Offer:
     node = _node(offer["agent_id"]["value"], offer)
     role = offer.get("allocation_info", {}).get("role", UNRESERVED)
-    return Offer(offer["id"]["value"], node, read_lots(offer.get("resources", [])), role)
+    return Offer(offer["id"]["value"], node, read_slices(offer.get("resources", [])), role)
 
 
 def id_of(agent: Json) -> str:
@@ -34,8 +34,8 @@ def read_capacity(agent: Json, roles: Collection[str], windows: Iterable[Json] =
     """An agent of GET_AGENTS. What is reserved for other roles is as good as absent."""
 
     def ours(key: str) -> Resources:
-        lots = read_lots(agent.get(key, []))
-        return total(lot for lot in lots if lot.role == UNRESERVED or lot.role in roles)
+        slices = read_slices(agent.get(key, []))
+        return total(part for part in slices if part.role == UNRESERVED or part.role in roles)
 
     return Capacity(
         node=_node(id_of(agent), agent["agent_info"]),

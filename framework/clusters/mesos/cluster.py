@@ -22,7 +22,7 @@ from framework.clusters.mesos import agents, sandbox
 from framework.clusters.mesos.driver import FAILOVER_TIMEOUT, Driver
 from framework.clusters.mesos.isolation import Isolation
 from framework.clusters.mesos.master import Access, Master
-from framework.clusters.mesos.node_capacity import WHILE_WAITING, Surveyor
+from framework.clusters.mesos.node_capacity import WHILE_WAITING, NodeLister
 from framework.clusters.mesos.operations import operations
 from framework.clusters.status import NEVER_SUBSCRIBED, read_status
 from framework.clusters.taskinfo import executor_id
@@ -79,10 +79,10 @@ class MesosCluster:
             **({"webui_url": identity.url} if identity.url else {}),
         }
         self._post, self._is_new = post, framework_id is None
-        self._surveyor = Surveyor(self._master, post, {identity.role}, self._isolation)
+        self._lister = NodeLister(self._master, post, {identity.role}, self._isolation)
         self._driver = Driver(self, info, self._master)
         self._caller = self._in_background(self._make_calls)
-        self._in_background(self._keep_surveying)
+        self._in_background(self._keep_listing)
         self._driver.start()
 
     def act(self, action: Action) -> None:
@@ -92,7 +92,7 @@ class MesosCluster:
         return self._read(task.id, task.node.id, name, offset, length)
 
     def _read(self, task_id: str, agent_id: str, name: str, offset: int, length: int) -> Excerpt:
-        agent = self._surveyor.agents.get(agent_id)
+        agent = self._lister.agents.get(agent_id)
         if agent is None:
             raise ClusterError(f"the agent {agent_id} is not registered with the master")
         url = self._master.agent_url(agent_id, agents.address_of(agent))
@@ -124,10 +124,10 @@ class MesosCluster:
         thread.start()
         return thread
 
-    def _keep_surveying(self) -> None:
+    def _keep_listing(self) -> None:
         while not self._stopping.wait(WHILE_WAITING / 2):
             if self._subscribed.is_set():
-                self._surveyor.survey_if_due(waiting=bool(self._open_roles))
+                self._lister.list_if_due(waiting=bool(self._open_roles))
 
     def _make_calls(self) -> None:
         while action := self._outbox.get():
@@ -165,7 +165,7 @@ class MesosCluster:
             case actions.Decline():
                 driver.declineOffer(_ids(action.offer_ids), {"refuse_seconds": action.seconds})
             case actions.HoldRoles():
-                self._surveyor.roles = action.roles
+                self._lister.roles = action.roles
                 driver.hold_roles(action.roles)
             case actions.Revive():
                 self._open_roles = action.roles
@@ -207,9 +207,9 @@ class MesosCluster:
 
     def registered(self, _: Driver, framework_id: Json, master: Json) -> None:
         if self._is_new and not self._has_subscribed:
-            self._surveyor.warn_of_abandoned(self._identity.name)
+            self._lister.warn_of_abandoned(self._identity.name)
         self._has_subscribed = True
-        self._surveyor.survey()
+        self._lister.list_nodes()
         self._subscribed.set()
         leader = urlsplit(self._master.url).netloc.rpartition("@")[2]
         self._post(events.Connected(framework_id["value"], leader, agents.region(master)))
@@ -236,12 +236,12 @@ class MesosCluster:
         self._post(ClusterError(f"the Mesos master at {self._master.access} says: {message}"))
 
     def resourceOffers(self, _: Driver, offers: list[Json]) -> None:
-        self._surveyor.survey_if_news(offers)
+        self._lister.list_if_changed(offers)
         self._post(events.Offered(tuple(map(agents.read_offer, offers))))
 
     def inverseOffers(self, _: Driver, offers: list[Json]) -> None:
-        """Mesos asks for agents back. The survey brings the schedule, and the tasks then move."""
-        self._surveyor.survey()
+        """Mesos asks for agents back. The list of nodes brings the schedule, and tasks move."""
+        self._lister.list_nodes()
 
     def offerRescinded(self, _: Driver, offer_id: Json) -> None:
         self._post(events.Rescinded(offer_id["value"]))

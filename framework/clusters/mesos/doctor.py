@@ -14,7 +14,7 @@ from framework.clusters.cluster import ClusterError
 from framework.clusters.mesos.agents import read_capacity
 from framework.clusters.mesos.isolation import ISOLATOR, Flags, ask_agents, flags_in, has_isolator
 from framework.clusters.mesos.master import Master
-from framework.clusters.resource_slices import read_lots
+from framework.clusters.resource_slices import read_slices
 from framework.model.node import Node
 from framework.model.offer import total
 
@@ -22,7 +22,7 @@ USE_FLAGS = "restart it with what `framework doctor --agent-flags` prints there"
 _NO_ANSWER = (UnreachableError, RefusedError, ClusterError, ValueError, KeyError, TypeError)
 
 
-def audit(master: Master, here: Inventory) -> Iterator[Check]:
+def check_cluster(master: Master, here: Inventory) -> Iterator[Check]:
     """`here` is this machine's own, for an agent that runs on it."""
     try:
         master.find()
@@ -56,7 +56,7 @@ def _node(agent: Json) -> Node:
 
 
 def _gpus(agent: Json) -> int:
-    return total(read_lots(agent.get("total_resources", []))).gpus
+    return total(read_slices(agent.get("total_resources", []))).gpus
 
 
 def _claims_gpus(node: Node) -> bool:

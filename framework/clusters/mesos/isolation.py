@@ -68,7 +68,7 @@ class Isolation:
         self._known: dict[str, _Registration] = {}  # by agent id
 
     def of(self, agents: list[Json]) -> list[bool]:
-        """Claiming cards is right with the isolator too, so having none is the safe guess."""
+        """Locking cards is right with the isolator too, so having none is the safe guess."""
         if self._assumed:  # our executor then runs no commands, so no flag matters
             return [True] * len(agents)
         known, new = {}, []

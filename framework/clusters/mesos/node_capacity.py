@@ -14,16 +14,16 @@ from framework.clusters.cluster import Post
 from framework.clusters.mesos.agents import id_of, read_capacity
 from framework.clusters.mesos.isolation import Isolation
 from framework.clusters.mesos.master import Master
-from framework.scheduling.events import Surveyed
+from framework.scheduling.events import NodesListed
 
 log = logging.getLogger(__name__)
 
-WHILE_WAITING = 2.0  # seconds between surveys
+WHILE_WAITING = 2.0  # seconds between lists
 WHILE_IDLE = 30.0
-SHARE_OF_TIME = 0.02  # at most, so that a large cluster is surveyed less often
+SHARE_OF_TIME = 0.02  # at most, so that a large cluster is listed less often
 
 
-class Surveyor:
+class NodeLister:
     def __init__(
         self, master: Master, post: Post, roles: Collection[str], isolation: Isolation
     ) -> None:
@@ -34,30 +34,30 @@ class Surveyor:
         self._master = master
         self._post = post
         self._session = master.session()
-        self._surveying = threading.Lock()
+        self._listing = threading.Lock()
         self._finished = self._took = 0.0
         self._refused = False
 
-    def survey_if_due(self, *, waiting: bool) -> None:
+    def list_if_due(self, *, waiting: bool) -> None:
         interval = max(WHILE_WAITING if waiting else WHILE_IDLE, self._took / SHARE_OF_TIME)
         if self._isolation.ask_again() or time.monotonic() - self._finished >= interval:
-            self.survey()
+            self.list_nodes()
 
-    def survey_if_news(self, offers: Collection[Json]) -> None:
+    def list_if_changed(self, offers: Collection[Json]) -> None:
         """Before offers are passed on that show a new agent, or new plans for maintenance."""
         plans = {offer["agent_id"]["value"]: offer.get("unavailability") for offer in offers}
-        is_news = any(id not in self.agents or self._plans.get(id) != plans[id] for id in plans)
+        has_changed = any(id not in self.agents or self._plans.get(id) != plans[id] for id in plans)
         self._plans |= plans
-        if is_news and not self._refused:
-            self.survey()
+        if has_changed and not self._refused:
+            self.list_nodes()
 
-    def survey(self) -> None:
-        with self._surveying:
+    def list_nodes(self) -> None:
+        with self._listing:
             began = time.thread_time()
             try:
-                self._survey()
+                self._read_list()
             except UnreachableError as error:
-                log.debug("no survey: %s", error)
+                log.debug("no list of nodes: %s", error)
             except RefusedError as error:
                 if not self._refused:
                     log.warning(
@@ -66,7 +66,7 @@ class Surveyor:
                 self._refused = True
             self._finished, self._took = time.monotonic(), time.thread_time() - began
 
-    def _survey(self) -> None:
+    def _read_list(self) -> None:
         answer = self._master.ask(self._session, "GET_AGENTS")
         agents = answer.get("get_agents", {}).get("agents", [])
         self._refused = False
@@ -76,11 +76,11 @@ class Surveyor:
             evolve(read_capacity(agent, self.roles, windows), isolated=isolated)
             for agent, isolated in zip(agents, self._isolation.of(agents), strict=True)
         )
-        self._post(Surveyed(tuple(capacities)))
+        self._post(NodesListed(tuple(capacities)))
 
     def warn_of_abandoned(self, name: str) -> None:
         """A state is found by how the master is spelt, so it is easy to start afresh by mistake."""
-        with self._surveying, suppress(UnreachableError, RefusedError):
+        with self._listing, suppress(UnreachableError, RefusedError):
             answer = self._master.ask(self._session, "GET_FRAMEWORKS")
             for each in answer.get("get_frameworks", {}).get("frameworks", []):
                 info = each["framework_info"]

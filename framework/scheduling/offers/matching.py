@@ -6,7 +6,7 @@ from random import Random
 from attrs import evolve, frozen
 
 from framework.model.app_parts.container import PersistentVolume
-from framework.model.offer import UNRESERVED, Lot, Offer, take, total
+from framework.model.offer import UNRESERVED, Offer, ResourceSlice, take, total
 from framework.model.resources import Ports, Resources
 from framework.scheduling.nodes import constraints
 from framework.scheduling.refusals import Reason, Refusal
@@ -22,8 +22,8 @@ SCALARS = (
 
 @frozen
 class Fit:
-    taken: tuple[Lot, ...]
-    left: tuple[Lot, ...]
+    taken: tuple[ResourceSlice, ...]
+    left: tuple[ResourceSlice, ...]
     ports: tuple[int | None, ...]
 
 
@@ -48,15 +48,15 @@ def is_enough(offered: Resources, wanted: Resources) -> bool:
 def fit(
     requirements: Requirements, offer: Offer, random: Random, reservation: str | None = None
 ) -> Fit | Refusals:
-    """Fit a task into the offer's open lots or, to relaunch an instance, into its reservation."""
-    usable = [lot for lot in offer.lots if _may_use(requirements, lot, reservation)]
+    """Fit a task into the offer's open slices or, to relaunch an instance, into its reservation."""
+    usable = [part for part in offer.slices if _may_use(requirements, part, reservation)]
     if not usable:
         return (_nothing_usable(requirements, offer),)
-    others = [lot for lot in offer.lots if not _may_use(requirements, lot, reservation)]
+    others = [part for part in offer.slices if not _may_use(requirements, part, reservation)]
     # Reserved resources first: nobody else can use them.
-    usable.sort(key=lambda lot: lot.role == UNRESERVED)
+    usable.sort(key=lambda part: part.role == UNRESERVED)
 
-    volumes: list[Lot] = []
+    volumes: list[ResourceSlice] = []
     for volume in requirements.volumes:
         carved = _carve(volume, usable, exists=reservation is not None)
         if carved is None:
@@ -65,8 +65,8 @@ def fit(
         volumes.append(carved[0])
         usable = carved[1]
 
-    plain = [lot for lot in usable if lot.disk is None and lot.volume is None]
-    others += [lot for lot in usable if lot.disk or lot.volume]
+    plain = [part for part in usable if part.disk is None and part.volume is None]
+    others += [part for part in usable if part.disk or part.volume]
     if missing := tuple(shortages(requirements.resources, total(plain))):
         return missing
     ports = _choose_ports(requirements.host_ports, plain, random)
@@ -76,57 +76,57 @@ def fit(
     return Fit((*taken, *volumes), (*left, *others), ports)
 
 
-def _may_use(requirements: Requirements, lot: Lot, reservation: str | None) -> bool:
-    if reservation or lot.reservation:
-        return lot.reservation == reservation
+def _may_use(requirements: Requirements, part: ResourceSlice, reservation: str | None) -> bool:
+    if reservation or part.reservation:
+        return part.reservation == reservation
     if requirements.volumes:
-        return lot.role == UNRESERVED  # what is reserved already cannot be reserved again
-    return lot.role in requirements.accepted_roles
+        return part.role == UNRESERVED  # what is reserved already cannot be reserved again
+    return part.role in requirements.accepted_roles
 
 
 def _nothing_usable(requirements: Requirements, offer: Offer) -> Refusal:
-    offered = ", ".join(sorted({lot.role for lot in offer.lots})) or "none"
+    offered = ", ".join(sorted({part.role for part in offer.slices})) or "none"
     accepted = ", ".join(sorted(requirements.accepted_roles)) or "none that this framework holds"
     return Refusal(Reason.ROLE, f"accepts resources of the roles {accepted}; offered {offered}")
 
 
 def _carve(
-    volume: PersistentVolume, lots: Sequence[Lot], *, exists: bool
-) -> tuple[Lot, list[Lot]] | None:
-    """The volume's own lot, and the lots that are left."""
-    for index, lot in enumerate(lots):
-        if lot.volume == volume.container_path if exists else _could_hold(lot, volume):
+    volume: PersistentVolume, slices: Sequence[ResourceSlice], *, exists: bool
+) -> tuple[ResourceSlice, list[ResourceSlice]] | None:
+    """The volume's own slice, and the slices that are left."""
+    for index, part in enumerate(slices):
+        if part.volume == volume.container_path if exists else _could_hold(part, volume):
             whole = exists or volume.type == "mount"  # a mount disk cannot be shared
-            size = lot.resources.disk if whole else volume.size_mib
-            (part,), rest = take([lot], Resources(disk=size))
-            left = [*lots[:index], *rest, *lots[index + 1 :]]
-            return evolve(part, volume=volume.container_path), left
+            size = part.resources.disk if whole else volume.size_mib
+            (own,), rest = take([part], Resources(disk=size))
+            left = [*slices[:index], *rest, *slices[index + 1 :]]
+            return evolve(own, volume=volume.container_path), left
     return None
 
 
-def _could_hold(lot: Lot, volume: PersistentVolume) -> bool:
-    if lot.resources.disk < volume.size_mib:
+def _could_hold(part: ResourceSlice, volume: PersistentVolume) -> bool:
+    if part.resources.disk < volume.size_mib:
         return False
-    if lot.disk is None:
+    if part.disk is None:
         return volume.type == "root"
-    small_enough = lot.resources.disk <= (volume.max_size_mib or lot.resources.disk)
-    well_placed = all(constraints.matches(rule, lot.disk.root) for rule in volume.constraints)
-    return lot.disk.type == volume.type and small_enough and well_placed
+    small_enough = part.resources.disk <= (volume.max_size_mib or part.resources.disk)
+    well_placed = all(constraints.matches(rule, part.disk.root) for rule in volume.constraints)
+    return part.disk.type == volume.type and small_enough and well_placed
 
 
 def _choose_ports(
-    wanted: Sequence[int | None], lots: Sequence[Lot], random: Random
+    wanted: Sequence[int | None], slices: Sequence[ResourceSlice], random: Random
 ) -> tuple[int | None, ...] | Refusal:
     if not wanted:
         return ()
     exact = {port for port in wanted if port}
-    if missing := sorted(p for p in exact if not any(p in lot.ports for lot in lots)):
+    if missing := sorted(p for p in exact if not any(p in part.ports for part in slices)):
         message = f"needs port {', '.join(map(str, missing))}, which is not offered"
         return Refusal(Reason.PORTS, message, len(exact), len(exact) - len(missing))
-    need, have = len(exact) + wanted.count(0), sum(len(lot.ports) for lot in lots)
+    need, have = len(exact) + wanted.count(0), sum(len(part.ports) for part in slices)
     if need > have:
         return Refusal(Reason.PORTS, f"needs {need} ports, offered {have}", need, have)
     # Not the lowest: the port that a task has just left may still have its clients.
-    offered = Ports(tuple(span for lot in lots for span in lot.ports.ranges))
+    offered = Ports(tuple(span for part in slices for span in part.ports.ranges))
     free = (port for port in offered.after(random.randrange(have - need + 1)) if port not in exact)
     return tuple(next(free) if port == 0 else port for port in wanted)

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from attrs import evolve
 
 from framework.model.deployment import Release
-from framework.model.offer import Lot, Offer
+from framework.model.offer import Offer, ResourceSlice
 from framework.model.task import Reservation, Task, TaskState
 from framework.scheduling.state import State
 from framework.scheduling.state.view import View
@@ -61,16 +61,16 @@ def release_all(state: State, owner: str) -> None:
         release(state, reservation.id)
 
 
-def to_undo(state: State, offer: Offer) -> tuple[Lot, ...]:
-    """The offer's released lots. Their record stays a while, in case the undoing is lost."""
-    lots = []
-    for lot in offer.lots:
-        reservation = state.reservations.get(lot.reservation or "")
+def to_undo(state: State, offer: Offer) -> tuple[ResourceSlice, ...]:
+    """The offer's released slices. Their record stays a while, in case the undoing is lost."""
+    slices = []
+    for part in offer.slices:
+        reservation = state.reservations.get(part.reservation or "")
         if reservation and reservation.released_at is not None:
             undone = evolve(reservation, confirmed=False, released_at=state.now)
             state.reservations[reservation.id] = undone
-            lots.append(lot)
-    return tuple(lots)
+            slices.append(part)
+    return tuple(slices)
 
 
 def roles_with_leftovers(state: State) -> set[str]:

@@ -13,7 +13,7 @@ from attrs import evolve
 from framework.model.app_parts.constraint import Constraint
 from framework.model.deployment import Release
 from framework.model.node import Capacity
-from framework.model.offer import Lot, Offer
+from framework.model.offer import Offer, ResourceSlice
 from framework.model.task import Move, Reservation, Task
 from framework.scheduling.actions import Placement
 from framework.scheduling.events import Timer
@@ -137,7 +137,9 @@ class Draft:
 
     # Decisions
 
-    def launch(self, placement: Placement, offers: NodeOffers, left: tuple[Lot, ...]) -> None:
+    def launch(
+        self, placement: Placement, offers: NodeOffers, left: tuple[ResourceSlice, ...]
+    ) -> None:
         """`left` is what remains of `offers`."""
         task, node = placement.task, placement.task.node
         self._decisions.append(placement)

@@ -120,7 +120,7 @@ def _refused(
     for offers in in_hand:
         known = pending.latest.get(offers.offer.node.id)
         if known is None or known.offer is not offers.offer:
-            own = next((e.reservation for e in offers.offer.lots if e.reservation in idle), None)
+            own = next((e.reservation for e in offers.offer.slices if e.reservation in idle), None)
             fit = matching.fit(pending.requirements, offers.offer, random, own)
             if refusals := _reasons(chain, offers, fit, has_its_volumes=own is not None):
                 yield RefusedOffer(offers.offer, refusals, draft.now)

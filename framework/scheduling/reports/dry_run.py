@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from framework.model.app import App
 from framework.model.deployment import Release
 from framework.model.node import Node
-from framework.model.offer import UNRESERVED, Lot, Offer
+from framework.model.offer import UNRESERVED, Offer, ResourceSlice
 from framework.model.resources import Ports
 from framework.model.task import Reservation, Task
 from framework.scheduling.placement import rounds
@@ -90,7 +90,8 @@ class _WhatIf(Draft):
         book, capacities = OfferBook(), self.state.nodes.capacities
         offering = (each for each in capacities.values() if each.offers)
         book.add(
-            (Offer("", e.node, (Lot(e.free, EVERY_PORT),), role) for e in offering), capacities
+            (Offer("", e.node, (ResourceSlice(e.free, EVERY_PORT),), role) for e in offering),
+            capacities,
         )
         return book.draft(role)
 

@@ -28,10 +28,10 @@ class FreeResources(NamedTuple):
     def offered(cls, offer: Offer, capacity: Capacity | None) -> "FreeResources":
         """An offer may hold only some of the free GPUs: the rest can be on offer to others."""
         cpus, mem, gpus = 0.0, 0.0, 0
-        for lot in offer.lots:
-            gpus += lot.resources.gpus
-            if lot.reservation is None:
-                cpus, mem = cpus + lot.resources.cpus, mem + lot.resources.mem
+        for part in offer.slices:
+            gpus += part.resources.gpus
+            if part.reservation is None:
+                cpus, mem = cpus + part.resources.cpus, mem + part.resources.mem
         if capacity and capacity.total.gpus:
             gpus = max(gpus, capacity.total.gpus - capacity.used.gpus)
         elif not gpus:
@@ -133,7 +133,7 @@ class OfferBook:
             index = self._by_role[offer.role]
             ids: tuple[str, ...] = (offer.id,)
             if earlier := index.get(offer.node.id):
-                offer = evolve(offer, lots=earlier.offer.lots + offer.lots)
+                offer = evolve(offer, slices=earlier.offer.slices + offer.slices)
                 ids = earlier.offer_ids + ids
             free = FreeResources.offered(offer, capacities.get(offer.node.id))
             index.put(NodeOffers(offer, ids, free))

@@ -2,7 +2,7 @@
 
 from attrs import evolve, frozen
 
-from executor.protocol.messages import Answer, Claim, FromWorker, Marker, Report
+from executor.protocol.messages import Answer, FromWorker, LeaseRequest, Marker, Report
 from executor.protocol.video_work import Outcome, Progress
 from framework.model.task import Task, TaskState
 from framework.model.work import Work
@@ -73,7 +73,7 @@ def on_message(state: State, message: FromWorker) -> None:
     if isinstance(message, Marker):
         first = leases.first_marker(task.id, message.marker)
         state.actions.append(Tell(task, Answer(message.number, first)))
-    elif isinstance(message, Claim):
+    elif isinstance(message, LeaseRequest):
         unit = leases.lease(task.id, message.units)
         state.actions.append(Tell(task, Answer(message.number, unit)))
     elif isinstance(message, Report):

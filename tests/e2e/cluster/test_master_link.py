@@ -19,7 +19,7 @@ from framework.clusters.mesos import sandbox
 from framework.clusters.mesos.driver import Driver
 from framework.clusters.mesos.isolation import Isolation
 from framework.clusters.mesos.master import Access, Master
-from framework.clusters.mesos.node_capacity import Surveyor
+from framework.clusters.mesos.node_capacity import NodeLister
 from tests.support.relay import Relay
 from tests.support.running import run, write
 from tests.support.waiting import free_port, until
@@ -122,9 +122,9 @@ def login_page():
         server.shutdown()
 
 
-def test_a_proxys_own_page_costs_one_survey_and_not_the_scheduler(login_page):
+def test_a_proxys_own_page_costs_one_list_of_nodes_and_not_the_scheduler(login_page):
     posted = []
-    Surveyor(login_page, posted.append, {"*"}, Isolation(login_page, None)).survey()
+    NodeLister(login_page, posted.append, {"*"}, Isolation(login_page, None)).list_nodes()
     assert posted == []
 
 

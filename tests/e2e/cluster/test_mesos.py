@@ -65,7 +65,7 @@ def test_each_kind_of_task_lands_on_its_kind_of_agent_with_its_kind_of_executor(
         assert [task["agent_id"]["value"]] == mesos.agent_ids(task["name"])
         gpus = [each["scalar"]["value"] for each in task["resources"] if each["name"] == "gpus"]
         assert gpus == ([1] if task["name"] == "gpu" else [])
-        assert ("executor_id" in task) == bool(gpus)  # with no isolator, ours claims the cards
+        assert ("executor_id" in task) == bool(gpus)  # with no isolator, ours locks the cards
     assert until(lambda: declined(framework)) == ["InsufficientGpus"]
 
 

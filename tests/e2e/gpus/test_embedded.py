@@ -77,7 +77,7 @@ def test_work_that_must_be_bound_and_never_can_be_ends_with_the_cause(tmp_path):
     assert done.returncode == 0 and f"are {GENERIC} (" in done.stderr.splitlines()[-1]
 
 
-def test_a_video_worker_decodes_on_the_card_that_it_claimed(whole_driver, tmp_path):
+def test_a_video_worker_decodes_on_the_card_that_it_locked(whole_driver, tmp_path):
     video = {"inputs": [str(clips.clip(tmp_path / "a.mp4"))], "output": str(tmp_path / "out")}
     app = write(tmp_path / "app", {"id": "/v", "cpus": 0.5, "gpus": 1, "video": video})
     node = whole_driver(cards="lg") | {"CUDA_VISIBLE_DEVICES": "0,1"}

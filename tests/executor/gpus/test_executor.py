@@ -1,4 +1,4 @@
-"""Real executors claiming and watching cards, through the real nvidia-ml-py."""
+"""Real executors locking and watching cards, through the real nvidia-ml-py."""
 
 import os
 import signal

@@ -62,3 +62,9 @@ def test_a_burst_of_warnings_keeps_the_first_and_counts_what_does_not_fit():
         coordinator.report_if_due(now)
     kept = [*map(str, range(5)), *map(str, range(25, 40))]
     assert told == [*kept, "and 20 more, in its stderr"] and list(leases.warnings["me"]) == kept
+
+
+def test_a_worker_of_the_first_release_is_understood():
+    sent = b'{"task_id": "t", "number": 1, "units": ["a"], "type": "Claim"}'
+    request = messages.LeaseRequest("t", 1, ("a",))
+    assert (messages.decode_from_worker(sent), messages.encode(request)) == (request, sent)

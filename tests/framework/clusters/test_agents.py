@@ -102,7 +102,7 @@ def test_an_agent_that_is_slow_to_give_a_dead_executors_last_words_holds_up_no_e
     cluster, posted = MesosCluster(access_of(entry), Identity()), queue.SimpleQueue()
     cluster.start(None, lambda event: isinstance(event, Status) and posted.put(event))
     cluster._master.find()
-    cluster._surveyor.agents = {"a": entry}
+    cluster._lister.agents = {"a": entry}
     dead = {"state": "TASK_FAILED", "reason": "REASON_EXECUTOR_TERMINATED", "uuid": "u"}
     for id, status in (("dead", dead), ("other", {"state": "TASK_RUNNING"})):
         cluster.statusUpdate(None, {"task_id": {"value": id}, "agent_id": {"value": "a"}, **status})

@@ -58,7 +58,9 @@ class StrictWorld(World):
     def check_launch(self, placement, offered):
         app, task = placement.app, placement.task
         ports = [port for port in task.ports if port]
-        assert books_of(placement.lots) == books(app.resources, ports), "not what the app asked for"
+        assert books_of(placement.slices) == books(app.resources, ports), (
+            "not what the app asked for"
+        )
         assert len(set(ports)) == len(app.ports)
         behavior = app.labels.get(BEHAVIOR_LABEL, self.settings.app_behavior)
         if app.resources.gpus or "PREEMPTIBLE" in app.labels:
@@ -154,8 +156,8 @@ class Cluster(RuleBasedStateMachine):
         self.world.rescind(pick(self.world.offers, index))
 
     @rule()
-    def survey(self):
-        self.world.survey()
+    def list_nodes(self):
+        self.world.list_nodes()
 
     @precondition(lambda self: self.world.in_flight)
     @rule(count=st.integers(1, 5))

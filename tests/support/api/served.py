@@ -16,7 +16,7 @@ from framework.clusters.cluster import Excerpt
 from framework.clusters.local.machine import Share
 from framework.definitions import Context
 from framework.model.node import Capacity, Node
-from framework.model.offer import Lot
+from framework.model.offer import ResourceSlice
 from framework.model.resources import Ports, Resources
 from framework.model.task import TaskState
 from framework.scheduling import actions, events
@@ -28,7 +28,7 @@ from tests.support.waiting import until
 
 def share(name, **resources):
     node = Node(f"{name}-id", name, {"rack": "r1"})
-    return Share(node, Lot(Resources(disk=1000, **resources), Ports(((31000, 32000),))))
+    return Share(node, ResourceSlice(Resources(disk=1000, **resources), Ports(((31000, 32000),))))
 
 
 NODES = (share("cpu-1", cpus=8, mem=8192), share("gpu-1", cpus=4, mem=4096, gpus=1))
@@ -55,9 +55,13 @@ class Pretence:
             self.connect()
 
     def connect(self):
-        self.post(events.Surveyed(tuple(Capacity(n.node, n.lot.resources) for n in self._nodes)))
+        self.post(
+            events.NodesListed(tuple(Capacity(n.node, n.slice.resources) for n in self._nodes))
+        )
         self.post(events.Connected("framework-1", "master:5050"))
-        self.post(events.Offered(tuple(self._allocator.offer(n.node, n.lot) for n in self._nodes)))
+        self.post(
+            events.Offered(tuple(self._allocator.offer(n.node, n.slice) for n in self._nodes))
+        )
 
     def act(self, action):
         match action:

@@ -7,7 +7,7 @@ from executor.protocol.messages import Report, Usage
 from executor.protocol.video_work import Progress
 from framework.clusters.local.machine import Share
 from framework.model.node import Node
-from framework.model.offer import Lot
+from framework.model.offer import ResourceSlice
 from framework.model.resources import Ports, Resources
 from framework.model.task import TaskState
 from framework.scheduling.events import WorkerSaid
@@ -16,7 +16,9 @@ from tests.support.api.served import app, job
 
 def node(name, cpus=8, gib=32, gpus=0, **attributes):
     resources = Resources(cpus, gib * 1024, 100_000, gpus)
-    return Share(Node(f"{name}-id", name, attributes), Lot(resources, Ports(((31000, 32000),))))
+    return Share(
+        Node(f"{name}-id", name, attributes), ResourceSlice(resources, Ports(((31000, 32000),)))
+    )
 
 
 def tasks_of(api, id):

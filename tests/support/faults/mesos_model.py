@@ -8,7 +8,7 @@ import itertools
 from collections import deque
 
 from framework.model.node import Capacity, Node
-from framework.model.offer import Lot, Offer
+from framework.model.offer import Offer, ResourceSlice
 from framework.model.resources import Resources
 from framework.model.task import TaskState
 from framework.scheduling import events
@@ -52,7 +52,7 @@ class Mesos:
         self.hang_up()
         self.framework = framework_id or f"framework-{next(self._numbers)}"
         self.is_subscribed = True
-        self.survey()
+        self.list_nodes()
         self._send(events.Connected(self.framework))
 
     def hang_up(self):
@@ -80,18 +80,18 @@ class Mesos:
     def _used(self, agent):
         return sum(at is agent and not state.ended for at, state in self.known.values())
 
-    def survey(self):
+    def list_nodes(self):
         whole = Resources(SLOTS, 1024)
         capacities = (Capacity(a.node, whole, Resources(self._used(a))) for a in self._registered())
-        self._send(events.Surveyed(tuple(capacities)))
+        self._send(events.NodesListed(tuple(capacities)))
 
     def allocate(self, now):
         for agent in self._registered() if self.is_subscribed and not self._suppressed else ():
             if agent not in self._offers.values() and self._declined.get(agent, 0) <= now:
                 id = f"offer-{next(self._numbers)}"
                 self._offers[id] = agent
-                lot = Lot(Resources(SLOTS - self._used(agent), 1024))
-                self._send(events.Offered((Offer(id, agent.node, (lot,)),)))
+                part = ResourceSlice(Resources(SLOTS - self._used(agent), 1024))
+                self._send(events.Offered((Offer(id, agent.node, (part,)),)))
 
     def give_up_on_silent_agents(self, now):
         for agent in self.agents.values():

@@ -225,7 +225,7 @@ class Run:
 
     def wait(self, seconds=None):
         end = self.now + (seconds or self.random.choice((2, 2, 40, 100, 700)))
-        self.mesos.survey()
+        self.mesos.list_nodes()
         while self.now < end:
             self.flow()
             alarm = self.host and self.host.alarm

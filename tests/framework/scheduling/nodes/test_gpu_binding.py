@@ -76,10 +76,10 @@ def test_video_that_may_fall_back_does_so_when_the_only_card_is_unwell():
 def test_under_the_isolator_one_unwell_card_closes_the_node_to_gpu_tasks():
     world = World()
     world.add_node("n", gpus=4)
-    (survey,) = world.in_flight
+    (listed,) = world.in_flight
     world.in_flight.clear()
-    world.survey = lambda: None
-    world.send(events.Surveyed((evolve(survey.capacities[0], isolated=True),)))
+    world.list_nodes = lambda: None
+    world.send(events.NodesListed((evolve(listed.capacities[0], isolated=True),)))
     world.deploy(app(gpus=1, **VIDEO))
     world.settle(start=False)
     assert world.launched[0].gpus == Request(1, 4, Devices(Binding.ISOLATED))

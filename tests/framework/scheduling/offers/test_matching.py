@@ -6,7 +6,7 @@ import pytest
 
 from framework.model.app_parts.network import Port
 from framework.model.node import Node
-from framework.model.offer import Lot, Offer
+from framework.model.offer import Offer, ResourceSlice
 from framework.model.resources import Ports, Resources
 from framework.scheduling.offers import matching
 from framework.scheduling.refusals import Reason
@@ -41,13 +41,16 @@ def test_a_required_port_is_given_once_on_each_node(world):
     ],
 )
 def test_reserved_resources_are_used_first_and_only_if_accepted(accepted, taken):
-    lots = (Lot(Resources(cpus=2), Ports()), Lot(Resources(cpus=1), role="web"))
+    slices = (
+        ResourceSlice(Resources(cpus=2), Ports()),
+        ResourceSlice(Resources(cpus=1), role="web"),
+    )
     requirements = Requirements(Resources(cpus=1.5), "web", frozenset(accepted))
-    fit = matching.fit(requirements, Offer("o", Node("n", "n"), lots, "web"), Random(0))
+    fit = matching.fit(requirements, Offer("o", Node("n", "n"), slices, "web"), Random(0))
     if isinstance(taken, Reason):
         assert fit[0].reason is taken
     else:
-        assert [(lot.role, lot.resources.cpus) for lot in fit.taken] == taken
+        assert [(part.role, part.resources.cpus) for part in fit.taken] == taken
 
 
 def test_an_app_that_accepts_only_foreign_roles_waits_and_says_so(world):

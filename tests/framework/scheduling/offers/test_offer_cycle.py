@@ -13,7 +13,7 @@ def test_offers_are_asked_for_again_when_another_framework_takes_the_last_gpu(wo
     world.settle()
     world.log.clear()
     taken = Capacity(world.nodes["gpu"], Resources(8, 8192, 0, 1), Resources(gpus=1))
-    world.send(events.Surveyed((taken,)))
+    world.send(events.NodesListed((taken,)))
     assert world.log == [actions.Revive(frozenset("*"))]
 
 

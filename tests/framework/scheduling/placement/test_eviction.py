@@ -145,12 +145,12 @@ def test_a_task_that_cannot_fit_does_not_take_the_node_that_another_has_cleared(
     assert world.alive("/small")
 
 
-def test_a_survey_that_shows_an_eviction_to_be_enough_starts_it(world):
+def test_a_list_of_nodes_that_shows_an_eviction_to_be_enough_starts_it(world):
     world.add_node("gpu", cpus=4, gpus=1)
     run(world, app("/borrower", cpus=2, upgrade=AT_ONCE, labels=PREEMPTIBLE))
     world.deploy(app("/train", cpus=4, gpus=1))
     shared = Capacity(world.nodes["gpu"], Resources(4, 8192, 1024, 1), Resources(4, 256))
-    world.send(events.Surveyed((shared,)))
+    world.send(events.NodesListed((shared,)))
     world.allocate()
     world.wait(5)
     assert not world.doomed

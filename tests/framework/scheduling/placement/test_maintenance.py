@@ -2,7 +2,7 @@
 
 import math
 
-from framework.model.offer import Lot, Offer
+from framework.model.offer import Offer, ResourceSlice
 from framework.model.resources import Resources
 from framework.scheduling import events
 from tests.support.world import PREEMPTIBLE, WITH_DATA, app, reserve, run, why
@@ -45,11 +45,11 @@ def test_not_even_its_own_volumes_bring_a_task_to_a_node_that_closes(world):
     world.deploy(app(container=WITH_DATA))
     world.deliver()
     world.connected = False  # the model of Mesos knows no reservations
-    lots = (
-        Lot(Resources(1, 128), reservation=kept.id),
-        Lot(Resources(disk=10), reservation=kept.id, volume="data"),
+    slices = (
+        ResourceSlice(Resources(1, 128), reservation=kept.id),
+        ResourceSlice(Resources(disk=10), reservation=kept.id, volume="data"),
     )
-    offer = Offer("o", world.nodes["a"], lots, "*")
+    offer = Offer("o", world.nodes["a"], slices, "*")
     world.wait(1)
     world.send(events.Offered((offer,)))
     world.wait(2)

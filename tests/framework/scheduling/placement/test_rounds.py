@@ -5,7 +5,7 @@ import pytest
 from framework.clusters.allocator import Allocator
 from framework.model.app_parts.constraint import Constraint, Operator
 from framework.model.node import Capacity, Node
-from framework.model.offer import Lot
+from framework.model.offer import ResourceSlice
 from framework.model.resources import Resources
 from framework.model.task import TaskState
 from framework.scheduling import events
@@ -82,9 +82,9 @@ def test_labels_choose_the_pool_and_the_kind_of_gpu(world, labels, host):
 def test_an_exclusive_cluster_is_counted_right_when_a_gpu_is_reused_before_the_end_is_heard():
     world = World(connect=False, exclusive=True)
     node, whole, allocator = Node("n", "n"), Resources(4, 1024, 0, 1), Allocator("*")
-    world.send(events.Surveyed((Capacity(node, whole),)), events.Connected("framework"))
+    world.send(events.NodesListed((Capacity(node, whole),)), events.Connected("framework"))
     world.deploy(app("/first", gpus=1), app("/second", gpus=1))
-    world.send(events.Offered((allocator.offer(node, Lot(whole)),)))
+    world.send(events.Offered((allocator.offer(node, ResourceSlice(whole)),)))
     (first,) = world.state.tasks.values()
     world.send(events.Offered((allocator.freed(first),)))
     world.send(events.Status(first.id, TaskState.FAILED))
@@ -92,8 +92,8 @@ def test_an_exclusive_cluster_is_counted_right_when_a_gpu_is_reused_before_the_e
 
     world.crash()
     (second,) = world.state.tasks.values()
-    world.send(events.Surveyed((Capacity(node, whole),)), events.Connected("framework"))
-    world.send(events.Offered((allocator.offer(node, Lot(whole)),)))
+    world.send(events.NodesListed((Capacity(node, whole),)), events.Connected("framework"))
+    world.send(events.Offered((allocator.offer(node, ResourceSlice(whole)),)))
     world.send(events.Status(second.id, TaskState.UNKNOWN))
     assert world.state.nodes.capacities["n"].used == Resources(1, 128, 0, 1)
 
@@ -104,5 +104,5 @@ def test_the_refusals_of_a_node_that_has_gone_are_forgotten(world):
     world.deploy(app(cpus=1000))
     world.settle()
     assert set(world.state.queue["/a"].latest) == {"stays", "goes"}
-    world.send(events.Surveyed((world.state.nodes.capacities["stays"],)))
+    world.send(events.NodesListed((world.state.nodes.capacities["stays"],)))
     assert set(world.state.queue["/a"].latest) == {"stays"}

@@ -35,7 +35,7 @@ def test_a_preview_knows_of_unwell_cards(world):
     assert not foreseen.nodes and "GPU-1 is lost" in foreseen.explanation.reason
 
 
-def test_with_no_survey_a_preview_does_not_say_never():
+def test_with_no_list_of_nodes_a_preview_does_not_say_never():
     world = World(connect=False)
     world.send(events.Connected("framework"))
     (foreseen,) = preview(world.state, [app()])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from executor.protocol.messages import Claim, Ending, Marker, Report
+from executor.protocol.messages import Ending, LeaseRequest, Marker, Report
 from executor.protocol.video_spec import VideoSpec
 from executor.protocol.video_work import Outcome, Progress, Summary
 from framework.model.task import TaskState
@@ -45,12 +45,12 @@ def test_finished_work_is_not_launched_again(world):
 
 def test_a_unit_has_one_holder_until_that_worker_ends(world):
     first, second = workers(world, instances=2)
-    assert ask(world, Claim(first, 0, ("x", "y"))) == "x"
-    assert ask(world, Claim(first, 0, ("x", "y"))) == "x"
-    assert ask(world, Claim(second, 0, ("x", "y"))) == "y"
-    assert ask(world, Claim(second, 1, ("x",))) is None
+    assert ask(world, LeaseRequest(first, 0, ("x", "y"))) == "x"
+    assert ask(world, LeaseRequest(first, 0, ("x", "y"))) == "x"
+    assert ask(world, LeaseRequest(second, 0, ("x", "y"))) == "y"
+    assert ask(world, LeaseRequest(second, 1, ("x",))) is None
     world.tell(first, TaskState.FAILED)
-    assert ask(world, Claim(second, 2, ("x",))) == "x"
+    assert ask(world, LeaseRequest(second, 2, ("x",))) == "x"
 
 
 def test_a_restarted_scheduler_learns_the_leases_from_reports(world):
@@ -58,7 +58,7 @@ def test_a_restarted_scheduler_learns_the_leases_from_reports(world):
     world.crash()
     world.connect()
     world.send(events.WorkerSaid(Report(first, Progress(), ("x",))))
-    assert ask(world, Claim(second, 0, ("x", "y"))) == "y"
+    assert ask(world, LeaseRequest(second, 0, ("x", "y"))) == "y"
 
 
 def test_every_worker_is_told_the_first_marker(world):
