@@ -6,6 +6,7 @@ from executor.gpus.declaration import disagreements, in_force, read_declaration
 from executor.gpus.doctor import mesos_needs
 from executor.gpus.doctor.host import Host
 from executor.protocol.gpus import VISIBLE_DEVICES
+from executor.protocol.mesos.needs import PULL_TIMEOUT
 
 ISOLATION = "cgroups/cpu,cgroups/mem,cgroups/devices,filesystem/linux,docker/runtime,gpu/nvidia"
 
@@ -35,7 +36,7 @@ def agent_flags(host: Host, pool: str | None) -> AgentFlags:
             flags = {
                 "isolation": ISOLATION,
                 "image_providers": "docker",
-                "executor_registration_timeout": mesos_needs.PULL_TIMEOUT,
+                "executor_registration_timeout": PULL_TIMEOUT,
                 "nvidia_gpu_devices": positions,
             }
             if mesos_needs.why_clusterd(host):

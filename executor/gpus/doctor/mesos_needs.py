@@ -3,12 +3,10 @@
 import shlex
 
 from executor.gpus.doctor.host import Host
+from executor.protocol.mesos.needs import LEAST_MESOS, MANIFESTS
 from executor.protocol.verdicts import Check, ok, skipped, warning
 
-LEAST_MESOS = (1, 9)  # the first with the call UPDATE_FRAMEWORK
 CLUSTERD = "Clusterd 1.11.0-0.5.1 or later"
-PULL_TIMEOUT = "10mins"  # as long as the scheduler waits for a task to start
-MANIFESTS = "an image needs Docker's manifest, as neither Mesos nor Clusterd pulls an OCI one"
 NO_AGENT = "matters only on an agent with a GPU"
 
 

@@ -4,9 +4,9 @@ import re
 import socket
 from collections.abc import Iterator
 
-from executor.gpus.doctor.mesos_needs import LEAST_MESOS, MANIFESTS, PULL_TIMEOUT
 from executor.protocol.gpus import Inventory
 from executor.protocol.mesos.bundled import parse_duration
+from executor.protocol.mesos.needs import LEAST_MESOS, MANIFESTS, PULL_TIMEOUT
 from executor.protocol.mesos.transport import RefusedError, UnreachableError
 from executor.protocol.recordio import Json
 from executor.protocol.verdicts import Check, failed, ok, skipped, warning
