@@ -31,14 +31,17 @@ class DamageCheck:
         self.position = 0  # of the furthest of them, in bytes
         self._container, self._stream, self._index = container, stream, stream.index
         self._may_be_joined = may_jump(container)
+        self._promises_time = container.format.name.startswith(("matroska", "flv", "avi"))
         self._torn: int | None = None
         self._ends: dict[int, int] = {}  # of each stream, in its own time base
 
     def note(self, packet: "av.Packet[Any]") -> None:
         """Every stream's, in order."""
-        pts, index, ends = packet.pts, packet.stream_index, self._ends
-        if (start := packet.dts if pts is None else pts) is not None:
-            ends[index] = max(ends.get(index, start), start + (packet.duration or 0))
+        index = packet.stream_index
+        if self._promises_time:
+            pts, ends = packet.pts, self._ends
+            if (start := packet.dts if pts is None else pts) is not None:
+                ends[index] = max(ends.get(index, start), start + (packet.duration or 0))
         if index != self._index:
             return
         # Where two transport streams are joined, the packet before the joint looks cut.
@@ -48,7 +51,8 @@ class DamageCheck:
             self._torn = None
         if packet.is_corrupt and self._torn is None:
             self._torn = self.count
-        self.position = max(self.position, packet.pos or 0)
+        if (position := packet.pos or 0) > self.position:
+            self.position = position
         self.count += 1
 
     def conclude(self) -> None:
@@ -66,7 +70,7 @@ class DamageCheck:
         elif name == "mpegts":
             if all(size % each and (size - self.position) % each for each in _TS_PACKET_SIZES):
                 return "it ends in the middle of a transport packet"
-        elif name.startswith(("matroska", "flv", "avi")) and self._ends:
+        elif self._ends:
             return self._missing_time()
         return None
 

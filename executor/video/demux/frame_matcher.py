@@ -2,18 +2,31 @@
 
 from collections import deque
 
+from attrs import define
+
 from executor.video.demux.timeline import Clock, Feed, Frame
 
 _STAMPS_REMEMBERED = 256  # far more than a decoder holds back
+_MOST_REORDERED = 16
+
+
+@define
+class _Unplanned:
+    pts: int | None
+    duration: int
+    keyframe: bool
+    may_be_late: bool
+    has_come: bool = False
 
 
 class FrameMatcher:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._planned: deque[Frame] = deque()
-        self._unplanned: dict[int, tuple[int | None, int, bool]] = {}
+        self._unplanned: dict[int, _Unplanned] = {}
         self._hidden: set[int] = set()
         self._surprises = 0
+        self._last_start = -1  # the stamp of a picture that no earlier packet's can follow
 
     @property
     def surprises(self) -> int:
@@ -26,8 +39,9 @@ class FrameMatcher:
             if coded.hidden:
                 self._hidden.add(coded.stamp)
             elif feed.frames is None:
-                self._hidden.discard(coded.stamp)
-                self._unplanned[coded.stamp] = (coded.pts, coded.duration, coded.keyframe)
+                self._unplanned[coded.stamp] = _Unplanned(
+                    coded.pts, coded.duration, coded.keyframe, coded.may_be_late
+                )
                 if len(self._unplanned) > _STAMPS_REMEMBERED:
                     del self._unplanned[next(iter(self._unplanned))]
 
@@ -46,5 +60,18 @@ class FrameMatcher:
         elif planned or not self._unplanned:
             self._surprises += 1
             return None
-        duration = next(reversed(self._unplanned.values()))[1]
-        return self._clock.tick(*self._unplanned.get(stamp, (None, duration, False)))
+        return self._tick(stamp)
+
+    def _tick(self, stamp: int) -> Frame:
+        own = self._unplanned.get(stamp)
+        if own is None:
+            return self._clock.tick(None, next(reversed(self._unplanned.values())).duration, False)
+        if own.keyframe or self._last_start < 0:
+            self._last_start = stamp
+        if own.may_be_late:  # it takes the earliest time of the pictures that it has overtaken
+            for earlier in range(max(self._last_start, stamp - _MOST_REORDERED), stamp):
+                other = self._unplanned.get(earlier)
+                if other and not other.has_come and (other.pts or 0) < (own.pts or 0):
+                    own.pts, other.pts = other.pts, own.pts
+        own.has_come = True
+        return self._clock.tick(own.pts, own.duration, own.keyframe)

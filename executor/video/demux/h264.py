@@ -1,21 +1,26 @@
 """Just enough of H.264's syntax to tell, without decoding, what a packet is needed for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 
-from attrs import define
+from attrs import frozen
 
-from executor.video.demux.headers import BadHeaderError, Bits, h264_record, h264_sequence
+from executor.video.demux.headers import BadHeaderError, h264_record, h264_sequence, payload_of
+from executor.video.demux.nal_units import (
+    H264_SLICES,
+    START_CODE,
+    split_at_lengths,
+    split_at_start_codes,
+)
 from executor.video.engines.contract import Source
 
 _IDR, _SPS, _PPS = 5, 7, 8
-_SLICES = (1, 2, _IDR)
 _HEADER_BYTES = 48
 _B, _I, _SI = 1, 2, 4
-_START = b"\0\0\1"
 
 
-@define
+@frozen
 class Coding:
     """What a packet's first slice says."""
 
@@ -42,24 +47,19 @@ class Inspector:
 
     def inspect(self, data: memoryview) -> Coding | None:
         """None if the packet holds no slice that makes sense."""
-        kinds = set()
-        with suppress(IndexError, BadHeaderError):
+        kinds: tuple[int, ...] = ()
+        try:
             for unit in _units(data, self.length_size):
-                kind = unit[0] & 31
-                if kind in (_SPS, _PPS):
-                    kinds.add(kind)
+                if unit[0] in H264_SLICES:
+                    # The usual slice starts at macroblock 0, and has its type in the same byte.
+                    start = unit[: 2 if unit[1] & 0x80 else 9].tobytes()
+                    whole = _SPS in kinds and _PPS in kinds and len(self._parameters) == 2
+                    return _coding(start, bool(kinds), whole)
+                if (kind := unit[0] & 31) in (_SPS, _PPS):
+                    kinds += (kind,)
                     self._parameters[kind, self._read_parameters(bytes(unit))] = bytes(unit)
-                elif kind in _SLICES:
-                    bits = Bits(bytes(unit[:9]), 1)
-                    bits.number()
-                    slice_type = bits.number() % 5
-                    return Coding(
-                        idr=kind == _IDR,
-                        intra=slice_type in (_I, _SI),
-                        bidirectional=slice_type == _B,
-                        needed_later=bool(unit[0] & 0x60 or kinds),
-                        has_parameters=len(kinds) == 2 == len(self._parameters),
-                    )
+        except (IndexError, BadHeaderError):
+            pass
         return None
 
     def parameters(self) -> bytes:
@@ -69,21 +69,20 @@ class Inspector:
     def stub(self, data: bytes) -> bytes:
         """The packet, cut off after its first slice's header. It decodes to a frame in no time."""
         units: list[bytes] = []
-        with suppress(IndexError):
-            for unit in map(bytes, _units(data, self.length_size)):
-                if unit[0] & 31 in _SLICES:
-                    return self._framed([*units, unit[:_HEADER_BYTES]])
-                units.append(unit)
+        for unit in _units(data, self.length_size):
+            if unit[0] in H264_SLICES:
+                return self._framed([*units, bytes(unit[:_HEADER_BYTES])])
+            units.append(bytes(unit))
         return b""
 
     def _framed(self, units: Iterable[bytes]) -> bytes:
         size = self.length_size
-        return b"".join((len(u).to_bytes(size) if size else b"\0" + _START) + u for u in units)
+        return b"".join((len(u).to_bytes(size) if size else b"\0" + START_CODE) + u for u in units)
 
     def _read_parameters(self, unit: bytes) -> int:
         """Returns the set's id."""
         if unit[0] & 31 != _SPS:
-            return Bits(unit[:8], 1).number(255)
+            return payload_of(unit[1:8]).number(255)
         if unit != self._last_sequence[0]:
             number, sequence = h264_sequence(unit, self._source)
             self.may_hold_fields |= sequence.interlaced
@@ -91,21 +90,21 @@ class Inspector:
         return self._last_sequence[1]
 
 
-def _units(data: bytes | memoryview, length_size: int) -> Iterator[bytes | memoryview]:
+@lru_cache(maxsize=1024)
+def _coding(start: bytes, follows_parameters: bool, follows_all_parameters: bool) -> Coding:
+    bits = payload_of(start[1:])
+    bits.number()  # first_mb_in_slice
+    slice_type = bits.number() % 5
+    return Coding(
+        idr=start[0] & 31 == _IDR,
+        intra=slice_type in (_I, _SI),
+        bidirectional=slice_type == _B,
+        needed_later=bool(start[0] & 0x60) or follows_parameters,
+        has_parameters=follows_all_parameters,
+    )
+
+
+def _units(data: bytes | memoryview, length_size: int) -> list[memoryview]:
     if length_size:
-        at = 0
-        while at < len(data):
-            start = at + length_size
-            at = start + int.from_bytes(data[at:start])
-            if at > start:
-                yield data[start:at]
-        return
-    whole = bytes(data)
-    at = whole.find(_START)
-    while at >= 0:
-        start = at + len(_START)
-        if whole[start] & 31 in _SLICES:
-            yield whole[start : start + _HEADER_BYTES]  # not worth searching for its end
-            return
-        at = whole.find(_START, start)
-        yield whole[start : at if at >= 0 else None].rstrip(b"\0")
+        return split_at_lengths(memoryview(data), length_size)[0]
+    return split_at_start_codes(bytes(data), H264_SLICES)

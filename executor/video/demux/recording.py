@@ -21,7 +21,6 @@ from executor.video.engines.rendering import View
 
 _NO_PROBE = {"skip_frame": "all", "probesize": "32"}
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as pictures
-_MADE_UP_STAMPS = 1 << 48  # clear of any real pts
 _JUMP_SECONDS = (0.1, 10)  # back and ahead: beyond these, FFmpeg too splices the time line
 _BLOCK = 1 << 20
 _OWN_ZEROS = 16  # at the end of a picture's bytes; with more, it was never written in full
@@ -39,12 +38,13 @@ class Coded:
     """A packet, with what the container says about its frame."""
 
     packet: "av.Packet[Any]"
-    stamp: int  # the packet's pts, which is made up where the container has none
+    stamp: int  # its number in decoding order, which it and its picture carry as their pts
     pts: int | None
     duration: int
     keyframe: bool
     hidden: bool  # by an edit list
     position: int  # in the file, in bytes; never decreases
+    may_be_late: bool = False  # its pts, as the container's seem to be in decoding order
 
 
 class Recording:
@@ -123,10 +123,10 @@ class Recording:
         usual = round(1 / ((fraction(self._stream.guessed_rate) or 25) * self.time_base)) or 1
         splices = may_jump(self._container)
         back, jump = (int(seconds / self.time_base) for seconds in _JUMP_SECONDS)
-        shift = last = stamp = 0
+        shift = last = 0
         expected: int | None = None
         has_pts = False
-        for packet in self._checked(check):
+        for stamp, packet in enumerate(self._checked(check)):
             pts, dts, duration = packet.pts, packet.dts, packet.duration or usual
             has_pts = has_pts or pts is not None
             if not has_pts and self.codec == "h264":
@@ -136,9 +136,7 @@ class Recording:
                     shift = expected - dts
                 expected, last = dts + shift + duration, duration
             if pts is not None:
-                stamp = pts = pts + shift
-            else:  # next to the real ones if there is room, as NVDEC sorts them
-                stamp = stamp + 1 if has_pts and duration > 100 else _MADE_UP_STAMPS + check.count
+                pts += shift
             packet.pts = stamp
             yield Coded(
                 packet, stamp, pts, duration, packet.is_keyframe, packet.is_discard, check.position

@@ -6,9 +6,10 @@ split, and packets be skipped. From the first thing that breaks the pattern (ano
 pictures, no IDR for too long) everything is decoded, and numbered as it comes out.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from itertools import chain
+from operator import is_
 
 import av
 from attrs import define, evolve, frozen
@@ -19,7 +20,6 @@ from executor.video.engines.contract import Source
 
 _GROUP_BYTES = 48 << 20
 _GROUP_PACKETS = 4000
-_MOST_B_PICTURES = 16
 
 
 @define
@@ -83,14 +83,16 @@ class Group:
 
     def feed(self, wanted: Sequence[Frame]) -> Feed:
         """The least that gives the frames `wanted`, which is not empty. No other is kept."""
+        packets = [coded for coded, _ in self.packets]
+        if len(wanted) == len(self.frames):
+            return Feed(packets, wanted)
         by_number = {frame.number: frame for frame in wanted}
         frames = [
             by_number.get(frame.number) or (evolve(frame, kept=False) if frame.kept else frame)
             for frame in self.frames
         ]
-        packets = [coded for coded, _ in self.packets]
         stamps = {frame.stamp for frame in wanted}
-        if len(wanted) == len(frames) or None in stamps:
+        if None in stamps:
             return Feed(packets, frames)
         last = max(at for at, each in enumerate(packets) if each.stamp in stamps)
         packets = [
@@ -106,7 +108,8 @@ def plan(packets: Iterable[Coded], source: Source, clock: Clock) -> Iterator[Gro
     """Groups for as long as the stream allows, then the remaining packets one by one."""
     packets = iter(packets)
     if source.codec != "h264":
-        yield from packets
+        may_reorder = source.codec == "hevc" and source.reorder_depth > 0
+        yield from _marking_late(packets, lambda _: True) if may_reorder else packets
         return
     inspector = Inspector(source)
     held: list[tuple[Coded, Coding]] = []
@@ -137,24 +140,31 @@ def plan(packets: Iterable[Coded], source: Source, clock: Clock) -> Iterator[Gro
 
 
 def _unplanned(packets: Iterable[Coded], inspector: Inspector) -> Iterator[Coded]:
-    """Puts right what containers get wrong about keyframes."""
-    opening: list[Coded] = []  # an untimed keyframe, and the B pictures that are shown before it
+    """Puts right what containers get wrong about keyframes and times."""
+
+    def is_bidirectional(coded: Coded) -> bool:
+        coding = inspector.inspect(memoryview(coded.packet))
+        return coding is not None and coding.bidirectional
+
+    for coded in _marking_late(iter(packets), is_bidirectional):
+        # Some flag every packet, or the start of a gradual refresh.
+        if coded.keyframe and (coding := inspector.inspect(memoryview(coded.packet))):
+            coded.keyframe = coding.intra
+        yield coded
+
+
+def _marking_late(
+    packets: Iterator[Coded], may_be_reordered: Callable[[Coded], bool]
+) -> Iterator[Coded]:
+    """Files muxed from a raw stream are timed in decoding order. Times that fall are true ones."""
+    last = None
     for coded in packets:
-        coding = inspector.inspect(memoryview(coded.packet)) if coded.keyframe or opening else None
-        if coding:  # some flag every packet, or the start of a gradual refresh
-            coded.keyframe = coded.keyframe and coding.intra
-        if opening and coding and coding.bidirectional and len(opening) <= _MOST_B_PICTURES:
-            # NVDEC hands out stamps in rising order, so the keyframe's must be the latest.
-            key = opening[0]
-            key.stamp, coded.stamp = coded.stamp, key.stamp
-            key.packet.pts, coded.packet.pts = key.stamp, coded.stamp
-            opening.append(coded)
-            continue
-        yield from opening
-        opening = [coded] if coded.keyframe and coded.pts is None else []
-        if not opening:
+        if coded.pts is None or (last is not None and coded.pts < last):
             yield coded
-    yield from opening
+            break
+        coded.may_be_late, last = may_be_reordered(coded), coded.pts
+        yield coded
+    yield from packets
 
 
 def _prepend(parameters: bytes, coded: Coded) -> None:
@@ -167,20 +177,19 @@ def _group(packets: list[tuple[Coded, Coding]], clock: Clock) -> Group | None:
     """None, and the clock untouched, if the packets do not say enough about their frames."""
     shown = [coded for coded, _ in packets if not coded.hidden]
     timed = [coded.pts is not None for coded in shown]
-    in_order = sorted(shown, key=lambda coded: coded.stamp)
-    stamps = [coded.stamp for coded in in_order]
-    # Raw streams, and files muxed from them, are stamped in decoding order. Then only the IDR
-    # picture's place is known.
-    unknown_order = len({coded.stamp for coded, _ in packets}) < len(packets) or (
-        stamps == [coded.stamp for coded in shown]
-        and any(coding.bidirectional for _, coding in packets)
-    )
     if any(timed) and not all(timed):
         return None
+    in_order = sorted(shown, key=lambda coded: coded.pts or 0)
+    times = [coded.pts for coded, _ in packets if coded.pts is not None]
+    # Raw streams, and files muxed from them, are timed in decoding order. Then only the IDR
+    # picture's place is known.
+    unknown_order = len(set(times)) < len(times) or (
+        all(map(is_, in_order, shown)) and any(coding.bidirectional for _, coding in packets)
+    )
     if unknown_order and (len(shown) < len(packets) or any(each.keyframe for each in shown[1:])):
         return None
     frames = [clock.tick(coded.pts, coded.duration, coded.keyframe) for coded in in_order]
-    for frame, stamp in zip(frames, stamps, strict=True):
-        if not unknown_order or (frame.keyframe and stamps.count(stamp) == 1):
-            frame.stamp = stamp
+    for frame, coded in zip(frames, in_order, strict=True):
+        if not unknown_order or frame.keyframe:
+            frame.stamp = coded.stamp
     return Group(packets, frames)

@@ -21,6 +21,7 @@ import numpy as np
 from attrs import define, frozen
 from numpy.typing import NDArray
 
+from executor.protocol.video_work import UnusableGpuError
 from executor.video.engines.terms import Term
 
 if TYPE_CHECKING:
@@ -129,8 +130,13 @@ class Results:
 
 
 class Engine(Protocol):
-    damage: str | None
-    """What the decoder first found wrong with the stream since `open`, if anything."""
+    @property
+    def damage(self) -> str | None:
+        """What the decoder found wrong with the stream since `open`, if anything."""
+
+    @property
+    def doubt(self) -> str | None:
+        """After the flush: why its pictures may not be those that the CPU gives, if so."""
 
     def open(self, source: Source, threads: int) -> None:
         """Get ready for packets that start at a keyframe. May raise RefusedStreamError.
@@ -173,3 +179,9 @@ class Device(Protocol):
 
     def engine(self) -> Engine:
         """Called in the thread that will use the engine."""
+
+    def rule_out_fault(self, error: Exception | None = None) -> None:
+        """Before a recording is blamed. Raises UnusableGpuError if the device may be the cause."""
+
+    def make_room(self, error: UnusableGpuError) -> bool:
+        """Free the memory that can be spared, if `error` is for lack of it. Says whether it is."""

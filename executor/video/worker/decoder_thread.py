@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
 from attrs import evolve, frozen
@@ -48,6 +48,18 @@ class _MisplannedError(Exception):
 
 def _failed(why: str) -> tuple[Receipt, None]:
     return Receipt(cause=why), None
+
+
+@contextmanager
+def _suspecting(device: Device) -> Iterator[None]:
+    """A recording is blamed for an error only if the device is sound."""
+    try:
+        yield
+    except (WorkError, _MisplannedError):
+        raise
+    except Exception as error:
+        device.rule_out_fault(error)
+        raise
 
 
 class DecoderThread:
@@ -97,11 +109,11 @@ class DecoderThread:
     def _persist(self, job: Job, turn: Turn) -> tuple[Receipt, Pipeline | None]:
         """Each way of trying again can be taken only so often, so this ends."""
         location = job.unit.input.entry.public
-        device, planned, failed_reads = self._device, True, 0
+        device, planned, failed_reads, made_room = self._device, True, 0, False
         while True:
             try:
                 supply = turn.take(lambda: self._reader(job.unit, planned))  # noqa: B023
-                with closing(supply):
+                with closing(supply), _suspecting(device):
                     return self._decode(job, supply, device)
             except _MisplannedError:
                 planned = False
@@ -113,6 +125,9 @@ class DecoderThread:
                 self._shared.send(Warned(f"{location} is decoded on the CPU: {cause(error)}"))
                 device = self._cpu
             except UnusableGpuError as error:
+                if not made_room and device.make_room(error):
+                    made_room = True
+                    continue
                 if not self._may_fall_back:
                     raise
                 self._shared.send(Warned(f"decoding on the CPU, as the GPU is unusable: {error}"))
@@ -157,6 +172,13 @@ class DecoderThread:
             try:
                 engine.open(recording.source, min(math.ceil(cpus / sharers), 16))
                 self._pump(piece, supply, pipeline)
+                # With no CPU to turn to, a damaged recording still keeps the rows that it gave.
+                if engine.doubt and (
+                    self._may_fall_back or not (engine.damage or recording.damage)
+                ):
+                    raise RefusedStreamError(f"NVDEC may differ from the CPU: {engine.doubt}")
+                if engine.damage:
+                    device.rule_out_fault()
             except BaseException:
                 with suppress(Exception):
                     engine.close()

@@ -24,6 +24,7 @@ class Run:
     images: list = field(factory=list)  # by target, then picture
     batches: int = 0
     damage: str | None = None
+    doubt: str | None = None
 
 
 def run(engine, path, targets=(), view=View(), packets=slice(None), most=None, **source):  # noqa: B008
@@ -59,7 +60,7 @@ def run(engine, path, targets=(), view=View(), packets=slice(None), most=None, *
                 made.layouts.append(layout)
     submit()
     submit()
-    made.damage = engine.damage
+    made.damage, made.doubt = engine.damage, engine.doubt
     return made
 
 
@@ -77,8 +78,8 @@ def assert_same(ours, expected):
     for one, other in zip(ours, expected, strict=True):
         assert one.sums, "nothing was decoded"
         assert one.layouts == other.layouts
-        assert sorted(one.stamps) == sorted(other.stamps)
+        assert one.stamps == other.stamps
         assert one.sums == other.sums
-        assert one.damage == other.damage
+        assert (one.damage, one.doubt) == (other.damage, None)
         for images, other_images in zip(one.images, other.images, strict=True):
             np.testing.assert_array_equal(np.array(images), np.array(other_images), strict=True)

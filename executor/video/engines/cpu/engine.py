@@ -41,9 +41,16 @@ class CpuDevice:
     def engine(self) -> "CpuEngine":
         return CpuEngine()
 
+    def rule_out_fault(self, error: Exception | None = None) -> None:
+        """A CPU has no faults of its own."""
+
+    def make_room(self, error: Exception) -> bool:
+        return False
+
 
 class CpuEngine:
     damage: str | None = None
+    doubt = None
 
     def __init__(self) -> None:
         self._decoder: av.VideoCodecContext | None = None

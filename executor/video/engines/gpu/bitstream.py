@@ -1,76 +1,100 @@
-"""Puts packets in the form that NVDEC's parser wants, and follows which sequence they are in.
+"""Puts packets in the form that NVDEC's parser wants, and follows their sequence and their order.
 
 The parser is never given a container's extradata. It needs start codes, and every header in band.
+Nor is it given a picture that it might hide, or show as rubbish, where that can be helped.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Container
 from contextlib import suppress
 from typing import Any, ClassVar
 
 import av
 
+from executor.video.demux import headers
+from executor.video.demux.frame_headers import Av1Order, FrameOrder, Vp8Order, Vp9Order
 from executor.video.demux.headers import (
     CHROMA_SHIFTS,
     BadHeaderError,
-    Bits,
+    PictureParameters,
     Record,
     Sequence,
-    h264_record,
-    h264_sequence,
-    hevc_record,
-    hevc_sequence,
+    payload_of,
 )
+from executor.video.demux.nal_units import (
+    H264_SLICES,
+    HEVC_SLICES,
+    START_CODE,
+    split_at_lengths,
+    split_at_start_codes,
+)
+from executor.video.demux.picture_order import H264Order, HevcOrder, PictureOrder
 from executor.video.engines.contract import FULL_RANGE, Layout, RefusedStreamError, Source
 
-_START_CODE = b"\0\0\1"
-_MPEG2_SEQUENCE = _START_CODE + b"\xb3"
-_SLICE_HEADER_BYTES = 24  # enough to reach the id of its PPS
+_UNREADABLE = "a header cannot be read"
 
 
 class Bitstream(ABC):
+    order: PictureOrder
+
     def __init__(self, source: Source) -> None:
         self.source = source
         self.sequence: Sequence | None = None  # of the last packet; None until one is known
-        self.damage: str | None = None
-        # Whether pictures after the last keyframe, but shown before it, need earlier packets.
-        self.has_open_gop = False
 
     @abstractmethod
-    def convert(self, packet: "av.Packet[Any]") -> bytearray:
-        """The packet as the parser wants it. A decoder can start wherever `sequence` changes."""
+    def convert(self, packet: "av.Packet[Any]") -> bytearray | None:
+        """The packet as the parser wants it, if it is to be decoded.
+
+        A decoder can start at the first, wherever `sequence` changes, and at `order.flush_first`.
+        """
 
 
 class _NalUnits(Bitstream):
     """H.264 and HEVC: a slice names its PPS, which names its SPS."""
 
-    SLICES: ClassVar[Container[int]]
+    TYPES: ClassVar[tuple[int, ...]]  # of a unit, by its first byte
+    SLICES: ClassVar[Container[int]]  # their first bytes
     PARAMETER_SETS: ClassVar[tuple[int, ...]]  # in the order that a decoder needs, ending SPS, PPS
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self._length_bytes = 0  # 0 for start codes
         self._sets: dict[tuple[int, int], bytes] = {}  # by type and id
+        self._sets_are_due = True
         self._sequences: dict[int, Sequence] = {}
-        self._sequence_of_pps: dict[int, int] = {}
+        self._parameters: dict[int, PictureParameters] = {}
+        self._last = bytearray()
         self._configure(source.extradata)
 
-    def convert(self, packet: "av.Packet[Any]") -> bytearray:
-        before, restarts = self.sequence, packet.is_keyframe
+    def convert(self, packet: "av.Packet[Any]") -> bytearray | None:
         if packet.has_sidedata("new_extradata"):
             self._configure(bytes(packet.get_sidedata("new_extradata")))
-            restarts = True
         if self._length_bytes:
-            units = self._split_at_lengths(memoryview(packet))
-            data = bytearray(_START_CODE).join([b"\0", *units]) if units else bytearray()
+            units, is_cut = split_at_lengths(memoryview(packet), self._length_bytes)
+            if is_cut:
+                self.order.note_damage("a packet is cut short")
+                units.pop()
+            data = bytearray(START_CODE).join([b"\0", *units])
         else:
             data = bytearray(packet)
-            units = self._split_at_start_codes(data)
-        self._follow(units, restarts)
-        if restarts or self.sequence is not before:
-            headers = (b"\0" + _START_CODE + unit for _, unit in sorted(self._sets.items()))
-            return bytearray().join([*headers, data])
-        return data
+            units = split_at_start_codes(data, self.SLICES)
+        leading = []
+        while units and units[0][0] not in self.SLICES:
+            leading.append(units.pop(0))
+        if leading:
+            self._read_sets(leading)
+        try:
+            is_decoded = bool(units) and self._read_slice(units[0], leading)
+        except BadHeaderError:
+            is_decoded = False
+            self.order.note_damage(_UNREADABLE)
+        if is_decoded and (self._sets_are_due or packet.is_keyframe or self.order.flush_first):
+            sets = (b"\0" + START_CODE + unit for _, unit in sorted(self._sets.items()))
+            data, self._sets_are_due = bytearray().join([*sets, data]), False
+        if len(units) > 1:  # some muxers leave the next picture's sets after this one
+            self._read_sets(units)
+        self._last = data
+        return data if is_decoded else None
 
     def _configure(self, extradata: bytes) -> None:
         if extradata[:1] == b"\1":
@@ -80,46 +104,16 @@ class _NalUnits(Bitstream):
             except IndexError:
                 raise RefusedStreamError("the container's codec record is cut short") from None
         else:
-            units = self._split_at_start_codes(extradata)
-        self._follow(units, may_switch=False)
+            units = split_at_start_codes(extradata, self.SLICES)
+        self._read_sets(units)
 
-    def _split_at_lengths(self, data: memoryview) -> list[memoryview]:
-        units, at = [], 0
-        while (start := at + self._length_bytes) < len(data):
-            at = start + int.from_bytes(data[at:start])
-            if at > len(data):
-                self.damage = self.damage or "a packet is cut short"
-            elif at > start:
-                units.append(data[start:at])
-        return units
-
-    def _split_at_start_codes(self, data: bytes | bytearray) -> list[memoryview]:
-        """Up to the first slice, whose end is not worth searching for."""
-        units: list[memoryview] = []
-        start = data.find(_START_CODE) + 3
-        while 3 <= start < len(data):
-            if self._type(data[start]) in self.SLICES:
-                return [*units, memoryview(data)[start:]]
-            end = data.find(_START_CODE, start)
-            if unit := data[start : None if end < 0 else end].rstrip(b"\0"):
-                units.append(memoryview(unit))
-            start = end + 3
-        return units
-
-    def _follow(self, units: Iterable[memoryview], may_switch: bool) -> None:
-        """Read up to the first slice. Most packets have no headers, and cost next to nothing."""
+    def _read_sets(self, units: list[memoryview]) -> None:
         for unit in units:
-            kind = self._type(unit[0])
-            try:
-                if kind in self.PARAMETER_SETS:
-                    may_switch = True
+            if (kind := self.TYPES[unit[0]]) in self.PARAMETER_SETS:
+                try:
                     self._remember(kind, bytes(unit))
-                elif kind in self.SLICES:
-                    if may_switch or self.sequence is None:
-                        self._activate(self._pps_of_slice(kind, bytes(unit[:_SLICE_HEADER_BYTES])))
-                    return
-            except BadHeaderError:
-                self.damage = self.damage or "a header cannot be read"
+                except BadHeaderError:
+                    self.order.note_damage(_UNREADABLE)
 
     def _remember(self, kind: int, unit: bytes) -> None:
         if unit in self._sets.values():
@@ -129,104 +123,138 @@ class _NalUnits(Bitstream):
             identifier, sequence = self._read_sps(unit)
             self._sequences[identifier] = sequence
         elif kind == pps:
-            bits = self._bits(unit)
-            identifier = bits.number(255)
-            self._sequence_of_pps[identifier] = bits.number(31)
+            identifier, parameters = self._read_pps(unit)
+            self._parameters[identifier] = parameters
         else:
-            identifier = self._bits(unit).take(4)
-        self._sets[kind, identifier] = unit
+            identifier = payload_of(unit[2:]).take(4)
+        self._sets[kind, identifier], self._sets_are_due = unit, True
 
-    def _activate(self, pps: int) -> None:
-        found = self._sequences.get(self._sequence_of_pps.get(pps, -1))
-        if found is not None and found != self.sequence:
-            self.sequence = found
+    def _activate(self, pps: int, may_change: bool) -> tuple[Sequence, PictureParameters] | None:
+        """None where a recording begins before its first headers."""
+        parameters = self._parameters.get(pps)
+        found = self._sequences.get(parameters.sequence) if parameters else None
+        if parameters is None or found is None:
+            if self.order.started:
+                raise BadHeaderError
+            return None
+        if found is not self.sequence:
+            if found == self.sequence:
+                found = self._sequences[parameters.sequence] = self.sequence
+            elif found.interlaced:
+                raise RefusedStreamError(
+                    "it is interlaced, and PyNvVideoCodec would deinterlace it"
+                )
+            else:
+                if self.order.started and not may_change:
+                    self.order.note_doubt("its format changes where there is no IDR picture")
+                self.sequence, self._sets_are_due = found, True
+        return found, parameters
 
     @abstractmethod
-    def _type(self, first_byte: int) -> int: ...
-
-    @abstractmethod
-    def _bits(self, unit: bytes) -> Bits: ...
+    def _read_slice(self, unit: memoryview, leading: list[memoryview]) -> bool:
+        """Whether to decode the packet of which this is the first."""
 
     @abstractmethod
     def _read_sps(self, unit: bytes) -> tuple[int, Sequence]: ...
 
     @abstractmethod
-    def _pps_of_slice(self, kind: int, unit: bytes) -> int: ...
+    def _read_pps(self, unit: bytes) -> tuple[int, PictureParameters]: ...
 
     @abstractmethod
     def _read_record(self, record: bytes) -> Record: ...
 
 
 class _H264(_NalUnits):
-    SLICES = (1, 2, 5)
+    TYPES = tuple(byte & 0x1F for byte in range(256))
+    SLICES = H264_SLICES
     PARAMETER_SETS = (7, 8)
-    _IDR = 5
+    _HEADER_BYTES = 24  # enough to reach the flags after a slice's order count
+    order: H264Order
 
-    def _type(self, first_byte: int) -> int:
-        return first_byte & 0x1F
+    def __init__(self, source: Source) -> None:
+        self.order = H264Order()
+        super().__init__(source)
 
-    def _bits(self, unit: bytes) -> Bits:
-        return Bits(unit, 1)
+    def _read_slice(self, unit: memoryview, leading: list[memoryview]) -> bool:
+        header, bits = unit[0], payload_of(unit[1 : self._HEADER_BYTES])
+        bits.number()  # first_mb_in_slice
+        slice_type = bits.number() % 5
+        active = self._activate(bits.number(), may_change=header & 31 == H264Order.IDR)
+        return active is not None and self.order.read(header, slice_type, bits, *active, leading)
 
     def _read_sps(self, unit: bytes) -> tuple[int, Sequence]:
-        return h264_sequence(unit, self.source)
+        return headers.h264_sequence(unit, self.source)
 
-    def _pps_of_slice(self, kind: int, unit: bytes) -> int:
-        self.has_open_gop = kind != self._IDR
-        bits = self._bits(unit)
-        bits.skip_numbers(2)  # first_mb_in_slice, slice_type
-        return bits.number()
+    def _read_pps(self, unit: bytes) -> tuple[int, PictureParameters]:
+        return headers.h264_picture_parameters(unit)
 
     def _read_record(self, record: bytes) -> Record:
-        return h264_record(record)
+        return headers.h264_record(record)
 
 
 class _Hevc(_NalUnits):
-    SLICES = range(32)
+    TYPES = tuple(byte >> 1 & 0x3F for byte in range(256))
+    SLICES = HEVC_SLICES
     PARAMETER_SETS = (32, 33, 34)
-    _RANDOM_ACCESS = range(16, 24)
+    _ENDS = (b"\x48\1", b"\x4a\1")  # of a sequence, and of the stream
+    _HEADER_BYTES = 64  # enough to reach the end of a slice's references
+    order: HevcOrder
 
-    def _type(self, first_byte: int) -> int:
-        return first_byte >> 1 & 0x3F
+    def __init__(self, source: Source) -> None:
+        self.order = HevcOrder()
+        super().__init__(source)
 
-    def _bits(self, unit: bytes) -> Bits:
-        return Bits(unit, 2)
+    def _read_slice(self, unit: memoryview, leading: list[memoryview]) -> bool:
+        bits = payload_of(unit[: self._HEADER_BYTES])
+        header, kind = bits.take(16), self.TYPES[unit[0]]
+        if not bits.take():  # first_slice_segment_in_pic_flag
+            if self.order.started:
+                raise BadHeaderError
+            return False
+        is_key = kind in HevcOrder.RANDOM_ACCESS
+        drops_prior = is_key and bool(bits.take())
+        after_end = is_key and self._follows_an_end(leading)
+        active = self._activate(bits.number(), is_key and (kind != HevcOrder.CRA or after_end))
+        return active is not None and self.order.read(header, drops_prior, bits, *active, after_end)
 
-    def _read_sps(self, unit: bytes) -> tuple[int, Sequence]:
-        return hevc_sequence(unit, self.source)
+    def _follows_an_end(self, leading: list[memoryview]) -> bool:
+        tail = self._last[-16:].rstrip(b"\0").rpartition(START_CODE)[2]
+        return any(unit == end for unit in (tail, *leading) for end in self._ENDS)
 
     def _remember(self, kind: int, unit: bytes) -> None:
         layer = int.from_bytes(unit[:2]) >> 3 & 0x3F
         if layer == 0:  # the others are alpha planes and second views
             super()._remember(kind, unit)
 
-    def _pps_of_slice(self, kind: int, unit: bytes) -> int:
-        bits = self._bits(unit)
-        bits.take(2 if kind in self._RANDOM_ACCESS else 1)
-        return bits.number()
+    def _read_sps(self, unit: bytes) -> tuple[int, Sequence]:
+        return headers.hevc_sequence(unit)
+
+    def _read_pps(self, unit: bytes) -> tuple[int, PictureParameters]:
+        return headers.hevc_picture_parameters(unit)
 
     def _read_record(self, record: bytes) -> Record:
-        return hevc_record(record)
+        return headers.hevc_record(record)
 
 
 class _Probed(Bitstream):
     """Codecs whose packets need no conversion. The CPU decodes a keyframe with a new header."""
 
-    def __init__(self, source: Source, codec: str, header_of: Callable[[bytes], bytes]) -> None:
-        super().__init__(source)
-        self._codec, self._header_of = codec, header_of
-        self._header: bytes | None = None
-        self.has_open_gop = codec == "mpeg2video"
-        self._preface = source.extradata if codec == "mpeg2video" else b""
+    order: FrameOrder
 
-    def convert(self, packet: "av.Packet[Any]") -> bytearray:
+    def __init__(self, source: Source, codec: str, order: FrameOrder) -> None:
+        super().__init__(source)
+        self._codec, self.order = codec, order
+        self._header: bytes | None = None
+
+    def convert(self, packet: "av.Packet[Any]") -> bytearray | None:
         data = bytes(packet)
-        if packet.is_keyframe and _MPEG2_SEQUENCE not in data[:4]:
-            data = self._preface + data
-        if packet.is_keyframe and (header := self._header_of(data)) != self._header:
+        if packet.is_keyframe and (header := self.order.sequence_header(data)) != self._header:
             with suppress(av.FFmpegError):
                 self._probe(data, header)
                 self._header = header
+        if self.sequence is None:
+            return None
+        self.order.read(data, self.sequence.coded_size)
         return bytearray(data)
 
     def _probe(self, data: bytes, header: bytes) -> None:
@@ -253,18 +281,7 @@ class _Probed(Bitstream):
         return Sequence(self._codec, layout, chroma, size, demands=demands)
 
 
-def _av1_header(data: bytes) -> bytes:
-    """The sequence header, which is short, and comes first or after a temporal delimiter."""
-    data = data.removeprefix(b"\x12\0")
-    return data[: 2 + int.from_bytes(data[1:2])]
-
-
-_HEADERS: dict[str, Callable[[bytes], bytes]] = {
-    "vp8": lambda data: data[3:10],
-    "vp9": lambda data: data[:9],
-    "av1": _av1_header,
-    "mpeg2video": lambda data: data.partition(_MPEG2_SEQUENCE)[2][:3],
-}
+_FRAME_ORDERS: dict[str, type[FrameOrder]] = {"vp8": Vp8Order, "vp9": Vp9Order, "av1": Av1Order}
 _CODEC_OF_DECODER = {"libdav1d": "av1", "libaom-av1": "av1", "libvpx": "vp8", "libvpx-vp9": "vp9"}
 
 
@@ -274,6 +291,10 @@ def open_bitstream(source: Source) -> Bitstream:
         return _H264(source)
     if codec == "hevc":
         return _Hevc(source)
-    if codec in _HEADERS:
-        return _Probed(source, codec, _HEADERS[codec])
+    if codec in _FRAME_ORDERS:
+        return _Probed(source, codec, _FRAME_ORDERS[codec]())
+    if codec == "mpeg2video":
+        raise RefusedStreamError(
+            "MPEG-2 is not decoded on NVDEC, as decoders of it differ slightly"
+        )
     raise RefusedStreamError(f"{codec} video is not decoded on NVDEC")

@@ -4,9 +4,10 @@ import numpy as np
 
 from executor.protocol.video_work import UnusableGpuError
 from executor.video.engines.contract import Layout, Picture, Request
-from executor.video.engines.gpu import batches, cuda, nvdec, nvdec_errors
+from executor.video.engines.gpu import batches, cuda, decoder_pool, nvdec
 from executor.video.engines.gpu.engine import GpuEngine
-from executor.video.engines.gpu.faults import blamed_on_card
+from executor.video.engines.gpu.faults import blamed_on_card, is_out_of_memory, one_line
+from executor.video.engines.gpu.self_test import check_decoding
 from executor.video.engines.terms import luma
 
 
@@ -20,12 +21,22 @@ class Gpu:
             name = cuda.card().name
             raise UnusableGpuError(f"{name} has no H.264 decoder (some MIG profiles have none)")
         self.decoder_engines = caps.engines
-        nvdec_errors.listen()
         _try_a_kernel()
+        check_decoding()
 
     def engine(self) -> GpuEngine:
         with blamed_on_card():
             return GpuEngine()
+
+    def rule_out_fault(self, error: Exception | None = None) -> None:
+        if error and is_out_of_memory(error):  # a plugin's, which is not to blame for a full card
+            raise UnusableGpuError(f"the GPU is full: {one_line(error)}") from error
+        check_decoding()
+
+    def make_room(self, error: UnusableGpuError) -> bool:
+        if is_full := is_out_of_memory(error):
+            decoder_pool.drop_all_spares()
+        return is_full
 
 
 def _try_a_kernel() -> None:

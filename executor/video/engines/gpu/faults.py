@@ -1,33 +1,58 @@
-"""Turns what NVIDIA's packages raise into causes of one line."""
+"""Tells a fault of the card from one of a stream, and gives either a cause of one line."""
 
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 
 from executor.protocol.video_work import UnusableGpuError
 from executor.video.engines.contract import RefusedStreamError
+
+_CODE = re.compile(r"Error code : (\d+)")  # CUDA's, in PyNvVideoCodec's messages
+_STREAMS_CODES = {1, 801}  # an invalid value, and not supported. Every other is the card's.
+_NAMES = {
+    2: "CUDA_ERROR_OUT_OF_MEMORY",
+    3: "CUDA_ERROR_NOT_INITIALIZED",
+    46: "CUDA_ERROR_DEVICE_UNAVAILABLE",
+    100: "CUDA_ERROR_NO_DEVICE",
+    101: "CUDA_ERROR_INVALID_DEVICE",
+    201: "CUDA_ERROR_INVALID_CONTEXT",
+    719: "CUDA_ERROR_LAUNCH_FAILED",
+    999: "CUDA_ERROR_UNKNOWN",
+}
+# As the driver, CUDA's runtime and PyTorch say it.
+_FULL = re.compile(r"CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation|CUDA[ \w:]* out of memory")
 
 
 def one_line(error: BaseException) -> str:
     """PyNvVideoCodec's messages go on to name its own source files, and to give general advice."""
     message = re.split(r"\sat\s+/|=== TROUBLESHOOTING", str(error))[0]
-    return " ".join(message.split())[:300] or type(error).__name__
+    line = " ".join(message.split())[:300] or type(error).__name__
+    name = _NAMES.get(_code(error), "")
+    return line if name in line else f"{line} ({name})"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return bool(_FULL.search(str(error)))
+
+
+def from_nvdec(what: str, error: Exception) -> Exception:
+    """What to raise for an error of PyNvVideoCodec's."""
+    code = _code(error)
+    kind = UnusableGpuError if code and code not in _STREAMS_CODES else RefusedStreamError
+    return kind(f"{what}: {one_line(error)}")
+
+
+def _code(error: BaseException) -> int:
+    found = _CODE.search(str(error))
+    return int(found[1]) if found else 0
 
 
 @contextmanager
-def _blamed(kind: type[Exception], what: str) -> Iterator[None]:
+def blamed_on_card(what: str = "the GPU failed") -> Iterator[None]:
     """Numba, cuda.core and PyNvVideoCodec raise errors with no common base but Exception."""
     try:
         yield
-    except kind:
+    except UnusableGpuError:
         raise
     except Exception as error:
-        raise kind(f"{what}: {one_line(error)}") from error
-
-
-def blamed_on_card(what: str = "the GPU failed") -> AbstractContextManager[None]:
-    return _blamed(UnusableGpuError, what)
-
-
-def blamed_on_stream(what: str) -> AbstractContextManager[None]:
-    return _blamed(RefusedStreamError, what)
+        raise UnusableGpuError(f"{what}: {one_line(error)}") from error

@@ -10,21 +10,16 @@ from attrs import frozen
 
 from executor.video.demux.headers import Sequence
 from executor.video.engines.contract import Picture, RefusedStreamError
-from executor.video.engines.gpu.faults import blamed_on_stream, one_line
+from executor.video.engines.gpu import nvdec_errors
+from executor.video.engines.gpu.cuda import Stream
+from executor.video.engines.gpu.faults import blamed_on_card, from_nvdec
 
 # A failed import logs several lines beside the exception, which already has the cause.
 logging.getLogger("PyNvVideoCodec").disabled = True
 
 import PyNvVideoCodec as nvc  # noqa: E402
 
-_CODECS = {
-    "h264": "H264",
-    "hevc": "HEVC",
-    "vp8": "VP8",
-    "vp9": "VP9",
-    "av1": "AV1",
-    "mpeg2video": "MPEG2",
-}
+_CODECS = {"h264": "H264", "hevc": "HEVC", "vp8": "VP8", "vp9": "VP9", "av1": "AV1"}
 _asking = threading.Lock()
 
 
@@ -38,7 +33,7 @@ class Capabilities:
 
 def capabilities(codec: str, chroma: str, depth: int) -> Capabilities | None:
     """None if the card cannot decode this kind. Each new question costs a CUDA context."""
-    with _asking:
+    with _asking, blamed_on_card("the GPU does not say what it decodes"):
         return _ask(codec, chroma, depth) if chroma != "4:0:0" else None
 
 
@@ -84,25 +79,28 @@ def _objection(sequence: Sequence) -> str | None:
 class Decoder:
     """Decodes one kind of sequence into device memory, queuing its copies on `stream`."""
 
-    def __init__(self, sequence: Sequence, context: int, stream: int) -> None:
+    def __init__(self, sequence: Sequence, stream: Stream) -> None:
         layout = self._layout = sequence.layout
         self.sequence = sequence
         luma_bytes = layout.width * layout.height * layout.sample_bytes
         self._frame_bytes = luma_bytes + (2 * luma_bytes >> sum(layout.chroma_shift))
         self._packet = nvc.PacketData()
-        with blamed_on_stream("NVDEC cannot start"):
-            if objection := _objection(sequence):
-                raise RefusedStreamError(objection)
+        if objection := _objection(sequence):
+            raise RefusedStreamError(objection)
+        nvdec_errors.listen(nvc._PyNvVideoCodec.__file__)
+        try:
             self._decoder = nvc.CreateDecoder(
                 gpuid=0,
                 codec=getattr(nvc.cudaVideoCodec, _CODECS[sequence.codec]),
-                cudacontext=context,
-                cudastream=stream,
+                cudacontext=stream.context,
+                cudastream=stream.handle,
                 usedevicememory=True,
             )
+        except Exception as error:
+            raise from_nvdec("NVDEC cannot start", error) from error
 
     def feed(self, data: bytearray, stamp: int) -> list[Picture]:
-        """Each picture's `pixels` is a device address, which the next call writes over."""
+        """A picture's `stamp` may be another's. Its `pixels`, a device address, last one call."""
         packet = self._packet
         packet.bsl_data = ctypes.addressof(ctypes.c_char.from_buffer(data))
         packet.bsl, packet.pts = len(data), stamp
@@ -119,10 +117,10 @@ class Decoder:
         try:
             frames = self._decoder.Decode(packet)
         except Exception as error:
-            raise RefusedStreamError(f"NVDEC failed: {one_line(error)}") from error
-        return [self._picture(frame) for frame in frames]
-
-    def _picture(self, frame: Any) -> Picture:
-        if frame.framesize() != self._frame_bytes:
-            raise RefusedStreamError("NVDEC gave a picture that does not match the stream's header")
-        return Picture(frame.getPTS(), self._layout, frame.GetPtrToPlane(0))
+            raise from_nvdec("NVDEC failed", error) from error
+        pictures = []
+        for frame in frames:
+            if frame.framesize() != self._frame_bytes:
+                raise RefusedStreamError("NVDEC gave a picture that is not as its header says")
+            pictures.append(Picture(frame.getPTS(), self._layout, frame.GetPtrToPlane(0)))
+        return pictures

@@ -73,13 +73,9 @@ def test_results_equal_the_cpus(on_gpu, clip, kind):
     assert len(made.sums) == kind.get("frames", 40)  # the last few only come with the flush
 
 
-@pytest.mark.parametrize(("codec", "name"), [("libvpx", "a.webm"), ("mpeg2video", "a.mkv")])
-def test_older_codecs(stand_in, clip, codec, name):
-    """Not on a card: many have no VP8, and MPEG-2 decoders may differ in the last bit."""
-    path = clip(name, codec=codec)
-    (ours,), (cpus,) = stand_in(with_nvdec, path), with_cpu(path)
-    assert ours.layouts == cpus.layouts
-    np.testing.assert_allclose(np.array(ours.sums)[:, 0], np.array(cpus.sums)[:, 0], rtol=1e-3)
+def test_vp8(stand_in, clip):
+    """Not on a card, as many have no VP8."""
+    check(stand_in, clip("a.webm", codec="libvpx"))
 
 
 def test_a_newer_card_takes_more_kinds(stand_in_environment, clip):
@@ -100,13 +96,9 @@ def test_samples_equal_the_cpus_or_are_refused(on_gpu, path):
     try:
         ours = on_gpu(with_nvdec, path, **options)
     except RefusedStreamError:
-        assert any(kind in path.name for kind in ("crop", "high10", "444"))
+        assert any(kind in path.name for kind in ("crop", "high10", "444", "interlaced"))
         return
-    cpus = with_cpu(path, **options)
-    if "interlaced" in path.name:  # NVDEC deinterlaces
-        assert ours[0].layouts == cpus[0].layouts
-    else:
-        assert_same(ours, cpus)
+    assert_same(ours, with_cpu(path, **options))
 
 
 @pytest.mark.parametrize("most", [1, 7])
@@ -195,6 +187,8 @@ def test_damage_is_blamed_on_the_recording_that_has_it(on_gpu, clip):
         ({"size": "8208x32"}, "8208x32 is too large"),
         ({"options": "-bsf:v h264_metadata=crop_left=2"}, "cropped at the left or top"),
         ({"options": "-bsf:v h264_metadata=crop_top=4"}, "cropped at the left or top"),
+        ({"x264": "interlaced=1"}, "it is interlaced"),
+        ({"codec": "mpeg2video", "name": "a.mkv"}, "MPEG-2 is not decoded on NVDEC"),
         ({"codec": "ffv1", "name": "a.mkv"}, "ffv1 video is not decoded on NVDEC"),
         (
             {"options": "-vf scale=177:145", "codec": "libvpx-vp9", "name": "a.webm"},

@@ -1,12 +1,11 @@
 """Reading headers from damaged and unusual streams. The engine's tests cover the usual ones."""
 
+import random
 from contextlib import closing, suppress
 
 import av
 import pytest
 from attrs import evolve
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from executor.video.demux.recording import Recording
 from executor.video.engines.contract import RefusedStreamError
@@ -29,7 +28,10 @@ def units(data):
     return [unit.rstrip(b"\0") for unit in bytes(data).split(b"\0\0\1")[1:]]
 
 
-@pytest.fixture(scope="module", params=["libx264 mp4", "libx264 ts", "libx265 mp4"])
+@pytest.fixture(
+    scope="module",
+    params=["libx264 mp4", "libx264 ts", "libx265 mp4", "libvpx-vp9 webm", "libaom-av1 mkv"],
+)
 def stream(request, tmp_path_factory):
     codec, suffix = request.param.split()
     return read(clip(tmp_path_factory.mktemp("clips") / f"a.{suffix}", codec=codec, frames=2))
@@ -68,25 +70,24 @@ def test_a_packet_that_is_cut_short_is_damage(tmp_path):
     source, packets = read(clip(tmp_path / "a.mp4", frames=1))
     bitstream = open_bitstream(source)
     bitstream.convert(keyframe(bytes(packets[0])[:-10]))
-    assert bitstream.damage == "a packet is cut short"
+    assert bitstream.order.damage == "a packet is cut short"
 
 
-@st.composite
-def spoiled(draw, data):
-    data = bytearray(data[: draw(st.integers(1, 2 * len(data)))])
-    for at, value in draw(st.lists(st.tuples(st.integers(0, 150), st.integers(0, 255)))):
-        data[at % len(data)] = value
+def spoiled(data, chance):
+    data = bytearray(data[: chance.randint(1, 2 * len(data))])
+    for _ in range(chance.randrange(6)):
+        data[chance.randrange(min(len(data), 150))] = chance.randrange(256)
     return bytes(data)
 
 
-@settings(max_examples=200)
-@given(data=st.data())
-def test_damaged_headers_are_refused_or_survived(stream, data):
+def test_damaged_headers_are_refused_or_survived(stream):
     source, packets = stream
-    with suppress(RefusedStreamError):
-        bitstream = open_bitstream(evolve(source, extradata=data.draw(spoiled(source.extradata))))
-        for packet in packets:
-            bitstream.convert(keyframe(data.draw(spoiled(bytes(packet)))))
-            if sequence := bitstream.sequence:
-                assert 0 < sequence.layout.width <= sequence.coded_size[0]
-                assert 0 < sequence.layout.height <= sequence.coded_size[1]
+    for chance in map(random.Random, range(500)):
+        with suppress(RefusedStreamError):
+            extradata = source.extradata and spoiled(source.extradata, chance)
+            bitstream = open_bitstream(evolve(source, extradata=extradata))
+            for packet in packets:
+                bitstream.convert(keyframe(spoiled(bytes(packet), chance)))
+                if sequence := bitstream.sequence:
+                    assert 0 < sequence.layout.width <= sequence.coded_size[0]
+                    assert 0 < sequence.layout.height <= sequence.coded_size[1]

@@ -15,10 +15,9 @@ from tests.support.video.kinds import KINDS, folder_of_kinds
 # No card decodes these, or only the newest do.
 MAY_BE_REFUSED = {
     *("cropped.mp4", "ten_bit.mp4", "chroma_422.mov", "chroma_444_odd.mp4", "monochrome.mp4"),
-    *("mpeg4.avi", "mjpeg.avi", "packed.avi"),
+    *("mpeg4.avi", "mjpeg.avi", "packed.avi", "interlaced.ts", "mpeg2.mpg"),
     *("hevc.mp4", "vp9.webm"),  # at this size
 }
-MAY_DIFFER = {"interlaced.ts", "mpeg2.mpg"}
 PICTURES = {
     "tensors": {"size": [32, 24], "fit": "letterbox", "dtype": "float16"},
     "thumbnails": {"width": 40},
@@ -49,10 +48,7 @@ def test_every_kind_of_recording_gives_the_cpus_table(on_gpu, kinds, tmp_path):
         (decoder,) = {row["decoder"] for row in rows}
         assert decoder == "nvdec" or name in MAY_BE_REFUSED, name
         assert (decoder == "cpu") == any(name in warning for warning in outcome.warnings), name
-        if name in MAY_DIFFER:
-            assert len(rows) == len(cpus[name])
-        else:
-            assert without_decoder(rows) == without_decoder(cpus[name]), name
+        assert without_decoder(rows) == without_decoder(cpus[name]), name
 
 
 @pytest.mark.parametrize("sampling", [{}, {"fps": 4}], ids=str)

@@ -1,7 +1,6 @@
 """Each way in which a card can be unusable has its own cause, of one line."""
 
 import ctypes
-import subprocess
 import sys
 
 import pytest
@@ -70,14 +69,3 @@ def test_a_card_that_cannot_work(stand_in_environment, capfd, settings, cause):
     assert cause in message
     assert "\n" not in message
     assert capfd.readouterr().err == ""
-
-
-def test_what_c_code_prints_still_reaches_stdout():
-    code = r"""
-import ctypes
-from executor.video.engines.gpu import nvdec_errors
-nvdec_errors.listen()
-ctypes.CDLL(None).printf(b"Decode Error occurred for picture %d\n", 3)
-ctypes.CDLL(None).printf(b"%d\n", nvdec_errors.heard.count)
-"""
-    assert subprocess.check_output([sys.executable, "-c", code]) == b"1\n"
