@@ -100,4 +100,7 @@ def _find_header(
             missing = min(missing, [name for name in required if name not in names], key=len)
             if not missing:
                 return number, separator, names
-    raise TraceError(f"{path}: has no column {', '.join(missing)}; it needs {','.join(required)}")
+    needs = ",".join(required)
+    if len(missing) == len(required):
+        raise TraceError(f"{path}: has no header {needs}, parted by commas, semicolons or tabs")
+    raise TraceError(f"{path}: has no column {', '.join(missing)}; it needs {needs}")

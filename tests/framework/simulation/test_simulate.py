@@ -183,6 +183,7 @@ def test_a_file_that_is_not_utf_8_is_told_so(simulate, encoding, line):
         (TASKS + "a,1,2,0\nb,3,4,1\nTotal,4,6,1\n", "line 4: is the total of the rows above"),
         (TIMED.replace("scheduled", "deletion"), "line 1: the column deletion_time is there twice"),
         ("name,cpu_milli,num_gpu\n", "has no column memory_mib"),
+        ((TASKS + "a,1,2,0\n").replace(",", "|"), "parted by commas, semicolons or tabs"),
         (TIMED + "x,1,1,1,LS,9,5,\n", "line 4: deletion_time is before"),
     ],
 )
