@@ -15,11 +15,12 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from executor.protocol.video_spec import Tensors
-from executor.video.engines.contract import Layout, Picture, Request
+from executor.video.engines.contract import Picture, Request
 from executor.video.engines.cpu import batches as on_cpu
 from executor.video.engines.gpu import batches as on_gpu
 from executor.video.engines.gpu.cuda import Stream, card
-from executor.video.engines.rendering import View, plan_rendering
+from executor.video.engines.rendering import plan_rendering
+from executor.video.formats import Layout, View
 from executor.video.stages.measures import TERMS
 
 

@@ -13,7 +13,7 @@ from executor.video.demux.nal_units import (
     split_at_lengths,
     split_at_start_codes,
 )
-from executor.video.engines.contract import Source
+from executor.video.formats import Source
 
 _IDR, _SPS, _PPS = 5, 7, 8
 _HEADER_BYTES = 48

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from attrs import frozen
 
-from executor.video.engines.contract import Layout, Source
+from executor.video.formats import Layout, Source
 
 CHROMA_SHIFTS = {"4:0:0": (0, 0), "4:2:0": (1, 1), "4:2:2": (1, 0), "4:4:4": (0, 0)}
 _CHROMA_FORMATS = dict(enumerate(CHROMA_SHIFTS))

@@ -16,8 +16,7 @@ from av.container import InputContainer
 from executor.video.demux.damage import DamageCheck, fraction, may_jump
 from executor.video.demux.ffmpeg_log import Listener
 from executor.video.demux.h264 import Inspector
-from executor.video.engines.contract import FULL_RANGE, Source
-from executor.video.engines.rendering import View
+from executor.video.formats import FULL_RANGE, Source, View
 
 _NO_PROBE = {"skip_frame": "all", "probesize": "32"}
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as pictures

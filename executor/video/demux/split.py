@@ -15,7 +15,7 @@ from attrs import evolve
 from executor.protocol.video_spec import VideoSpec
 from executor.video.demux.recording import Coded, Recording
 from executor.video.demux.timeline import Clock, Feed, Frame, Group, plan
-from executor.video.engines.rendering import View
+from executor.video.formats import View
 
 OVERLAP = 2  # a row may depend on this many before it
 

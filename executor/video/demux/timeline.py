@@ -16,7 +16,7 @@ from attrs import define, evolve, frozen
 
 from executor.video.demux.h264 import Coding, Inspector
 from executor.video.demux.recording import Coded
-from executor.video.engines.contract import Source
+from executor.video.formats import Source
 
 _GROUP_BYTES = 48 << 20
 _GROUP_PACKETS = 4000

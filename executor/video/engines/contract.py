@@ -22,61 +22,18 @@ from attrs import define, frozen
 from numpy.typing import NDArray
 
 from executor.protocol.video_work import UnusableGpuError
+from executor.video.engines.rendering import Rendering
 from executor.video.engines.terms import Term
+from executor.video.formats import Layout, Source
 
 if TYPE_CHECKING:
     import av
 
-    from executor.video.engines.rendering import Rendering
-
-FULL_RANGE = 2  # as FFmpeg's `color_range` says it
 LARGEST_BATCH = 16 << 20
 
 
 class RefusedStreamError(Exception):
     """This engine cannot decode this stream, though another might. The message is the cause."""
-
-
-@frozen
-class Source:
-    """A video stream, as its container describes it."""
-
-    codec: str  # FFmpeg's name for the decoder: h264, hevc, vp9, libdav1d...
-    extradata: bytes  # for H.264: an avcC record, Annex B parameter sets, or nothing
-    width: int  # this and the next two are of the first picture, and may change later
-    height: int
-    pixel_format: str  # FFmpeg's name, such as yuv420p; may be empty for H.264
-    matrix: int = 2  # as in Layout; the bitstream's own tags overrule these two
-    full_range: bool = False
-    reorder_depth: int = 0
-    codec_tag: str = ""
-    bits_per_coded_sample: int = 0
-
-
-@frozen(cache_hash=True)
-class Layout:
-    """How a decoded picture is stored. Reuse one object while it holds: that is compared first."""
-
-    width: int  # after cropping
-    height: int
-    depth: int = 8
-    chroma_shift: tuple[int, int] = (1, 1)  # log2 of the subsampling across and down
-    matrix: int = 2  # H.273 matrix coefficients: 1 is BT.709, 2 untagged, 5 and 6 BT.601
-    full_range: bool = False
-
-    @property
-    def sample_bytes(self) -> int:
-        return 1 if self.depth == 8 else 2
-
-    @property
-    def scale(self) -> int:
-        """How many codes make one level of 8 bits."""
-        return 1 << (self.depth - 8)
-
-    @property
-    def luma_format(self) -> tuple[int, int, int]:
-        """Pictures that agree in this can be compared sample by sample."""
-        return self.width, self.height, self.depth
 
 
 @define
@@ -93,8 +50,8 @@ class Request:
     """What is to be computed from each picture."""
 
     terms: tuple[Term, ...] = ()
-    on_host: "tuple[Rendering, ...]" = ()
-    on_device: "tuple[Rendering, ...]" = ()  # to be left where they are made
+    on_host: tuple[Rendering, ...] = ()
+    on_device: tuple[Rendering, ...] = ()  # to be left where they are made
     batch_bytes: int = LARGEST_BATCH  # of the host's memory, for a batch of more than one image
 
     @classmethod
@@ -107,7 +64,7 @@ class Request:
         )
 
     @property
-    def renderings(self) -> "tuple[Rendering, ...]":
+    def renderings(self) -> tuple[Rendering, ...]:
         """Each once, with those for the host first."""
         return tuple(dict.fromkeys(self.on_host + self.on_device))
 
@@ -125,8 +82,8 @@ class Results:
 
     sums: Mapping[Term, Sums]
     # Arrays of [pictures, *rendering.shape]:
-    on_host: "Mapping[Rendering, NDArray[Any]]"
-    on_device: "Mapping[Rendering, Any]"
+    on_host: Mapping[Rendering, NDArray[Any]]
+    on_device: Mapping[Rendering, Any]
 
 
 class Engine(Protocol):

@@ -22,7 +22,7 @@ from attrs import frozen
 from numpy.typing import NDArray
 
 from executor.protocol.video_spec import Tensors
-from executor.video.engines.contract import Layout
+from executor.video.formats import Layout, View
 
 WEIGHT_BITS = 14  # each output's weights add up to 1 << WEIGHT_BITS
 FRACTION_BITS = 6  # resized values are 8-bit codes with this many bits after the point
@@ -37,20 +37,6 @@ _MATRICES = {
     9: (0.2627, 0.0593),
     10: (0.2627, 0.0593),
 }
-
-
-@frozen
-class View:
-    """How a stored picture is meant to be shown: flipped as stored, then transposed."""
-
-    flip_rows: bool = False
-    flip_columns: bool = False
-    transposed: bool = False
-    sample_aspect: float = 1.0
-
-    def shown_size(self, layout: Layout) -> tuple[float, float]:
-        size = (layout.width * self.sample_aspect, float(layout.height))
-        return (size[1], size[0]) if self.transposed else size
 
 
 @frozen(eq=False)

@@ -4,7 +4,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from executor.video.engines.contract import Layout, Request
+from executor.video.engines.contract import Request
+from executor.video.formats import Layout
 from executor.video.output.tables import Columns
 from executor.video.stages.measure import Pictures
 from executor.video.stages.measures import MEASURES, TERMS

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from executor.protocol import output_layout
 from executor.protocol.video_spec import Tensors, VideoSpec
-from executor.video.engines.contract import Layout, Request
-from executor.video.engines.rendering import Rendering, View, plan_rendering
+from executor.video.engines.contract import Request
+from executor.video.engines.rendering import Rendering, plan_rendering
+from executor.video.formats import Layout, View
 from executor.video.output.folder import Draft
 from executor.video.output.tables import Columns
 from executor.video.stages.stage import Batch, Piece, Stage

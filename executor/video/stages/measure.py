@@ -7,8 +7,9 @@ import numpy as np
 from attrs import frozen
 
 from executor.video.demux.split import OVERLAP
-from executor.video.engines.contract import Layout, Sums
+from executor.video.engines.contract import Sums
 from executor.video.engines.terms import Term
+from executor.video.formats import Layout
 
 Values = Any  # a NumPy array, with one for each picture
 

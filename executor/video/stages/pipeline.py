@@ -8,7 +8,8 @@ import av
 from executor.protocol.video_spec import VideoSpec
 from executor.video.demux.frame_matcher import FrameMatcher
 from executor.video.demux.timeline import Clock, Feed, Frame
-from executor.video.engines.contract import Engine, Layout, Picture, Request, Results
+from executor.video.engines.contract import Engine, Picture, Request, Results
+from executor.video.formats import Layout
 from executor.video.output.piece_writer import PieceWriter
 from executor.video.output.tables import Column
 from executor.video.stages.columns import DecoderName, FrameFacts, Measures

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from executor.protocol.video_spec import VideoSpec
 from executor.protocol.video_work import WorkError
 from executor.video.demux.recording import BadRecordingError
-from executor.video.engines.contract import Layout, Request
+from executor.video.engines.contract import Request
 from executor.video.engines.rendering import Rendering
+from executor.video.formats import Layout
 from executor.video.output.tables import Columns
 from executor.video.sources.storage import cause
 from executor.video.stages.images import ImageStage, tensor_rendering

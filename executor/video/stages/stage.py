@@ -8,8 +8,8 @@ from attrs import frozen
 
 from executor.protocol.video_spec import VideoSpec
 from executor.video.demux.timeline import Frame
-from executor.video.engines.contract import Layout, Request, Results
-from executor.video.engines.rendering import View
+from executor.video.engines.contract import Request, Results
+from executor.video.formats import Layout, View
 from executor.video.output.catalog import Unit
 from executor.video.output.folder import Output
 from executor.video.output.tables import Columns

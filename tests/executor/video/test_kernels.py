@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 
 from executor.protocol.video_spec import Tensors
 from executor.video.engines import kernel_cache
-from executor.video.engines.contract import Layout, Picture, Request
+from executor.video.engines.contract import Picture, Request
 from executor.video.engines.cpu import native
 from executor.video.engines.cpu.engine import CpuEngine
-from executor.video.engines.rendering import View, plan_rendering
+from executor.video.engines.rendering import plan_rendering
 from executor.video.engines.terms import Term
+from executor.video.formats import Layout, View
 from tests.support.oracle import laplacian, resized, rgb
 from tests.support.video.terms import BASIC, EVERY, expected_rows, rows_of
 

@@ -4,8 +4,8 @@ import numpy as np
 from attrs import frozen
 
 from executor.protocol.video_spec import Tensors
-from executor.video.engines.contract import Layout
-from executor.video.engines.rendering import View, plan_rendering
+from executor.video.engines.rendering import plan_rendering
+from executor.video.formats import Layout, View
 
 
 @frozen

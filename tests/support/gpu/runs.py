@@ -10,7 +10,8 @@ from executor.video.demux.recording import Recording
 from executor.video.engines.contract import Request
 from executor.video.engines.cpu.engine import CpuEngine
 from executor.video.engines.gpu import open_device
-from executor.video.engines.rendering import View, plan_rendering
+from executor.video.engines.rendering import plan_rendering
+from executor.video.formats import View
 from tests.support.video.terms import BASIC, rows_of
 
 gpu = cache(open_device)

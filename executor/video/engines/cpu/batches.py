@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from executor.video.engines.contract import Layout, Picture, Request, Results, Sums
-from executor.video.engines.cpu.native import BAND, LANES, kernel
+from executor.video.engines.contract import Picture, Request, Results, Sums
+from executor.video.engines.cpu.geometry import BAND, LANES
+from executor.video.engines.cpu.native import kernel
 from executor.video.engines.rendering import Rendering, Taps
+from executor.video.formats import Layout
 
 _MOST_BYTES = 4 << 20
 _MOST_PICTURES = 64

@@ -10,16 +10,9 @@ import av
 from av.video.reformatter import Colorspace, VideoReformatter
 
 from executor.video.demux.ffmpeg_log import Listener
-from executor.video.engines.contract import (
-    FULL_RANGE,
-    Layout,
-    Picture,
-    RefusedStreamError,
-    Request,
-    Results,
-    Source,
-)
+from executor.video.engines.contract import Picture, RefusedStreamError, Request, Results
 from executor.video.engines.cpu.batches import Batches, batch_size
+from executor.video.formats import FULL_RANGE, Layout, Source
 
 _PLANAR = re.compile(r"yuv[ja]?(4\d\d)p(?:(\d+)le)?")
 _CHROMA_SHIFTS = {

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy import int16, int32, int64
 
-from executor.video.engines.cpu.native import BAND, LANES
+from executor.video.engines.cpu.geometry import BAND, LANES
 from executor.video.engines.cpu.vector_terms import LONGEST_RUN, fits_lanes, on_lanes
 from executor.video.engines.cpu.vectors import (
     blend,

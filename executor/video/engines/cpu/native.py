@@ -14,10 +14,14 @@ from typing import Any
 from executor.video.engines import kernel_cache
 from executor.video.engines.terms import Term
 
-LANES = 16  # samples that the kernels take at once
-BAND = LANES // 2  # rows that are resized together
 _SYMBOL = "kernel"
-_SOURCES = ("cpu/kernels.py", "cpu/vectors.py", "cpu/vector_terms.py", "cpu/native.py")
+_SOURCES = (
+    "cpu/kernels.py",
+    "cpu/vectors.py",
+    "cpu/vector_terms.py",
+    "cpu/geometry.py",
+    "cpu/native.py",
+)
 _lock = threading.Lock()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numba import types
 
 from executor.video.engines.cpu import vectors
-from executor.video.engines.cpu.native import LANES
+from executor.video.engines.cpu.geometry import LANES
 from executor.video.engines.terms import Pixel, Term
 
 LARGEST = 1023

@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-from executor.video.engines.cpu.native import LANES
+from executor.video.engines.cpu.geometry import LANES
 
 primitive: Callable[[Callable[..., Any]], Any] = intrinsic
 _Type: Any = types.Type

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from executor.video.engines.contract import Layout, Picture, Request, Results, Sums
+from executor.video.engines.contract import Picture, Request, Results, Sums
 from executor.video.engines.gpu import launches
 from executor.video.engines.gpu.cuda import DeviceMemory, Event, Stream, pinned_bytes
 from executor.video.engines.gpu.faults import blamed_on_card
+from executor.video.engines.gpu.geometry import PARTS
 from executor.video.engines.gpu.launches import Packing, Renderer
-from executor.video.engines.gpu.native import PARTS
 from executor.video.engines.rendering import Rendering
 from executor.video.engines.terms import Term
+from executor.video.formats import Layout
 
 _MOST_PICTURES = 32
 _MOST_BYTES = 192 << 20  # on the device, for one decoder thread

@@ -29,7 +29,8 @@ from executor.video.demux.nal_units import (
     split_at_start_codes,
 )
 from executor.video.demux.picture_order import H264Order, HevcOrder, PictureOrder
-from executor.video.engines.contract import FULL_RANGE, Layout, RefusedStreamError, Source
+from executor.video.engines.contract import RefusedStreamError
+from executor.video.formats import FULL_RANGE, Layout, Source
 
 _UNREADABLE = "a header cannot be read"
 

@@ -3,12 +3,13 @@
 import numpy as np
 
 from executor.protocol.video_work import UnusableGpuError
-from executor.video.engines.contract import Layout, Picture, Request
+from executor.video.engines.contract import Picture, Request
 from executor.video.engines.gpu import batches, cuda, decoder_pool, nvdec
 from executor.video.engines.gpu.engine import GpuEngine
 from executor.video.engines.gpu.faults import blamed_on_card, is_out_of_memory, one_line
 from executor.video.engines.gpu.self_test import check_decoding
 from executor.video.engines.terms import luma
+from executor.video.formats import Layout
 
 
 class Gpu:

@@ -7,18 +7,12 @@ import av
 
 from executor.video.demux import headers
 from executor.video.demux.picture_order import Awaited
-from executor.video.engines.contract import (
-    Layout,
-    Picture,
-    RefusedStreamError,
-    Request,
-    Results,
-    Source,
-)
+from executor.video.engines.contract import Picture, RefusedStreamError, Request, Results
 from executor.video.engines.gpu import batches, nvdec, nvdec_errors
 from executor.video.engines.gpu.bitstream import Bitstream, open_bitstream
 from executor.video.engines.gpu.cuda import Stream
 from executor.video.engines.gpu.decoder_pool import DecoderPool
+from executor.video.formats import Layout, Source
 
 
 class GpuEngine:

@@ -15,7 +15,7 @@ from numba.cuda.np.numpy_support import carray
 from numpy import int32, int64
 
 from executor.video.engines import pixels
-from executor.video.engines.gpu.native import PARTS, STRIP_ROWS
+from executor.video.engines.gpu.geometry import PARTS, STRIP_ROWS
 from executor.video.engines.terms import Pixel, Term
 
 _UNSIGNED = {1: types.uint8, 2: types.uint16, 4: types.uint32}

@@ -6,11 +6,12 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from executor.video.engines.contract import Layout
 from executor.video.engines.gpu.cuda import Stream
-from executor.video.engines.gpu.native import STRIP_ROWS, kernel
+from executor.video.engines.gpu.geometry import STRIP_ROWS
+from executor.video.engines.gpu.native import kernel
 from executor.video.engines.rendering import Rendering, Taps
 from executor.video.engines.terms import Term
+from executor.video.formats import Layout
 
 
 @frozen

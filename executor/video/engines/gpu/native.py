@@ -10,13 +10,10 @@ from cuda.bindings import driver
 
 from executor.video.engines import kernel_cache
 from executor.video.engines.gpu.cuda import Stream, card, checked
+from executor.video.engines.gpu.geometry import BLOCK
 from executor.video.engines.terms import Term
 
-BLOCK = 128  # threads, side by side in a row
-STRIP_ROWS = 64  # how far down one thread of `sum_term` goes
-# Each sum is kept in one part for each lane of a warp, so a warp's additions make one transaction.
-PARTS = 32
-_SOURCES = ("gpu/kernels.py", "gpu/native.py")
+_SOURCES = ("gpu/kernels.py", "gpu/geometry.py", "gpu/native.py")
 _lock = threading.Lock()
 
 

@@ -10,7 +10,8 @@ import pytest
 from executor.protocol.video_spec import Tensors
 from executor.video.demux.recording import Recording
 from executor.video.engines.contract import RefusedStreamError, Request
-from executor.video.engines.rendering import View, plan_rendering
+from executor.video.engines.rendering import plan_rendering
+from executor.video.formats import View
 from tests.support import clips, driver
 from tests.support.gpu.child import Child
 from tests.support.gpu.runs import assert_same, gpu, run, with_cpu, with_nvdec

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from executor.protocol.video_spec import Tensors
-from executor.video.engines.contract import Layout, Picture, Request
-from executor.video.engines.rendering import View
+from executor.video.engines.contract import Picture, Request
+from executor.video.formats import Layout, View
 from executor.video.stages.measures import TERMS
 from tests.support.gpu.reference import CASES, Case
 from tests.support.video.terms import BASIC, EVERY, expected_rows, rows_of
