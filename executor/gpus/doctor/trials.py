@@ -121,7 +121,7 @@ def _fix_for(host: Host, error: str) -> str:
         "compute capability": "use a Turing card or a newer one for video work",
         "does not start": "run `nvidia-modprobe -u -c 0`, or reboot after a driver upgrade",
         "wrong sum": "read `dmesg` for Xid errors, and try another driver branch or card",
-        "NO_DEVICE": "let the task see every card: see `bound` in docs/gpu-nodes.md",
+        "NO_DEVICE": "change the driver, or let tasks see every card, as `bound` ones do",
         "CUDA_ERROR": "read `dmesg` for Xid errors",
     }
     packages = f"the fault is in a package, not the card: {install_extra(host)} --upgrade"

@@ -19,6 +19,10 @@ _NAMES = {
     719: "CUDA_ERROR_LAUNCH_FAILED",
     999: "CUDA_ERROR_UNKNOWN",
 }
+_HIDDEN_CARDS = (
+    "drivers 570 and 580 can fail so where only some of a node's cards are visible:"
+    " change the driver, or take the isolator off the agent so that tasks are `bound`"
+)
 # As the driver, CUDA's runtime and PyTorch say it.
 _FULL = re.compile(r"CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation|CUDA[ \w:]* out of memory")
 
@@ -28,7 +32,8 @@ def one_line(error: BaseException) -> str:
     message = re.split(r"\sat\s+/|=== TROUBLESHOOTING", str(error))[0]
     line = " ".join(message.split())[:300] or type(error).__name__
     name = _NAMES.get(_code(error), "")
-    return line if name in line else f"{line} ({name})"
+    line = line if name in line else f"{line} ({name})"
+    return f"{line}; {_HIDDEN_CARDS}" if name == "CUDA_ERROR_NO_DEVICE" else line
 
 
 def is_out_of_memory(error: BaseException) -> bool:
