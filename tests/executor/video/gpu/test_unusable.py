@@ -60,8 +60,8 @@ def test_a_process_that_was_given_no_card(stand_in_environment):
         ({"engines": 0}, "Stand-in GPU has no H.264 decoder"),
         ({"memory_bytes": 1000}, "CUDA_ERROR_OUT_OF_MEMORY"),
         ({"capability": 35}, "compute capability 3.5 is not supported"),
-        ({"fail_in": "cuvidGetDecoderCaps", "fail_with": 100}, "so that tasks are `bound`"),
-        ({"fail_in": "cuvidCreateDecoder", "fail_with": 100}, "only some of a node's cards"),
+        ({"failing": "cuvidGetDecoderCaps", "failing_with": 100}, "so that tasks are `bound`"),
+        ({"failing": "cuvidCreateDecoder", "failing_with": 100}, "only some of a node's cards"),
         ({"skip_kernels": 1}, "a CUDA kernel gave a wrong sum"),
     ],
 )
