@@ -99,10 +99,9 @@ class H264Order(PictureOrder):
             if kind == self._RECOVERY_POINT:
                 bits = Bits(payload)
                 wait = bits.number()
-                if not bits.take():  # exact_match_flag
-                    self.note_doubt(
-                        "it starts at a recovery point that gives only similar pictures"
-                    )
+                is_exact = bits.take()  # exact_match_flag
+                if not is_exact or not (wait or intra):
+                    self.note_doubt("it starts at a recovery point that is not exact")
         if wait is None and not intra:
             return False
         self._restart()

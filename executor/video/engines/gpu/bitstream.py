@@ -84,8 +84,11 @@ class _NalUnits(Bitstream):
             leading.append(units.pop(0))
         if leading:
             self._read_sets(leading)
+        if not units:
+            self._note_no_slice(leading)
+            return None
         try:
-            is_decoded = bool(units) and self._read_slice(units[0], leading)
+            is_decoded = self._read_slice(units[0], leading)
         except BadHeaderError:
             is_decoded = False
             self.order.note_damage(_UNREADABLE)
@@ -152,6 +155,10 @@ class _NalUnits(Bitstream):
         return found, parameters
 
     @abstractmethod
+    def _note_no_slice(self, units: list[memoryview]) -> None:
+        """Is given all that the packet has."""
+
+    @abstractmethod
     def _read_slice(self, unit: memoryview, leading: list[memoryview]) -> bool:
         """Whether to decode the packet of which this is the first."""
 
@@ -169,12 +176,17 @@ class _H264(_NalUnits):
     TYPES = tuple(byte & 0x1F for byte in range(256))
     SLICES = H264_SLICES
     PARAMETER_SETS = (7, 8)
+    _END_OF_SEQUENCE = 10
     _HEADER_BYTES = 24  # enough to reach the flags after a slice's order count
     order: H264Order
 
     def __init__(self, source: Source) -> None:
         self.order = H264Order()
         super().__init__(source)
+
+    def _note_no_slice(self, units: list[memoryview]) -> None:
+        if not units or self.TYPES[units[-1][0]] != self._END_OF_SEQUENCE:  # as FFmpeg has it
+            self.order.note_damage("a packet has no picture")
 
     def _read_slice(self, unit: memoryview, leading: list[memoryview]) -> bool:
         header, bits = unit[0], payload_of(unit[1 : self._HEADER_BYTES])
@@ -204,6 +216,10 @@ class _Hevc(_NalUnits):
     def __init__(self, source: Source) -> None:
         self.order = HevcOrder()
         super().__init__(source)
+
+    def _note_no_slice(self, units: list[memoryview]) -> None:
+        """It may end a sequence."""
+        self._last = bytearray(START_CODE).join([b"", *units])
 
     def _read_slice(self, unit: memoryview, leading: list[memoryview]) -> bool:
         bits = payload_of(unit[: self._HEADER_BYTES])
