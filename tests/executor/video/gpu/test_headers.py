@@ -12,6 +12,8 @@ from executor.video.engines.contract import RefusedStreamError
 from executor.video.engines.gpu.bitstream import open_bitstream
 from tests.support.clips import clip, ffmpeg
 
+RESIZED = "it changes size between keyframes, which NVDEC hides by scaling"
+
 
 def read(path):
     with closing(Recording(str(path))) as recording:
@@ -71,6 +73,33 @@ def test_a_packet_that_is_cut_short_is_damage(tmp_path):
     bitstream = open_bitstream(source)
     bitstream.convert(keyframe(bytes(packets[0])[:-10]))
     assert bitstream.order.damage == "a packet is cut short"
+
+
+def doubt_about(source, packets):
+    bitstream = open_bitstream(source)
+    for packet in packets:
+        bitstream.convert(packet)
+    return bitstream.order.doubt
+
+
+@pytest.mark.parametrize("resize_mode", [0, 1])
+def test_av1_that_changes_size_between_keyframes_is_doubted(tmp_path, resize_mode):
+    options = ["-preset", 12, "-svtav1-params", f"resize-mode={resize_mode}:resize-denom=12"]
+    path = clip(tmp_path / "a.ivf", codec="libsvtav1", size=(192, 144), frames=6, options=options)
+    with av.open(path) as container:
+        assert len({frame.width for frame in container.decode()}) == 1 + resize_mode
+
+    assert doubt_about(*read(path)) == (RESIZED if resize_mode else None)
+
+
+@pytest.mark.parametrize(("width", "doubt"), [(96, None), (80, RESIZED)])
+def test_a_vp9_frame_with_a_size_of_its_own_is_doubted(tmp_path, width, doubt):
+    """No option of ffmpeg's makes one, so it is written over a frame that takes a reference's."""
+    source, (first, second) = read(clip(tmp_path / "a.ivf", codec="libvpx-vp9", frames=2))
+    up_to_found_ref = f"{int.from_bytes(bytes(second)[:4]):032b}"[:30]
+    header = f"{up_to_found_ref}000{width - 1:016b}{64 - 1:016b}".ljust(128, "0")
+
+    assert doubt_about(source, [first, av.Packet(int(header, 2).to_bytes(16))]) == doubt
 
 
 def spoiled(data, chance):
