@@ -12,7 +12,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from executor.video.engines.terms import Term
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from executor.video.engines.terms import Pixel, Term
 
 _SHARED_SOURCES = ("pixels.py", "rendering.py", "terms.py")
 
@@ -20,8 +23,26 @@ _SHARED_SOURCES = ("pixels.py", "rendering.py", "terms.py")
 def key(name: str, parameters: Iterable[int | Term], sources: Iterable[str], target: str) -> str:
     """Names what `sources`, which are files of this package, compile to for `target`."""
     parts = [(Path(__file__).parent / each).read_bytes() for each in (*_SHARED_SOURCES, *sources)]
-    parts += [each.source if isinstance(each, Term) else b"%d," % each for each in parameters]
+    parts += [_traced(each) if isinstance(each, Term) else b"%d," % each for each in parameters]
     return f"{name}-{hashlib.sha256(b''.join(parts) + target.encode()).hexdigest()[:24]}"
+
+
+def _traced(term: Term) -> bytes:
+    """Its source alone lacks the constants that it takes from a closure or another module."""
+    return term.source + repr(term.function(Pixel._make(map(_Formula, Pixel._fields)))).encode()
+
+
+class _Formula(NDArrayOperatorsMixin):
+    """Writes down the arithmetic that is done with it."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def __array_ufunc__(self, ufunc: np.ufunc, _: str, *operands: object, **__: object) -> object:
+        return _Formula(f"{ufunc.__name__}{operands}")
 
 
 def cached(name: str, make: Callable[[], bytes]) -> bytes:

@@ -72,6 +72,17 @@ def test_any_term_is_summed_exactly(name, width, height):
     assert rows_of(engine.submit()(), EVERY) == expected
 
 
+def test_terms_that_differ_only_in_a_constant_from_elsewhere_get_their_own_kernels():
+    def above(level):
+        return Term(lambda pixel: pixel.centre > level)
+
+    terms = above(40), above(230)
+    source, (luma, *_) = picture("yuv420p", (32, 8), noise(1))
+    engine = CpuEngine()
+    engine.add(source, Request(terms))
+    assert rows_of(engine.submit()(), terms) == expected_rows([luma], 8, terms)
+
+
 def test_a_term_that_branches_is_refused_before_it_is_compiled():
     with pytest.raises(ValueError, match="truth value"):
         native.kernel("sum_term", 1, Term(lambda pixel: 1 if pixel.centre > 9 else 0))
