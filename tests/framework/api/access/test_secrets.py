@@ -32,6 +32,8 @@ LOGIN_URL = f"https://me:{SECRET}@files.example/a.tgz"
         ("s3://key:p/w@x#?@bucket/a", "s3://***@bucket/a"),
         ("git clone https://token@host/r", "git clone https://***@host/r"),
         ("fetch 'https://h/a?Expires=1&Signature=x': 403", "fetch 'https://h/a?***': 403"),
+        ("https://h/a.tgz?SIGNED", "https://h/a.tgz?***"),
+        ("is it rtsp://h/1?key, or rtsp://h?", "is it rtsp://h/1?***, or rtsp://h?"),
         ("https://h/?next=https://i&key=x", "https://h/?***"),
         ("http://a/b,ftp://me:pw@c", "http://a/b,ftp://***@c"),
         *((same, same) for same in ("http://h:80/a@2x.png", "http://[::1]:80/@a", "s3://b/c?.mp4")),
