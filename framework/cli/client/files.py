@@ -1,5 +1,6 @@
 """Definitions on their way to the API, which is the one to judge them."""
 
+import copy
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -93,6 +94,26 @@ def anchored(document: Any) -> Any:
             written = video_spec.write_spec(video_spec.anchored(found, Path.cwd()))
             holder["video"] |= {name: written[name] for name in ("inputs", "output")}
     return document
+
+
+def refuse_unknown_keys(definition: Json, assignments: Sequence[str], fixed: Sequence[str]) -> None:
+    """The API only warns of them, as Marathon's clients send many. `fixed` keys cannot be set."""
+    from framework import definitions
+
+    for assignment in assignments:
+        key, _, text = assignment.partition("=")
+        trial = copy.deepcopy(definition)
+        (top,) = assigned(trial, [f"{key}=0" if text == "null" else assignment])
+        if top in fixed:
+            raise Failure(f"{top} cannot be set")
+        read = definitions.read_job if "run" in definition else definitions.read_app
+        try:
+            findings = read(trial, definitions.Context()).warnings
+        except definitions.Invalid as refusal:
+            findings = refusal.faults + refusal.warnings
+        for each in findings:
+            if each.steps[:1] == (top,) and each.message.startswith("unknown key"):
+                raise Failure(str(each).replace(", ignored", ""))
 
 
 def assigned(definition: Json, assignments: Sequence[str]) -> set[str]:

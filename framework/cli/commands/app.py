@@ -187,6 +187,9 @@ def update(target: str, assignments: tuple[str, ...], force: bool, **waiting: An
     client = connected()
     if assignments:
         id, stored = target, client.get(_one_app(target), embed="app.video")["app"]
+        # The API has advice of its own for `version`.
+        fixed = [key for key in ("id", *STATUS_KEYS) if key != "version"]
+        files.refuse_unknown_keys(stored, assignments, fixed)
         keys = files.assigned(stored, assignments)
         partial = keys <= stored.keys()  # only a whole definition can remove a key
         changes = {key: stored[key] for key in keys} if partial else _definition(stored)

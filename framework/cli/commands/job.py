@@ -86,6 +86,7 @@ def update(target: str, assignments: tuple[str, ...]) -> None:
     client, base = connected(), "/v0/scheduled-jobs"
     if assignments:
         stored = client.get(_path(target), embed="schedules")
+        files.refuse_unknown_keys(stored, assignments, fixed=["id"])
         files.assigned(stored, assignments)
         reply = client.call("PUT", _path(target, base), stored)
     else:
