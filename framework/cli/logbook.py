@@ -2,7 +2,13 @@
 
 import json
 import logging
+import os
+import select
 import sys
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any, TextIO
 
@@ -11,6 +17,8 @@ import click
 from framework.cli.options import option, together
 
 LEVELS = ("debug", "info", "warning", "error")
+LARGEST_BACKLOG = 16 * 2**20  # bytes that wait for stderr to take them
+LAST_PATIENCE = 2.0  # seconds that the end waits for it to take one more line
 _OWN_ATTRIBUTES = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 log_options = together(
@@ -33,6 +41,81 @@ class _ToStderr(logging.StreamHandler[TextIO]):
     def emit(self, record: logging.LogRecord) -> None:
         self.stream = sys.stderr  # progress bars replace it while they show
         super().emit(record)
+
+
+class _NeverBlocking(logging.Handler):
+    """A line goes out at once if it can. Otherwise a thread waits for stderr, and lines queue."""
+
+    def __init__(self, descriptor: int) -> None:
+        super().__init__()
+        self._descriptor = descriptor
+        self._readiness = select.poll()
+        self._readiness.register(descriptor, select.POLLOUT)
+        self._backlog: deque[bytes] = deque()
+        self._size = self._dropped = 0
+        self._changed = threading.Condition()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if sys.stderr is not sys.__stderr__:  # progress bars show, and put lines above themselves
+            print(self.format(record), file=sys.stderr)
+            return
+        line = self._line(record)
+        with self._changed:
+            if not self._backlog and len(line) <= select.PIPE_BUF and self._readiness.poll(0):
+                self._write(line)
+            elif self._dropped or (self._backlog and self._size + len(line) > LARGEST_BACKLOG):
+                self._dropped += 1
+            else:
+                if not self._backlog:
+                    threading.Thread(target=self._work_off, name="log", daemon=True).start()
+                self._queue(line)
+
+    def drain(self) -> None:
+        with self._changed:
+            while self._backlog and self._changed.wait(LAST_PATIENCE):
+                pass
+
+    def _line(self, record: logging.LogRecord) -> bytes:
+        return f"{self.format(record)}\n".encode(errors="backslashreplace")
+
+    def _queue(self, line: bytes) -> None:
+        self._backlog.append(line)
+        self._size += len(line)
+
+    def _work_off(self) -> None:
+        while True:
+            with self._changed:
+                line = self._backlog[0]
+            self._write(line)
+            with self._changed:
+                self._size -= len(self._backlog.popleft())
+                if self._dropped and self._size < LARGEST_BACKLOG / 2:
+                    text = f"{self._dropped} lines of the log were dropped: stderr was not read"
+                    note = {"name": "framework", "levelname": "WARNING", "msg": text}
+                    self._queue(self._line(logging.makeLogRecord(note)))
+                    self._dropped = 0
+                self._changed.notify_all()
+                if not self._backlog:
+                    return
+
+    def _write(self, line: bytes) -> None:
+        with suppress(OSError):  # a full disk, or a reader that has gone
+            while line:
+                line = line[os.write(self._descriptor, line) :]
+
+
+@contextmanager
+def never_blocking() -> Iterator[None]:
+    """For as long as a scheduler runs, which must not wait for whoever reads its log."""
+    root, handler = logging.getLogger(), _NeverBlocking(2)
+    (plain,) = before = root.handlers
+    handler.filters, handler.formatter = plain.filters, plain.formatter
+    root.handlers = [handler]
+    try:
+        yield
+    finally:
+        root.handlers = before
+        handler.drain()
 
 
 class _Text(logging.Formatter):

@@ -16,7 +16,7 @@ from framework.cli.backend import (
     pool_name,
     read_backend,
 )
-from framework.cli.logbook import log_options, set_up_logging
+from framework.cli.logbook import log_options, never_blocking, set_up_logging
 from framework.cli.options import BEHAVIORS, option, reserve_option
 from framework.daemon.backend import ISOLATION
 
@@ -159,15 +159,18 @@ def _carry_out(options: "RunOptions", log_format: str, log_level: str | None) ->
     loaded = load(options)
     if loaded is None:
         return 1
-    try:
-        if loaded and all(map(finite.is_finite, loaded)):
+    is_finite = bool(loaded) and all(map(finite.is_finite, loaded))
+    set_up_logging(log_format, log_level, brief=is_finite)
+    with never_blocking():
+        try:
+            if not is_finite:
+                return asyncio.run(serving.serve(options, loaded))
             display = finite.Display(ProgressBars, _echo_output)
-            return _summarize(asyncio.run(finite.finish(options, loaded, display)))
-        set_up_logging(log_format, log_level, brief=False)
-        return asyncio.run(serving.serve(options, loaded))
-    except hosting.EXPECTED as error:
-        log.error("%s", error)
-        return 1
+            results = asyncio.run(finite.finish(options, loaded, display))
+        except hosting.EXPECTED as error:
+            log.error("%s", error)
+            return 1
+    return _summarize(results)
 
 
 def _echo_output(stream: str, text: bytes) -> None:
