@@ -1,6 +1,8 @@
 """One request, as a handler sees it."""
 
 import asyncio
+import re
+import time
 from collections import deque
 from typing import Any, TypeVar
 
@@ -25,6 +27,9 @@ from framework.store.election import Election
 T = TypeVar("T")
 
 DEPLOYMENT_HEADER = "Marathon-Deployment-Id"
+REGISTRATION_PATIENCE = 10  # seconds
+# Marathon's and Metronome's clients may send one of these to a route that takes no body.
+_SAYS_NOTHING = re.compile(rb'\s*+(\{\s*+\}|null|"[^"]*+")?\s*+')
 
 
 @frozen
@@ -38,6 +43,13 @@ class ApiContext:
     election: Election | None = None  # that this instance has won, if there is one
     # The state keeps those that began last, so it may forget a long one the moment that it ends.
     ended_last: deque[Deployment] = Factory(lambda: deque(maxlen=PAST_KEPT))
+
+    async def registration(self) -> None:
+        """Wait a while for the first, as a script may use the framework as soon as it starts."""
+        deadline, service = time.monotonic() + REGISTRATION_PATIENCE, self.service
+        while service.state.framework_id is None and time.monotonic() < deadline:
+            service.vouch()
+            await asyncio.sleep(0.02)
 
     async def vouch(self) -> None:
         """Raises unless the state is the latest. A leader that was paused may have a successor."""
@@ -77,6 +89,10 @@ class Call:
 
     def document(self) -> Any:
         return definitions.parse(self.data)
+
+    def refuse_a_body(self) -> None:
+        if not _SAYS_NOTHING.fullmatch(self.data):
+            raise HttpError(400, "This route takes no body, so nothing in it would take effect")
 
     def accept(self, read: Read[T]) -> T:
         """The value of a definition. Its warnings go out with the reply."""

@@ -2,27 +2,33 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
-from functools import partial
+import socket
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from framework.api import replies
+from framework.api import replies, threads
 from framework.api.access import audit_log
 from framework.api.access.admission import READING, Access
 from framework.api.access.credentials import Role, User
-from framework.api.replies import HttpError, Reply
+from framework.api.access.failed_logins import FailedLogins
+from framework.api.connections import Connections, bind
+from framework.api.replies import HttpError, Reply, pong
 from framework.definitions.limits import LARGEST_FILE
+from framework.service import heartbeat
 
 log = logging.getLogger("framework.api")
 
-Handler = Callable[[web.Request, User], Awaitable[web.StreamResponse]]
+Handler = Callable[[web.Request, User], Coroutine[Any, Any, web.StreamResponse]]
 
 OPEN_PATH = "/ping"  # for health checks and load balancers
 STRANGER = User(None, Role.READER)
 BODY_PATIENCE = 60  # seconds
+TOO_LARGE = f"The body is over {LARGEST_FILE >> 20} MiB"
 CHALLENGE = {"WWW-Authenticate": 'Basic realm="framework"'}
 POLICY = (
     "default-src 'self'; img-src 'self' data: blob:; object-src 'none'; base-uri 'none'; "
@@ -39,21 +45,76 @@ HEADERS = {
 
 @asynccontextmanager
 async def serving(handler: Handler, host: str, port: int, access: Access) -> AsyncIterator[str]:
-    """Yields the base URL. Raises OSError if it cannot bind. `handler` may raise an HttpError."""
-    application = web.Application(client_max_size=LARGEST_FILE)
-    application.router.add_route("*", r"/{path:[\s\S]*}", partial(_admit, handler, access))
-    application.on_response_prepare.append(_add_headers)
-    runner = web.AppRunner(
-        application, access_log=None, logger=log, handler_cancellation=True, shutdown_timeout=1
-    )
+    """Yields the base URL. Raises OSError if it cannot bind.
+
+    `handler` runs on the caller's loop, and may raise an HttpError.
+    """
     log.addFilter(_is_not_about_bad_http)
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, host, port, ssl_context=access.tls).start()
+    async with AsyncExitStack() as stack:
+        sockets = [stack.enter_context(each) for each in bind(host, port)]
+        listener = _Listener(handler, access)
+        stack.enter_context(heartbeat.watching_the_loop(listener.note_hang))
+        loop = await stack.enter_async_context(threads.loop_in_a_thread("listener"))
+        await threads.on(loop, listener.start(sockets))
+        stack.push_async_callback(lambda: threads.on(loop, listener.stop()))
         scheme = "https" if access.tls else "http"
-        yield f"{scheme}://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()
+        yield f"{scheme}://{f'[{host}]' if ':' in host else host}:{sockets[0].getsockname()[1]}"
+
+
+class _Listener:
+    """Made on the scheduler's loop. Its coroutines run on the sockets' own."""
+
+    def __init__(self, handler: Handler, access: Access) -> None:
+        self._handler, self._access = handler, access
+        self._schedulers_loop = asyncio.get_running_loop()
+        self._connections = Connections()
+        self._failed_logins = FailedLogins()
+        self._is_hung = False
+
+    def note_hang(self, is_hung: bool) -> None:
+        self._is_hung = is_hung
+
+    async def start(self, sockets: list[socket.socket]) -> None:
+        application = web.Application(client_max_size=LARGEST_FILE)
+        application.router.add_route("*", r"/{path:[\s\S]*}", self._answer)
+        application.on_response_prepare.append(_add_headers)
+        self._runner = web.AppRunner(
+            application, access_log=None, logger=log, handler_cancellation=True, shutdown_timeout=1
+        )
+        await self._runner.setup()
+        protocol, tls = self._runner.server, self._access.tls
+        assert protocol
+        self._accepting = [
+            asyncio.create_task(self._connections.accept(each, protocol, tls)) for each in sockets
+        ]
+
+    async def stop(self) -> None:
+        for each in self._accepting:
+            each.cancel()
+        await self._runner.cleanup()
+
+    async def _answer(self, request: web.Request) -> web.StreamResponse:
+        user = STRANGER
+        try:
+            if self._is_hung:
+                raise HttpError(503, f"The scheduler has hung for over {heartbeat.HUNG_AFTER} s")
+            if request.path == OPEN_PATH and request.method in READING:
+                return pong(request)
+            if (own := request.get_extra_info("socket")) is None or own.fileno() < 0:
+                raise HttpError(400, "The connection is closed")
+            connection = self._connections[own.fileno()]
+            user = self._access.admit(request.method, request.headers, lambda: connection.uid)
+            with self._connections.busy(connection):
+                return await threads.on(self._schedulers_loop, self._handler(request, user))
+        except HttpError as refusal:
+            body, status = refusal.reply.body, refusal.reply.status
+            has_failed_login = status == 401 and "Authorization" in request.headers
+            if request.method not in READING or has_failed_login:
+                audit_log.record(request, user, status)
+            if has_failed_login:
+                address = request.remote or ""
+                await asyncio.sleep(self._failed_logins.pause_after(address, time.monotonic()))
+            return await replies.response(Reply(body, status, CHALLENGE if status == 401 else {}))
 
 
 def _is_not_about_bad_http(record: logging.LogRecord) -> bool:
@@ -67,32 +128,18 @@ async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
         response.headers.setdefault(name, value)
 
 
-async def _admit(handler: Handler, access: Access, request: web.Request) -> web.StreamResponse:
-    user = STRANGER
-    try:
-        if request.path != OPEN_PATH or request.method not in READING:
-            user = access.admit(request.method, request.headers)
-        return await handler(request, user)
-    except HttpError as refusal:
-        body, status = refusal.reply.body, refusal.reply.status
-        if request.method not in READING or (status == 401 and "Authorization" in request.headers):
-            audit_log.record(request, user, status)
-        return await replies.response(Reply(body, status, CHALLENGE if status == 401 else {}))
-
-
 async def body_of(request: web.Request) -> bytes:
     """Decompressed. Raises an HttpError."""
-    too_large = HttpError(413, f"The body is over {LARGEST_FILE >> 20} MiB")
     if (request.content_length or 0) > LARGEST_FILE:
-        raise too_large
-    if request.method in READING:  # so that a stranger's /ping can take no memory
+        raise HttpError(413, TOO_LARGE)
+    if request.method in READING or not request.body_exists:
         return b""
     try:
         async with asyncio.timeout(BODY_PATIENCE):
-            return await request.read()
+            return await threads.on_socket(request, request.read())
     except TimeoutError:
         raise HttpError(408, f"The body did not arrive within {BODY_PATIENCE} s") from None
     except web.HTTPRequestEntityTooLarge:
-        raise too_large from None
+        raise HttpError(413, TOO_LARGE) from None
     except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
         raise HttpError(400, "The body cannot be read as its headers describe it") from None

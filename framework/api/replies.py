@@ -32,6 +32,12 @@ class HttpError(Exception):
         self.reply = Reply({**more, "message": message}, status)
 
 
+def pong(request: web.Request) -> web.Response:
+    if "application/json" in request.headers.get("Accept", ""):
+        return web.Response(body=b'"pong"', content_type="application/json")
+    return web.Response(text="pong")
+
+
 async def response(reply: Reply, usual_status: int = 200) -> web.Response:
     """A generator in the body is written as a list, in turns: it must expect the state to move."""
     status = reply.status or usual_status

@@ -72,9 +72,8 @@ def opened(
 
 async def _serve(switch: LeaderSwitch, request: web.Request, user: User) -> web.StreamResponse:
     if switch.api is None:
-        return await switch.standby.answer(
-            request
-        )  # the leader checks the role, and keeps the audit
+        # The leader checks the role, and keeps the audit.
+        return await switch.standby.answer(request, user)
     call, route, status = Call(switch.api, request, user), None, None
     try:
         route, names = _route(call)
@@ -106,6 +105,10 @@ async def _answer(call: Call, route: Route, names: dict[str, str]) -> web.Stream
         if each.name in query
     }
     call.data = await body_of(call.request)
+    if route.changes and route.body is None:
+        call.refuse_a_body()
+    if route.changes:
+        await call.api.registration()
     await call.api.vouch()
     answer = await route.handler(call, **names, **options)
     if isinstance(answer, web.StreamResponse):

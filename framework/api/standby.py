@@ -8,9 +8,10 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
+from framework.api import threads
+from framework.api.access.credentials import Role, User
 from framework.api.listener import body_of
 from framework.api.replies import HttpError
-from framework.api.routes.system import pong
 
 PASSED_ON = "Framework-Standby"  # a request is passed on once, so that it cannot go in circles
 CONNECTING = aiohttp.ClientTimeout(sock_connect=3)  # an event stream has no end
@@ -52,9 +53,7 @@ class Standby:
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
         )
 
-    async def answer(self, request: web.Request) -> web.StreamResponse:
-        if request.path == "/ping":  # asks after this instance, which is well
-            return pong(request)
+    async def answer(self, request: web.Request, user: User) -> web.StreamResponse:
         body = await body_of(request)
         leader, session = self._leader, self._session
         if session is None or PASSED_ON in request.headers:
@@ -62,7 +61,10 @@ class Standby:
         names = [value for name, value in request.headers.items() if name.lower() in OF_THE_NAME]
         headers = _without(request.headers, OF_ONE_HOP | OF_THE_RAW_BODY | OF_THE_NAME)
         headers += [(FORWARDED_HOST, ",".join(names))]
-        headers += [(PASSED_ON, "true"), ("X-Forwarded-For", request.remote or "")]
+        headers += [(PASSED_ON, "true")]
+        if not (user.is_local and user.role is Role.ADMIN):
+            # Without credentials, this is what keeps the leader from taking it for our own.
+            headers += [("X-Forwarded-For", request.remote or "")]
         try:
             url = URL(leader + request.rel_url.raw_path_qs, encoded=True)
             reply = await session.request(
@@ -82,12 +84,11 @@ class Standby:
 async def _relay(reply: aiohttp.ClientResponse, request: web.Request) -> web.StreamResponse:
     response = web.StreamResponse(status=reply.status, headers=_without(reply.headers, OF_ONE_HOP))
     with suppress(aiohttp.ClientError, ConnectionError):
-        await response.prepare(request)
+        await threads.on_socket(request, response.prepare(request))
         async for data in reply.content.iter_any():
-            await response.write(data)
+            await threads.on_socket(request, response.write(data))
         return response
-    if request.transport:
-        request.transport.abort()  # a reply that was cut short must not look whole
+    threads.abort(request)  # a reply that was cut short must not look whole
     return response
 
 

@@ -22,7 +22,7 @@ log = logging.getLogger("framework")
 
 api_options = together(
     option("--credentials", type=A_FILE, help="Who may use the API: lines of NAME ROLE SECRET."),
-    option("--no-auth", is_flag=True, help="Let anyone in, even when not listening on loopback."),
+    option("--no-auth", is_flag=True, help="Make everyone who reaches the API an admin."),
     option(
         "--allowed-host",
         multiple=True,
@@ -51,6 +51,7 @@ def take_access(options: dict[str, Any], host: str, *names: str) -> "Access":
         _credentials(file) if file else None,
         (host, socket.gethostname(), *names, *options.pop("allowed_host")),
         _tls(options.pop("tls_cert"), options.pop("tls_key")),
+        is_open,
     )
     if file and not (access.tls or is_loopback(host)):
         log.warning("without --tls-cert, credentials cross the network in the clear")

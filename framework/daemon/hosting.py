@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import resource
 import signal
 import threading
 from collections.abc import AsyncIterator, Coroutine
@@ -21,6 +22,7 @@ from framework.store.rows import StoreError
 from framework.store.zookeeper import ZooKeeperStore
 
 PATIENCE = 5.0  # seconds for a master to answer, or for a node that is large enough to join it
+FILES_WANTED = 8192  # for connections, probes and embedded tasks
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 EXPECTED = (ClusterError, StoreError, RejectedError, UnavailableError, definitions.Invalid, OSError)
 
@@ -43,6 +45,8 @@ def watched(service: Service) -> Service:
 
 async def listen(stack: AsyncExitStack, switch: LeaderSwitch, options: RunOptions) -> str:
     at = options.address
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(FILES_WANTED, hard)), hard))
     try:
         return await stack.enter_async_context(opened(switch, *at, options.access))
     except OSError as error:

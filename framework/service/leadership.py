@@ -3,8 +3,10 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import NoReturn
 
+from framework.service import heartbeat
 from framework.store import zookeeper
 from framework.store.election import POLL, DeposedError, Election
 from framework.store.session import Session, SilenceError
@@ -24,14 +26,22 @@ async def lead_or_stand_by(
     while True:
         election = Election(connect(), url)
         try:
-            await _stand_by(election, follow)
-            log.info("this instance leads")
-            await lead(election)
+            with heartbeat.watching_the_loop(partial(_withdraw_if_hung, election)):
+                await _stand_by(election, follow)
+                log.info("this instance leads")
+                await lead(election)
         except (DeposedError, SilenceError) as error:
             log.warning("%s", error)
         finally:
             await follow("")
             await asyncio.to_thread(election.session.close)
+
+
+def _withdraw_if_hung(election: Election, is_hung: bool) -> None:
+    """kazoo's own thread would keep the session, and with it the lead, for ever."""
+    if is_hung:
+        election.session.close()
+        log.error("the scheduler has hung for %g s, and leaves the election", heartbeat.HUNG_AFTER)
 
 
 async def _stand_by(election: Election, follow: Follow) -> None:

@@ -43,7 +43,7 @@ class Service:
         self._watchers: list[Watcher] = [self._remember]
         self._prober = Prober(self.post)
         self._alarm: asyncio.Handle | None = None
-        self._running = False
+        self._running = self._is_woken = False
         self._outage: str | None = None
 
         rows.revive(store.read(), self._state, time.time())
@@ -79,8 +79,10 @@ class Service:
     def post(self, event: Event | Exception) -> None:
         """From any thread. Events that arrive together make one step, and one write."""
         self._inbox.append(event)
-        with suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(self._step_if_needed)
+        if not self._is_woken:  # or steps that post events would crowd all else out of the loop
+            self._is_woken = True
+            with suppress(RuntimeError):  # the loop has closed
+                self._loop.call_soon_threadsafe(self._step_if_needed)
 
     def request(self, request: Request) -> list[Notice]:
         """Carry out a user's request, or raise `RejectedError`. On return it has been stored."""
@@ -104,6 +106,7 @@ class Service:
             self._watchers.remove(watcher)
 
     def _step_if_needed(self) -> None:
+        self._is_woken = False
         if self._inbox:
             self._step()
 

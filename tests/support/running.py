@@ -52,7 +52,9 @@ def lines_of(path, count=1):
 
 
 class Framework:
-    def __init__(self, folder, *arguments, environment=None, state=None):
+    def __init__(self, folder, *arguments, environment=None, state=None, under=()):
+        """`under` is a command that starts it."""
+        self.under = under
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.port = free_port()
@@ -69,7 +71,7 @@ class Framework:
         with self.log.open("a") as log:
             begins = log.tell()
             self.process = subprocess.Popen(
-                [*TIED_TO_US, *command],
+                [*TIED_TO_US, *self.under, *command],
                 cwd=self.folder,
                 env=self.environment,
                 stdout=log,

@@ -1,9 +1,11 @@
 """Who is let in, and what they may do and see."""
 
 import ipaddress
+import os
+import pwd
 import re
 import ssl
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
 from types import GeneratorType
 from typing import Any
@@ -17,7 +19,8 @@ from framework.api.routing import Route
 
 Headers = Mapping[str, str]
 
-ANYONE = User(None, Role.ADMIN)  # where there are no credentials
+ANYONE = User(None, Role.ADMIN)  # with --no-auth
+PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-IP", "Via")
 READING = ("GET", "HEAD")
 
 _HOST = re.compile(r"(?:\[(?P<address>[^\]]*)\]|(?P<name>[^:]*?)\.?)(?::[0-9]*)?")
@@ -28,14 +31,23 @@ class Access:
     credentials: Credentials | None = None
     hosts: tuple[str, ...] = ()  # names, or patterns, to answer to where there are no credentials
     tls: ssl.SSLContext | None = None
+    is_open: bool = False
 
-    def admit(self, method: str, headers: Headers) -> User:
-        """Raises an HttpError."""
+    @property
+    def is_shared(self) -> bool:
+        """Whether anyone but the framework's own user and root may be an admin."""
+        return self.is_open or self.credentials is not None
+
+    def admit(self, method: str, headers: Headers, uid: Callable[[], int | None]) -> User:
+        """`uid` finds the local user who has connected. Raises an HttpError."""
         if _is_cross_site(method, headers):
             raise HttpError(403, "A web page on another site may not use this API")
         if self.credentials is None:
             self._check_host(headers.get("Host", "localhost"))
-            return ANYONE
+            if self.is_open:
+                return ANYONE
+            # A proxy's own user says nothing of its clients.
+            return _local_user(None if any(name in headers for name in PROXY_HEADERS) else uid())
         if "Authorization" not in headers:
             raise HttpError(401, "Credentials are needed: send a token, or a name and password")
         if user := self.credentials.user(headers["Authorization"]):
@@ -53,6 +65,16 @@ class Access:
         if not (_address(name) or any(fnmatchcase(name, each.lower()) for each in patterns)):
             advice = "if that is its name, start it with --allowed-host or --credentials"
             raise HttpError(403, f"The framework does not answer to {name[:255]!r}: {advice}")
+
+
+def _local_user(uid: int | None) -> User:
+    if uid in (0, os.geteuid()):
+        return User(None, Role.ADMIN, is_local=True)
+    try:
+        name = None if uid is None else pwd.getpwuid(uid).pw_name
+    except KeyError:
+        name = str(uid)
+    return User(name, Role.READER, is_local=True)
 
 
 def _is_cross_site(method: str, headers: Headers) -> bool:
@@ -82,12 +104,18 @@ def is_loopback(host: str) -> bool:
 
 
 def authorize(user: User, route: Route) -> None:
-    if user.role is Role.ADMIN:
+    # Not even a dry run is a reader's: reading a large definition takes time.
+    if user.role is Role.ADMIN or (route.method in READING and not route.sensitive):
         return
-    if route.method not in READING:  # not even a dry run: reading a large definition takes time
-        raise HttpError(403, f"{user.name} has the role {user.role}, and may only read")
-    if route.sensitive:
-        raise HttpError(403, f"{user.name} has the role {user.role}, and this may hold secrets")
+    who = user.name or "A caller who is behind a proxy, or whose user cannot be found,"
+    limit = "this may hold secrets" if route.method in READING else "may only read"
+    message = f"{who} has the role {user.role}, and {limit}"
+    if user.is_local:
+        message += (
+            ". Only the framework's own user and root are admins,"
+            " unless it is started with --credentials or --no-auth"
+        )
+    raise HttpError(403, message)
 
 
 def shown_to(role: Role, body: Any) -> Any:

@@ -24,6 +24,7 @@ class Role(StrEnum):
 class User:
     name: str | None  # None where no credentials are asked for
     role: Role
+    is_local: bool = False  # a user of this machine, known by the connection and not by a secret
 
 
 @frozen

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from aiohttp import web
 
+from framework.api import threads
 from framework.api.bus import Reader
 from framework.api.call import Call
 from framework.api.routing import Routes
@@ -23,11 +24,12 @@ async def stream_events(call: Call, *, event_type: Sequence[str] = ()) -> web.St
     response = web.StreamResponse(headers=headers | {"X-Accel-Buffering": "no"})
     if request.method == "HEAD" or request.transport is None:
         return response
-    reader = Reader(frozenset(event_type), call.user.role, request.transport.abort)
+    reader = Reader(frozenset(event_type), call.user.role, lambda: threads.abort(request))
     with bus.attached(reader, request.remote), suppress(ConnectionError):
-        await response.prepare(request)
+        await threads.on_socket(request, response.prepare(request))
         while not bus.is_closed:
-            await response.write(reader.take() or b":\n\n")
+            await threads.on_socket(request, response.write(reader.take() or b":\n\n"))
             with suppress(TimeoutError):
-                await asyncio.wait_for(reader.has_frames.wait(), HEARTBEAT)
+                async with asyncio.timeout(HEARTBEAT):
+                    await reader.has_frames.wait()
     return response

@@ -7,7 +7,7 @@ from aiohttp import web
 
 from framework.api.call import Call
 from framework.api.openapi import document
-from framework.api.replies import HttpError, Json
+from framework.api.replies import HttpError, Json, pong
 from framework.api.routing import Routes
 from framework.scheduling.workloads.releases import KEPT, SERVICE_PORTS
 from framework.store.election import DeposedError
@@ -36,15 +36,9 @@ def _leader(call: Call) -> str:
     return "{}:{}".format(*_address(call))
 
 
-def pong(request: web.Request) -> web.Response:
-    if "application/json" in request.headers.get("Accept", ""):
-        return web.Response(body=b'"pong"', content_type="application/json")
-    return web.Response(text="pong")
-
-
 @route("GET", "/ping", media_type="text/plain")
 async def ping(call: Call) -> web.Response:
-    """Answer `pong`, as a JSON string if JSON is asked for. A standby answers this itself."""
+    """Answer `pong`, as a JSON string if JSON is asked for. 503 if the scheduler has hung."""
     return pong(call.request)
 
 

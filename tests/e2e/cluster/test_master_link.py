@@ -53,9 +53,7 @@ def test_gpu_nodes_are_offered_even_if_the_master_was_down_at_first(mesos, serve
     mesos.master.kill()
     framework = serve("--master", mesos.address, wait=False)
     until(lambda: "Connection refused" in framework.log.read_text())
-    assert framework.call("POST", "/v2/apps", {"id": "/gpu", "cmd": "sleep 9"}).status_code == 503
     mesos.start_master()
-    until(lambda: "connected to" in framework.log.read_text())
     framework.add("/gpu", gpus=1)
     framework.await_running("/gpu")
 

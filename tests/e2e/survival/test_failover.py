@@ -3,6 +3,7 @@
 import json
 import signal
 import socket
+import sys
 from unittest.mock import Mock
 
 import pytest
@@ -27,8 +28,8 @@ SUBSCRIBE = b'"type": "SUBSCRIBE"'
 def join(serve, zk_url):
     """Starts an instance, and waits until it leads or stands by."""
 
-    def start(*arguments):
-        instance = serve("--zk-session-timeout", 3, *arguments, state=zk_url, wait=False)
+    def start(*arguments, **options):
+        instance = serve("--zk-session-timeout", 3, *arguments, state=zk_url, wait=False, **options)
         until(lambda: said(instance, "connected to") or said(instance, "standing by"))
         return instance
 
@@ -37,6 +38,26 @@ def join(serve, zk_url):
 
 def said(instance, words):
     return instance.log.read_text().count(words)
+
+
+HANGS_ON_A_SIGNAL = """
+import signal, sys
+from framework.cli import main
+from framework.service import heartbeat
+heartbeat.HUNG_AFTER = 3
+signal.signal(signal.SIGUSR1, lambda *_: signal.sigwait([signal.SIGUSR2]))
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
+main(sys.argv[2:])
+"""
+
+
+def test_a_leader_whose_loop_hangs_gives_up_the_lead_and_later_stands_by(join):
+    old, new = join(under=[sys.executable, "-c", HANGS_ON_A_SIGNAL]), join()
+    old.process.send_signal(signal.SIGUSR1)
+    until(lambda: said(new, "this instance leads"))
+    assert old.call("GET", "/ping").status_code == 503
+    old.process.send_signal(signal.SIGUSR2)
+    until(lambda: said(old, f"standing by for the leader at {new.url}"))
 
 
 def test_a_standby_passes_everything_on_and_takes_over_from_a_paused_leader(mesos, join, tmp_path):

@@ -10,13 +10,12 @@ from urllib.parse import urlsplit
 import jsonschema
 import pytest
 
-from framework.api import replies
+from framework.api import call, replies
 from framework.api.access.admission import Access
 from framework.api.routes import ROUTES
 from framework.api.server import LeaderSwitch, opened
 from tests.support.api.served import app, job
 from tests.support.needs import ROOT
-from tests.support.waiting import until
 
 
 def test_ping_info_and_leader(api):
@@ -53,13 +52,26 @@ def test_paths_methods_and_parameters(api):
     assert (unsure.status_code, unsure.json()["message"]) == (400, "?force= must be true or false")
 
 
-def test_changes_wait_until_the_framework_has_an_id(start_api):
+def test_changes_wait_a_while_for_the_framework_to_have_an_id(start_api, monkeypatch):
     api = start_api(connects=False)
-    assert api.call("POST", "/v2/apps", app("a")).status_code == 503
-    assert api.call("POST", "/v1/jobs", job("a")).status_code == 503
+    with monkeypatch.context() as hurried:
+        hurried.setattr(call, "REGISTRATION_PATIENCE", 0.05)
+        assert api.call("POST", "/v2/apps", app("a")).status_code == 503
+        assert api.call("POST", "/v1/jobs", job("a")).status_code == 503
     assert api.get("/v2/apps") == {"apps": []}
-    api.cluster.connect()
-    until(lambda: api.call("POST", "/v2/apps", app("a")).status_code == 201)
+    api.on_loop(lambda: asyncio.get_running_loop().call_later(0.3, api.cluster.connect))
+    assert api.call("POST", "/v2/apps", app("a")).status_code == 201
+
+
+def test_a_body_for_a_route_that_takes_none_is_refused_unless_it_says_nothing(api):
+    api.post("/v1/jobs", job("j"))
+    api.add("/a")
+    for path in ("/v1/jobs/j/runs", "/v2/apps/a/restart"):
+        refused = api.call("POST", path, {"env": {"A": "1"}})
+        assert refused.status_code == 400 and "takes no body" in refused.text
+    assert api.get("/v1/jobs/j/runs") == []
+    for body in (None, {}, "j"):
+        api.post("/v1/jobs/j/runs", body)
 
 
 def test_a_taken_port_is_an_os_error(api):

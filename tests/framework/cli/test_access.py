@@ -40,7 +40,7 @@ def test_loopback_needs_neither(host):
 
 def test_it_answers_to_the_name_that_it_advertises():
     access = decided("localhost", "gpu.example")
-    assert access.admit("GET", {"Host": "gpu.example"})
+    assert access.admit("GET", {"Host": "gpu.example"}, lambda: 0)
 
 
 def test_exposed_secrets_earn_warnings(tmp_path, caplog, monkeypatch):

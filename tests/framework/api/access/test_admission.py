@@ -1,20 +1,18 @@
 """Credentials, roles, and pages of other sites."""
 
-import asyncio
 import base64
 import re
-from contextlib import AsyncExitStack
 
 import pytest
 import requests
 from marathon import MarathonClient
 from marathon.exceptions import MarathonHttpError
 
+from framework.api.access import failed_logins
 from framework.api.access.admission import Access
 from framework.api.access.credentials import Credentials
 from framework.api.listener import HEADERS
 from framework.api.routes import ROUTES
-from framework.api.server import LeaderSwitch, opened
 from tests.support.api.people import ACCESS, ADMIN, READER
 from tests.support.api.served import app
 
@@ -53,7 +51,8 @@ def test_each_form_of_credentials_names_its_user(guarded):
             assert reply.json() == {"name": name, "role": role}
 
 
-def test_near_misses_are_refused_alike(guarded):
+def test_near_misses_are_refused_alike(guarded, monkeypatch):
+    monkeypatch.setattr(failed_logins, "PAUSE", 0)
     name, secret = ADMIN
     headers = [
         *("", "token=", secret, f"token={secret[:-1]}", f"token={secret}x", f"Digest {secret}"),
@@ -64,6 +63,21 @@ def test_near_misses_are_refused_alike(guarded):
     assert {(each.status_code, each.json()["message"]) for each in replies} == {
         (401, "These credentials are not known")
     }
+
+
+def test_an_address_that_keeps_failing_is_answered_in_turn_until_it_stops():
+    logins = failed_logins.FailedLogins()
+    pauses = [logins.pause_after("a", 0) for _ in range(22)]
+    assert pauses == [*[0] * 10, *range(1, 11), 10, 10]
+    assert [logins.pause_after(*each) for each in (("b", 0), ("a", 20), ("a", 90))] == [0, 1, 0]
+
+
+def test_a_failed_login_waits_and_a_right_one_does_not(guarded, monkeypatch):
+    for name, value in (("FREE_FAILURES", 0), ("PAUSE", 600), ("LONGEST_PAUSE", 600)):
+        monkeypatch.setattr(failed_logins, name, value)
+    with pytest.raises(requests.ReadTimeout):
+        requests.get(f"{guarded.url}/v2/apps", auth=(ADMIN[0], "wrong"), timeout=(60, 0.3))
+    assert requests.get(f"{guarded.url}/v2/apps", auth=ADMIN, timeout=60).ok
 
 
 def test_marathons_client_gets_in_both_ways(guarded):
@@ -173,27 +187,6 @@ def test_every_kind_of_reply_has_the_headers_that_confine_a_browser(guarded):
     for reply in replies:
         assert HEADERS.keys() <= reply.headers.keys()
         assert "frame-ancestors 'none'" in reply.headers["Content-Security-Policy"]
-
-
-@pytest.fixture
-def stand_by(start_api):
-    """Opens a standby for a leader. Gives its URL, and a way to tell it of another leader."""
-    loop = start_api().on_loop(asyncio.get_running_loop)
-    switch, stack = LeaderSwitch(), AsyncExitStack()
-
-    def on_loop(coroutine):
-        return asyncio.run_coroutine_threadsafe(coroutine, loop).result(60)
-
-    def follow(url):
-        on_loop(switch.standby.follow(url))
-
-    def start(leader, access):
-        follow(leader.url)
-        return on_loop(stack.enter_async_context(opened(switch, "127.0.0.1", 0, access))), follow
-
-    yield start
-    follow("")
-    on_loop(stack.aclose())
 
 
 def test_a_standby_may_be_reached_by_a_name_that_the_leader_does_not_know(api, stand_by):

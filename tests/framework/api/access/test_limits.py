@@ -9,7 +9,8 @@ import pytest
 import requests
 
 from executor.protocol.schema.faults import MOST_FINDINGS
-from framework.api import bus, listener
+from framework.api import bus, connections, listener
+from framework.api.access import failed_logins
 from framework.definitions import Context, Invalid, limits, parse, read_app, read_group, syntax
 from framework.model.app_parts import regex
 from tests.support.api.served import app, job, share
@@ -119,6 +120,8 @@ def test_the_manual_states_the_limits():
     table = (ROOT / "docs" / "security.md").read_text().partition("## Limits")[2]
     counts = [value for name, value in vars(limits).items() if name.startswith(("MOST", "DEEP"))]
     counts += [regex.LARGEST_PROGRAM, bus.MOST_READERS, listener.BODY_PATIENCE]
+    counts += [connections.MOST_CONNECTIONS, connections.REQUEST_PATIENCE]
+    counts += [connections.REPLY_PATIENCE, failed_logins.FREE_FAILURES]
     sizes = [
         f"{each >> 20} MiB"
         for each in (limits.LARGEST_FILE, limits.LARGEST_APP, bus.LARGEST_BACKLOG)
