@@ -104,6 +104,8 @@ def handle(state: State, event: on.Event, now: float) -> None:
             state.reconcile_soon(event.owner)
         case on.TaskDue():
             status_updates.on_deadline(state, event.task_id)
+        case on.WorkerDue():
+            video.on_due(state, event.task_id)
         case on.ProbeDue():
             health.on_due(state, event)
         case on.ScheduleDue():

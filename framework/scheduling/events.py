@@ -170,6 +170,11 @@ class TaskDue:
 
 
 @frozen
+class WorkerDue:
+    task_id: str
+
+
+@frozen
 class ProbeDue:
     task_id: str
     check: int | None
@@ -209,6 +214,7 @@ class PauseDue:
 Timer = (
     WorkloadDue
     | TaskDue
+    | WorkerDue
     | ProbeDue
     | ScheduleDue
     | ReconcileDue

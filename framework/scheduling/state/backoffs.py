@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from framework.model.app import Backoff
 from framework.model.task import Task, TaskState
 
 LEAST_AFTER_ERROR = 60.0
+LEAST_BETWEEN_LAUNCHES = 1.0  # of a task that fails and of its replacement, whatever the backoff
 AFTER_EVICTION = Backoff(seconds=10, factor=2, max_seconds=3600)
 
 
@@ -48,7 +49,9 @@ class Backoffs:
         if task.state is TaskState.ERROR:
             self._delays[task.owner] = _after_error(backoff, task.configured, now)
         else:
-            self._delays[task.owner] = _after_failure(previous, backoff, task.configured, now)
+            delay = _after_failure(previous, backoff, task.configured, now)
+            earliest = min(task.staged_at, now) + LEAST_BETWEEN_LAUNCHES
+            self._delays[task.owner] = evolve(delay, until=max(delay.until, earliest))
 
     def reset(self, owner: str) -> None:
         self._delays.pop(owner, None)

@@ -19,6 +19,7 @@ class WorkerLeases:
     progress: dict[str, Progress] = Factory(dict)
     warnings: dict[str, tuple[str, ...]] = Factory(dict)  # the first and the latest few
     warned: dict[str, int] = Factory(dict)  # how often in all
+    silences: dict[str, int] = Factory(dict)  # checks in a row that found no word from it
 
     def first_marker(self, task_id: str, marker: str) -> str:
         self.markers[task_id] = marker
@@ -41,7 +42,7 @@ class WorkerLeases:
 
     def leave(self, task_id: str) -> None:
         self.holders = {unit: holder for unit, holder in self.holders.items() if holder != task_id}
-        for table in (self.markers, self.progress, self.warnings, self.warned):
+        for table in (self.markers, self.progress, self.warnings, self.warned, self.silences):
             table.pop(task_id, None)
 
 

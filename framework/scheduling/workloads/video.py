@@ -7,14 +7,17 @@ from executor.protocol.video_work import Outcome, Progress
 from framework.model.task import Task, TaskState
 from framework.model.work import Work
 from framework.scheduling.actions import Tell, WorkerWarned
-from framework.scheduling.events import Status
+from framework.scheduling.events import Status, WorkerDue
 from framework.scheduling.state import State
 from framework.scheduling.state.leases import WorkerLeases, combined
+from framework.scheduling.tasks import lifecycle
 from framework.scheduling.workloads import work
 from framework.scheduling.workloads.batch import Batch
 
 RETRIES_PER_WORKER = 2
 WARNINGS_KEPT = 20
+# A worker reports every 8 s. Checks are counted, so that a jump of the clock is worth only one.
+CHECK_EVERY, SILENT_CHECKS = 10.0, 4
 
 
 @frozen
@@ -31,7 +34,13 @@ class VideoWork(Batch):
     def fills_a_place(self, task: Task) -> bool:
         return task.counts
 
+    def on_update(self, state: State, task: Task) -> None:
+        if task.state is TaskState.RUNNING and WorkerDue(task.id) not in state.timers:
+            state.timers.set(WorkerDue(task.id), state.now + CHECK_EVERY)
+        super().on_update(state, task)
+
     def on_end(self, state: State, task: Task, status: Status) -> None:
+        state.timers.cancel(WorkerDue(task.id))
         if leases := state.leases.get(task.owner):
             leases.leave(task.id)
         super().on_end(state, task, status)
@@ -65,11 +74,27 @@ def _with_outcome(record: Work, outcome: Outcome) -> Work:
     )
 
 
+def on_due(state: State, task_id: str) -> None:
+    """A silent worker's leases lapse. It is replaced too, as it may hold the only GPU."""
+    task = state.tasks[task_id]
+    leases = state.leases.setdefault(task.owner, WorkerLeases())
+    is_in_sight = state.connection is not None and task.state is TaskState.RUNNING
+    leases.silences[task.id] = leases.silences.get(task.id, 0) + 1 if is_in_sight else 0
+    if leases.silences[task.id] <= SILENT_CHECKS:
+        return state.timers.set(WorkerDue(task.id), state.now + CHECK_EVERY)
+    leases.leave(task.id)
+    if task.killed_at is None:
+        silence = f"it has been silent for {SILENT_CHECKS * CHECK_EVERY:g} s, and is replaced"
+        state.notices.append(WorkerWarned(task, silence))
+    return lifecycle.kill(state, task)
+
+
 def on_message(state: State, message: FromWorker) -> None:
     task = state.tasks.get(message.task_id)
     if task is None:
         return
     leases = state.leases.setdefault(task.owner, WorkerLeases())
+    leases.silences.pop(task.id, None)
     if isinstance(message, Marker):
         first = leases.first_marker(task.id, message.marker)
         state.actions.append(Tell(task, Answer(message.number, first)))

@@ -53,6 +53,28 @@ def test_a_unit_has_one_holder_until_that_worker_ends(world):
     assert ask(world, LeaseRequest(second, 2, ("x",))) == "x"
 
 
+def test_a_silent_worker_loses_its_leases_and_its_place_and_one_that_reports_neither(world):
+    silent, other = workers(world, instances=2)
+    assert ask(world, LeaseRequest(silent, 0, ("x",))) == "x"
+    for units in [None] * 4 + ["x"] * 2:
+        world.wait(8 if units is None else 20)
+        assert ask(world, LeaseRequest(other, 0, ("x",))) == units
+    assert world.doomed == {silent}
+    world.settle()
+    assert len(world.alive()) == 2 and not world.state.work["/a"].failures
+
+
+def test_neither_an_outage_nor_a_jump_of_the_clock_is_a_workers_silence(world):
+    workers(world)
+    world.hang_up()
+    world.send(events.Disconnected("cut"))
+    world.wait(600)
+    world.connect()
+    world.now += 86400
+    world.settle()
+    assert not world.doomed and len(world.launched) == 1
+
+
 def test_a_restarted_scheduler_learns_the_leases_from_reports(world):
     first, second = workers(world, instances=2)
     world.crash()
