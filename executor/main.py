@@ -8,6 +8,7 @@ import sys
 import threading
 
 from executor.runner import Runner
+from executor.tasks.logs import LogCopier
 
 
 def main() -> None:
@@ -16,12 +17,14 @@ def main() -> None:
         description="Runs one task for `framework run`. A Mesos agent starts it; people don't.",
     )
     parser.add_argument("--pipe", type=int, help=argparse.SUPPRESS)
-    pipe = parser.parse_args().pipe
+    parser.add_argument("--logs", type=int, nargs=2, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    logs = LogCopier(arguments.logs) if arguments.logs else None
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.INFO)
-    if pipe is not None:
+    if arguments.pipe is not None:
         from executor.protocol.pipe import PipeLink
 
-        runner = Runner(PipeLink(pipe), fetches=True)
+        runner = Runner(PipeLink(arguments.pipe), fetches=True)
     elif "MESOS_AGENT_ENDPOINT" in os.environ:
         from executor.protocol.mesos.agent import AgentLink
 
@@ -35,6 +38,8 @@ def main() -> None:
         # Not in the handler itself, which may interrupt the holder of a lock that this needs.
         signal.signal(number, lambda *_: threading.Thread(target=runner.shut_down).start())
     runner.run()
+    if logs:
+        logs.finish()
     # The agent has cut the container down to the executor's share. Under CFS quotas, Python's
     # own way out would take ten seconds.
     os._exit(0)

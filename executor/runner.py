@@ -20,7 +20,12 @@ from executor.protocol.gpus import Request
 from executor.protocol.link import Link
 from executor.protocol.messages import Orders
 from executor.protocol.recordio import Json
-from executor.protocol.tasks import grace_seconds, variables_of
+from executor.protocol.tasks import (
+    DEFAULT_GRACE,
+    describe_failure_to_start,
+    grace_seconds,
+    variables_of,
+)
 from executor.tasks.checks import Checker
 from executor.tasks.children import Children
 from executor.tasks.command import POLL, CommandTask
@@ -31,8 +36,6 @@ if TYPE_CHECKING:
     from executor.tasks.gpus import TaskGpus
 
 log = logging.getLogger(__name__)
-
-DEFAULT_GRACE = 3.0  # as Mesos's command executor gives
 
 
 class Runner:
@@ -91,7 +94,7 @@ class Runner:
         except FetchError as error:
             return Result(False, str(error))
         except OSError as error:
-            return Result(False, f"Failed to start: {error}")
+            return Result(False, describe_failure_to_start(error))
         except Exception as error:
             log.exception("the executor failed")
             return Result(False, f"The executor failed: {error!r}")

@@ -1,8 +1,11 @@
 """Parts of Mesos's task JSON that the scheduler and the executor both handle."""
 
+import errno
 import signal
 
 from executor.protocol.recordio import Json
+
+DEFAULT_GRACE = 3.0  # as Mesos's command executor gives
 
 
 def grace_seconds(holder: Json) -> float | None:
@@ -26,3 +29,9 @@ def describe_exit(code: int) -> str:
     if code >= 0:
         return f"exited with status {code}"
     return f"terminated with signal {signal.strsignal(-code)}"
+
+
+def describe_failure_to_start(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno == errno.E2BIG:
+        return "Failed to start: Linux takes at most 128 KiB in one variable, argument or `cmd`"
+    return f"Failed to start: {error}"

@@ -65,6 +65,7 @@ class Backend:
     cpus: float | None = None
     mem: float | None = None
     is_private: bool = False  # its state goes with this process
+    is_shared: bool = False  # others than its owner may submit work
 
     @property
     def shared(self) -> "Address | None":
@@ -149,7 +150,7 @@ class Backend:
     def _embedded(self, state_path: Path) -> "Cluster":
         from executor.gpus.declaration import disagreements, in_force
         from executor.gpus.discovery import take_inventory
-        from framework.clusters.local import machine
+        from framework.clusters.local import environment, machine
         from framework.clusters.local.cluster import LocalCluster
 
         sandboxes = state_path.with_name(f"{state_path.name}.sandboxes")
@@ -159,4 +160,5 @@ class Backend:
         for line in disagreements(self.declared, inventory) if self.declared else ():
             logging.getLogger("framework").warning("%s", line)
         shares = machine.divide(whole, in_force(self.declared, inventory), self.pool)
-        return LocalCluster(shares, sandboxes, self.role, inventory)
+        variables = environment.withheld() if self.is_shared else environment.inherited()
+        return LocalCluster(shares, sandboxes, self.role, inventory, variables)

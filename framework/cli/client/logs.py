@@ -14,6 +14,7 @@ BLOCK = 2**16
 
 class Excerpt(NamedTuple):
     data: bytes
+    offset: int  # later than was asked for, if that part has been rotated away
     size: int  # of the whole log
     may_grow: bool
 
@@ -24,8 +25,8 @@ def read(client: Client, path: str, *, lines: int | None, follow: bool) -> Itera
     while follow or offset < size:
         excerpt = _excerpt(client, path, offset)
         yield excerpt.data
-        offset += len(excerpt.data)
-        if excerpt.size < offset:  # it was rotated
+        offset = excerpt.offset + len(excerpt.data)
+        if excerpt.size < offset:  # Mesos rotated it, and counts afresh
             offset, size = 0, 0
         elif not excerpt.data:
             if not (follow and excerpt.may_grow):
@@ -38,7 +39,8 @@ def _excerpt(client: Client, path: str, offset: int, length: int | None = None) 
     size = headers.get("Framework-Size", "")
     if not size.isdecimal():
         raise Failure(f"{client.url} sent no Framework-Size header: a proxy must pass it on")
-    return Excerpt(data, int(size), headers.get("Framework-Task-State") in LIVE)
+    start = int(headers.get("Framework-Offset", offset))
+    return Excerpt(data, start, int(size), headers.get("Framework-Task-State") in LIVE)
 
 
 def _first_size(client: Client, path: str, *, patiently: bool) -> int:
@@ -56,8 +58,11 @@ def _start_of_last(client: Client, path: str, lines: int, size: int) -> int:
     end = size - 1  # a line break at the very end starts no line
     while lines and end > 0:
         start = max(end - BLOCK, 0)
-        data = _excerpt(client, path, start, end - start).data
+        data, begins, *_ = _excerpt(client, path, start, end - start)
+        data = data[: max(end - begins, 0)]
         if lines <= data.count(b"\n"):
-            return start + len(data.rsplit(b"\n", lines)[0]) + 1
+            return begins + len(data.rsplit(b"\n", lines)[0]) + 1
+        if begins > start:
+            return begins
         lines, end = lines - data.count(b"\n"), start
     return 0 if lines else size

@@ -136,7 +136,7 @@ def run(
     source = click.get_current_context().get_parameter_source("listen")
     options = RunOptions(
         files=files,
-        backend=read_backend(backend),
+        backend=read_backend(backend | {"is_shared": access.is_shared}),
         settings=settings,
         address=(host.strip("[]"), int(port)),
         insists_on_address=source is not ParameterSource.DEFAULT,

@@ -2,24 +2,24 @@
 
 import fcntl
 import os
-import shutil
 import threading
 import uuid
 from base64 import b64decode, b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from attrs import evolve, frozen
 
-from executor.gpus.records import FOLDER_VARIABLE
-from executor.protocol import messages
+from executor.protocol import messages, task_logs
 from executor.protocol.gpus import Inventory
-from executor.protocol.tasks import describe_exit, kill_policy, variables_of
+from executor.protocol.tasks import describe_exit, describe_failure_to_start, variables_of
 from framework.clusters.allocator import Allocator
 from framework.clusters.cluster import Excerpt, Post
 from framework.clusters.launching import OurExecutor, describe
+from framework.clusters.local import orphans
 from framework.clusters.local.machine import Share
 from framework.clusters.local.process import ExecutorProcess
+from framework.clusters.local.sandboxes import Sandboxes
 from framework.clusters.status import read_status
 from framework.model.node import Capacity
 from framework.model.offer import Offer
@@ -27,8 +27,6 @@ from framework.model.task import Task, TaskState
 from framework.scheduling import actions, events
 from framework.scheduling.actions import Action, Placement
 from framework.scheduling.events import Status
-
-SANDBOXES_KEPT = 100  # of tasks that have ended
 
 
 @frozen
@@ -41,11 +39,17 @@ class LocalCluster:
     kind = "embedded"
 
     def __init__(
-        self, shares: Sequence[Share], sandboxes: Path, role: str, inventory: Inventory
+        self,
+        shares: Sequence[Share],
+        sandboxes: Path,
+        role: str,
+        inventory: Inventory,
+        environment: Mapping[str, str],
     ) -> None:
+        self._environment = environment
         self._inventory = inventory
         self._shares = shares
-        self._sandboxes = sandboxes
+        self._sandboxes = Sandboxes(sandboxes)
         self._directory = Path.cwd()
         self._allocator = Allocator(role)
         self._running: dict[str, Running] = {}
@@ -54,14 +58,18 @@ class LocalCluster:
 
     def start(self, framework_id: str | None, post: Post) -> None:
         self._post = post
-        self._occupied = os.open(self._sandboxes / ".lock", os.O_CREAT | os.O_RDWR, 0o600)
+        self._occupied = os.open(self._sandboxes.folder / ".lock", os.O_CREAT | os.O_RDWR, 0o600)
         id = framework_id or f"embedded-{uuid.uuid4()}"
         threading.Thread(target=self._connect, args=[id], daemon=True).start()
 
     def _connect(self, framework_id: str) -> None:
+        orphans.resume(orphans.recorded(self._sandboxes.folder))
         # Executors inherit this lock. Those of a scheduler that was killed are stopping their
         # tasks, and until they have, a launch would double a task or share its GPU.
         fcntl.flock(self._occupied, fcntl.LOCK_EX)
+        orphans.end(left := orphans.recorded(self._sandboxes.folder))  # of executors killed too
+        for each in left:
+            each.forget()
         self._post(
             events.NodesListed(tuple(Capacity(s.node, s.slice.resources) for s in self._shares))
         )
@@ -80,7 +88,7 @@ class LocalCluster:
                     for placement in action.placements:
                         self._launch(placement)
                 case actions.Kill() if running := self._running.get(action.task_id):
-                    running.process.tell({"type": "KILL", **kill_policy(action.grace)})
+                    running.process.kill(action.grace)
                 case actions.Kill():
                     self._post(self._state_of(action.task_id))
                 case actions.Reconcile():
@@ -91,16 +99,13 @@ class LocalCluster:
                     running.process.tell({"type": "MESSAGE", "data": data})
 
     def read(self, task: Task, name: str, offset: int, length: int) -> Excerpt:
-        with (self._sandbox(task.id) / name).open("rb") as file:
-            size = file.seek(0, os.SEEK_END)
-            start = file.seek(offset if offset >= 0 else max(size + offset, 0))
-            return Excerpt(file.read(length), start, size)
+        return Excerpt(*task_logs.read(self._sandboxes.of(task.id) / name, offset, length))
 
     def stop(self, *, unregister: bool) -> None:
         with self._lock:
             running = list(self._running.values())
         for each in running:
-            each.process.tell({"type": "KILL"})
+            each.process.kill()
         for each in running:
             each.watcher.join()
         os.close(self._occupied)
@@ -112,9 +117,6 @@ class LocalCluster:
         gone = Status(task_id, TaskState.UNKNOWN, message="It ended with the last scheduler")
         return self._latest.get(task_id, gone)
 
-    def _sandbox(self, task_id: str) -> Path:
-        return self._sandboxes / task_id[-200:]  # a file's name may have 255 bytes
-
     def _launch(self, placement: Placement) -> None:
         task, app = placement.task, placement.app
         if app.video and app.video.plugin:
@@ -123,14 +125,8 @@ class LocalCluster:
             paths = os.pathsep.join(filter(None, (given, str(self._directory))))
             app = evolve(app, env={**app.env, "PYTHONPATH": paths})
         info = describe(evolve(placement, app=app), OurExecutor())
-        environment = {**_inherited(), **variables_of(info.get("executor", {}).get("command", {}))}
-        try:
-            process = ExecutorProcess(self._sandbox(task.id), environment, self._occupied)
-        except (OSError, ValueError) as error:
-            self._offer(self._allocator.freed(task))
-            self._post(Status(task.id, TaskState.FAILED, message=f"Failed to start: {error}"))
-            return
-        process.tell({"type": "LAUNCH", "task": info})
+        own = variables_of(info.get("executor", {}).get("command", {}))
+        process = ExecutorProcess(self._sandboxes.of(task.id), info, {**self._environment, **own})
         watcher = threading.Thread(target=self._watch, args=[task, process], daemon=True)
         self._running[task.id] = Running(process, watcher)
         self._latest[task.id] = Status(task.id, TaskState.STAGING)
@@ -139,17 +135,25 @@ class LocalCluster:
     def _watch(self, task: Task, process: ExecutorProcess) -> None:
         """The last update waits for the executor's exit: only then are its GPUs really free."""
         try:
-            last = self._relay(task, process)
-            code = process.wait()
-            died = Status(task.id, TaskState.FAILED, message=f"Executor {describe_exit(code)}")
+            last = self._run(task, process)
             with self._lock:
                 del self._running[task.id], self._latest[task.id]
                 # The offer goes first, or the task's end could cause an eviction.
                 self._offer(self._allocator.freed(task))
-                self._post(last or died)
-                self._drop_old_sandboxes()
+                self._post(last)
+            self._sandboxes.drop_old(self._running.copy)
         except Exception as error:
             self._post(error)
+
+    def _run(self, task: Task, process: ExecutorProcess) -> Status:
+        try:
+            process.start(self._occupied)
+        except (OSError, ValueError) as error:
+            return Status(task.id, TaskState.FAILED, message=describe_failure_to_start(error))
+        last, code = self._relay(task, process), process.wait()
+        if last is None and process.was_forced:
+            return Status(task.id, TaskState.KILLED, message="Its executor was stuck, and killed")
+        return last or Status(task.id, TaskState.FAILED, message=f"Executor {describe_exit(code)}")
 
     def _relay(self, task: Task, process: ExecutorProcess) -> Status | None:
         for call in process.calls():
@@ -162,15 +166,3 @@ class LocalCluster:
             elif message := messages.decode_from_worker(b64decode(call["data"])):
                 self._post(events.WorkerSaid(message))
         return None
-
-    def _drop_old_sandboxes(self) -> None:
-        busy = set(map(self._sandbox, self._running))
-        ended = [path for path in self._sandboxes.iterdir() if path.is_dir() and path not in busy]
-        for path in sorted(ended, key=lambda path: path.stat().st_mtime)[:-SANDBOXES_KEPT]:
-            shutil.rmtree(path, ignore_errors=True)
-
-
-def _inherited() -> dict[str, str]:
-    """Tasks get the user's environment, less this framework's own settings."""
-    ours = {name for name in os.environ if name.startswith(("FRAMEWORK_", "MESOS_"))}
-    return {k: v for k, v in os.environ.items() if k not in ours or k == FOLDER_VARIABLE}

@@ -5,9 +5,11 @@ import signal
 import socket
 
 import psutil
+import pytest
 
+from executor.protocol import task_logs
 from tests.support import driver
-from tests.support.running import is_alive, lines_of
+from tests.support.running import is_alive, lines_of, run
 from tests.support.waiting import until
 
 
@@ -53,6 +55,83 @@ def test_a_task_does_not_outlive_its_executor(serve, tmp_path):
     failure = until(lambda: framework.app("/a").get("lastTaskFailure"))
     assert failure["message"] == "Executor terminated with signal Killed"
     until(lambda: not is_alive(task.pid))
+
+
+def test_kill_9_of_scheduler_and_executors_together_doubles_nothing(serve, tmp_path):
+    pids = tmp_path / "pids"
+    framework = serve()
+    ways = {"plain": "", "bare": "env -i", "daemon": "setsid -w"}
+    for id, way in ways.items():
+        quiet = ">/dev/null 2>&1" * (id == "daemon")
+        framework.add(
+            f"/{id}", f"cd /; exec {way} sh -c 'echo $$ >> {pids}; exec sleep 600' {quiet}"
+        )
+    old = [psutil.Process(int(pid)) for pid in lines_of(pids, 3)]
+    doomed = [scheduler := psutil.Process(framework.process.pid), *scheduler.children()]
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for each in doomed:
+            each.send_signal(number)
+    framework.process.wait()
+    assert all(is_alive(each.pid) for each in old)
+    framework.start()
+    survivors = [each for each in old if is_alive(each.pid)]
+    for each in survivors:
+        each.kill()
+    assert not survivors and lines_of(pids, 6)
+
+
+def test_a_stopped_executor_holds_up_neither_a_kill_nor_the_end_nor_the_next_start(serve, tmp_path):
+    pids = tmp_path / "pids"
+
+    def stop_the_executor(count):
+        task = psutil.Process(int(lines_of(pids, count)[-1]))
+        task.parent().suspend()
+        return task.pid
+
+    framework = serve()
+    framework.add("/a", f"echo $$ >> {pids}; exec sleep 600")
+    stopped = [stop_the_executor(1)]
+    framework.delete("/v2/apps/a/tasks")
+    stopped.append(stop_the_executor(2))
+    framework.stop(signal.SIGKILL)
+    framework.start()
+    stopped.append(stop_the_executor(3))
+    assert framework.stop() == 0 and not any(map(is_alive, stopped))
+
+
+def test_a_task_that_prints_without_end_takes_two_files_and_its_end_can_be_read(serve):
+    framework = serve()
+    count = 6_000_000  # 47 MB
+    framework.add("/a", f"seq {count}; sleep 600")
+    (task,) = framework.await_running("/a")
+    path = f"/v2/tasks/{task['id']}/logs/stdout"
+    until(lambda: framework.call("GET", path, offset=-8).text == f"{count}\n")
+    files = list((framework.folder / "state.db.sandboxes" / task["id"]).glob("stdout*"))
+    assert [each.stat().st_size <= task_logs.LARGEST_FILE for each in files] == [True, True]
+    log = ("task", "log", "/a", "--url", framework.url)
+    assert run(*log, "--lines", 2).stdout == f"{count - 1}\n{count}\n"
+    kept = run(*log).stdout.partition("\n")[2]
+    assert kept.count("\n") == count - int(kept[:10].split()[0]) + 1 > count / 3
+
+
+def test_a_launch_that_fails_at_once_says_why_and_is_not_repeated_at_once(serve):
+    framework = serve()
+    framework.add("/a", env={"A": "x" * 140_000}, backoffSeconds=0)
+    until(lambda: len(framework.get("/v2/tasks", embed="ended")["tasks"]) >= 2)
+    assert "at most 128 KiB in one variable" in framework.app("/a")["lastTaskFailure"]["message"]
+    ended = framework.get("/v2/tasks", embed="ended")["tasks"]
+    assert len({each["stagedAt"][:19] for each in ended}) == len(ended)  # no two in one second
+
+
+@pytest.mark.parametrize("shared", [False, True], ids=["alone", "shared"])
+def test_tasks_get_the_schedulers_environment_only_if_nobody_else_may_submit(serve, shared):
+    secrets = {"AWS_SECRET_ACCESS_KEY": "cloud-key", "FRAMEWORK_TOKEN": "own-token"}
+    framework = serve(*["--no-auth"] * shared, environment=secrets)
+    peek = f"cat /proc/{framework.process.pid}/environ" if shared else ":"
+    framework.add("/a", f"env; {peek}; echo end; sleep 600")
+    (task,) = framework.await_running("/a")
+    seen = until(lambda: (text := framework.output(task["id"])).endswith("end\n") and text)
+    assert ("cloud-key" in seen, "own-token" in seen, "PATH=" in seen) == (not shared, False, True)
 
 
 def test_gpu_tasks_get_distinct_cards_and_cpu_tasks_run_beside_them_with_none(serve, tmp_path):

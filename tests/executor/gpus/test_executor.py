@@ -100,7 +100,7 @@ def test_after_kill_9_a_card_is_held_until_a_daemon_that_closed_everything_is_go
     (warden,) = (each for each in executor.children() if each.pid not in (daemon, shell))
     warden.suspend()
     executor.kill()
-    task.process.wait()  # this ends its session, as an agent would
+    psutil.Process(shell).kill()  # an agent ends the executor's session
     until(lambda: not is_alive(shell))
     assert is_alive(daemon) and not is_free(rig, card, monkeypatch)
     warden.resume()

@@ -68,11 +68,11 @@ class Rig:
 class Executor:
     def __init__(self, sandbox, environment, orders):
         self.sandbox = sandbox
-        with Path(os.devnull).open() as held:
-            self.process = ExecutorProcess(sandbox, environment, held.fileno())
         data = b64encode(messages.encode(orders)).decode()
         task = {"task_id": {"value": sandbox.name}, "executor": {"command": {}}, "data": data}
-        self.process.tell({"type": "LAUNCH", "task": task})
+        self.process = ExecutorProcess(sandbox, task, environment)
+        with Path(os.devnull).open() as held:
+            self.process.start(held.fileno())
         self.calls = self.process.calls()
 
     def status(self):

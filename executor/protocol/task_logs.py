@@ -1,0 +1,78 @@
+"""A task's stdout and stderr on the embedded back end, which rotates them.
+
+`stdout` has the latest output, and `stdout.from-N` what came before it, from byte N on. So an
+offset counts from the first byte that was ever written, and a reader can follow a rotation.
+"""
+
+import os
+import shutil
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+STREAMS = ("stdout", "stderr")
+LARGEST_FILE = 16 * 2**20
+LITTLE_ROOM = 256 * 2**20  # with less free on the disk, logs must not take it from the state
+LARGEST_WITH_LITTLE_ROOM = 2**20
+CHUNK = 2**16  # all that a pipe holds
+
+
+def copy(pipe: int, path: Path) -> bool:
+    """Append what waits in a pipe that does not block. False once all its writers have gone."""
+    try:
+        data = os.read(pipe, CHUNK)
+    except BlockingIOError:
+        return True
+    if data:
+        with suppress(OSError):  # on a full disk the output is lost, and the task goes on
+            _append(path, data)
+    return bool(data)
+
+
+def _append(path: Path, data: bytes) -> None:
+    size = path.stat().st_size if path.exists() else 0
+    if size + len(data) > LARGEST_WITH_LITTLE_ROOM and (
+        size + len(data) > LARGEST_FILE or shutil.disk_usage(path).free < LITTLE_ROOM
+    ):
+        _rotate(path)
+    with path.open("ab") as file:
+        file.write(data)
+
+
+def _rotate(path: Path) -> None:
+    start, older = _older(path)
+    path.rename(f"{path}.from-{start + older.stat().st_size if older else 0}")
+    if older:
+        older.unlink()
+
+
+def _older(path: Path) -> tuple[int, Path | None]:
+    stem = f"{path.name}.from-"
+    starts = ((each.name.removeprefix(stem), each) for each in path.parent.glob(f"{stem}*"))
+    return max(((int(at), each) for at, each in starts if at.isdecimal()), default=(0, None))
+
+
+def read(path: Path, offset: int, length: int) -> tuple[bytes, int, int]:
+    """The data, where it starts and how much was ever written. Raises FileNotFoundError.
+
+    A negative offset counts from the end. One that was rotated away gives the oldest that is left.
+    """
+    while True:
+        first, older = _older(path)
+        with ExitStack() as stack:
+            files = []
+            for each in filter(None, (older, path)):
+                with suppress(FileNotFoundError):
+                    files.append(stack.enter_context(each.open("rb")))
+            if _older(path) != (first, older):
+                continue  # it was rotated just now
+            if not files:
+                raise FileNotFoundError(path)
+            sizes = [file.seek(0, os.SEEK_END) for file in files]
+            end = first + sum(sizes)
+            start = max(offset if offset >= 0 else end + offset, first)
+            data, skip = b"", start - first
+            for file, size in zip(files, sizes, strict=True):
+                file.seek(min(skip, size))
+                data += file.read(min(length - len(data), max(size - skip, 0)))
+                skip = max(skip - size, 0)
+            return data, start, end

@@ -1,0 +1,33 @@
+"""Copying all that the executor and its task print into the sandbox, on the embedded back end."""
+
+import select
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from executor.protocol import task_logs
+
+
+class LogCopier:
+    def __init__(self, pipes: Sequence[int]) -> None:
+        """`pipes` are the reading ends of this process's own stdout and stderr."""
+        paths = (Path(name).absolute() for name in task_logs.STREAMS)
+        self._paths = dict(zip(pipes, paths, strict=True))
+        self._copying = threading.Lock()
+        threading.Thread(target=self._keep_copying, name="logs", daemon=True).start()
+
+    def finish(self) -> None:
+        """Just before the process exits. Nothing is copied after it."""
+        self._copying.acquire()
+        for pipe, path in self._paths.items():
+            task_logs.copy(pipe, path)
+
+    def _keep_copying(self) -> None:
+        readiness = select.poll()
+        for pipe in self._paths:
+            readiness.register(pipe, select.POLLIN)
+        while True:
+            for pipe, _ in readiness.poll():
+                with self._copying:
+                    if not task_logs.copy(pipe, self._paths[pipe]):
+                        readiness.unregister(pipe)

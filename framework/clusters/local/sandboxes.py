@@ -1,0 +1,35 @@
+"""The folders that tasks run in, of which only so many outlast their tasks."""
+
+import shutil
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+KEPT = 100  # of tasks that have ended
+
+
+class Sandboxes:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._tidying = threading.Lock()
+
+    def of(self, task_id: str) -> Path:
+        return self.folder / task_id[-200:]  # a file's name may have 255 bytes
+
+    def drop_old(self, running: Callable[[], Iterable[str]]) -> None:
+        """The owner with the most loses its oldest, so a crash loop costs no other task its log."""
+        with self._tidying:
+            ages = {}
+            for path in filter(Path.is_dir, self.folder.iterdir()):
+                with suppress(FileNotFoundError):
+                    ages[path] = path.stat().st_mtime
+            ended = ages.keys() - map(self.of, running())  # asked last, as one may have begun
+            by_owner = defaultdict(list)
+            for path in sorted(ended, key=ages.__getitem__, reverse=True):
+                by_owner[path.name.rpartition(".instance-")[0]].append(path)
+            for _ in range(len(ended) - KEPT):
+                crowded = (paths for paths in by_owner.values() if paths)
+                most = max(crowded, key=lambda paths: (len(paths), -ages[paths[-1]]))
+                shutil.rmtree(most.pop(), ignore_errors=True)

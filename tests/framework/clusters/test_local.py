@@ -1,0 +1,31 @@
+"""The embedded back end's processes and sandboxes."""
+
+import os
+
+from framework.clusters.local import process, sandboxes
+from framework.clusters.local.process import ExecutorProcess
+from tests.support.running import is_alive, lines_of
+
+
+def test_an_executor_that_stays_stuck_is_killed_with_its_task(tmp_path, monkeypatch):
+    monkeypatch.setattr(process, "KILL_PATIENCE", 0.2)
+    cmd = "trap '' TERM; echo $$ > pid; while :; do kill -STOP $PPID; sleep 0.01; done"
+    task = {"task_id": {"value": "t"}, "command": {"value": cmd}}
+    executor = ExecutorProcess(tmp_path / "t", task, os.environ)
+    with (tmp_path / "lock").open("w") as held:
+        executor.start(held.fileno())
+    (pid,) = lines_of(tmp_path / "t" / "pid")
+    for _ in range(10):  # more than its socket holds
+        executor.tell({"type": "MESSAGE", "data": "AAAA" * 2**16})
+    executor.kill(0.1)
+    assert executor.wait() == -9 and executor.was_forced and not is_alive(int(pid))
+
+
+def test_a_crash_loop_loses_its_own_oldest_sandboxes_and_no_others(tmp_path):
+    folder = sandboxes.Sandboxes(tmp_path)
+    ids = ["job.instance-0", "loop.instance-live", *(f"loop.instance-{n}" for n in range(120))]
+    for age, id in enumerate(ids):
+        folder.of(id).mkdir()
+        os.utime(folder.of(id), (age, age))
+    folder.drop_old(lambda: ["loop.instance-live"])
+    assert {each.name for each in tmp_path.iterdir()} == {*ids[:2], *ids[1 - sandboxes.KEPT :]}
