@@ -4,6 +4,7 @@ from attrs import frozen
 
 from executor.protocol.video_work import Progress, Summary
 from framework.model.job import Restart
+from framework.model.node import Node
 from framework.model.task import TaskState
 
 
@@ -31,6 +32,7 @@ class RunTask:
     state: TaskState
     started_at: float | None = None
     ended_at: float | None = None
+    node: Node | None = None  # where its logs are
 
 
 @frozen

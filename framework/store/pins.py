@@ -99,7 +99,7 @@ KEYS: Mapping[type, Pins] = {
     video_work.Summary: Pins("recordings frames decoders failed failures"),
     work.History: Pins("successes failures succeeded failed last_started_at"),
     work.Run: Pins("id job_id version created_at restart start_by tasks ended_at error"),
-    work.RunTask: Pins("id state started_at ended_at"),
+    work.RunTask: Pins("id state started_at ended_at", added="node"),
     work.Work: Pins(
         "owner configured began_at failures drained progress warnings summary error ended_at"
     ),

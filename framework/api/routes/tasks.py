@@ -17,8 +17,10 @@ from framework.api.views.tasks import belongs_to_app, details, instance_id, task
 from framework.clusters.cluster import ClusterError
 from framework.definitions import Fault, Invalid
 from framework.model import ids
+from framework.model.node import Node
 from framework.model.task import Task, TaskState
 from framework.scheduling.events import Deploy, KillTasks, NotFoundError
+from framework.scheduling.state.view import View
 from framework.service.service import Service
 from framework.service.submission import new_deployment_id
 
@@ -30,8 +32,22 @@ LONGEST_EXCERPT = 2**20
 
 
 def _ended(service: Service) -> dict[str, Task]:
-    failed = {failure.task.id: failure.task for failure in service.state.failures.values()}
-    return failed | service.ended_tasks
+    """The service remembers those since its start. Failures and runs are stored."""
+    failed = (failure.task for failure in service.state.failures.values())
+    return {task.id: task for task in (*_of_runs(service.state), *failed)} | service.ended_tasks
+
+
+def _of_runs(state: View) -> Iterator[Task]:
+    past = (run for each in state.histories.values() for run in (*each.succeeded, *each.failed))
+    for run in (*past, *state.runs.values()):
+        if job := state.jobs.get(run.job_id):
+            role, version = job.run.role or state.settings.role, run.version
+            for each in (each for each in run.tasks if each.state.ended):
+                node, began = each.node or Node("", ""), each.started_at or run.created_at
+                task = Task(
+                    each.id, run.key, version, version, node, role, job.run.resources, began
+                )
+                yield evolve(task, state=each.state, started_at=each.started_at)
 
 
 @route("GET", "/v2/tasks", reply="tasks")

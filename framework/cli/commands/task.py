@@ -51,6 +51,20 @@ def _newest(client: Client, id: str) -> Json:
     return chosen
 
 
+def _previous(client: Client, id: str) -> Json:
+    """The newest that has ended, of the app or the job that `id` names or belongs to."""
+    named = _find(client, id, ended=True) if id else []
+    owner = _owner(_newest(client, id) if len(set(map(_owner, named))) != 1 else named[0])
+    ended = [each for each in _find(client, owner, ended=True) if each["state"] not in logs.LIVE]
+    if len(named) == 1 and named[0]["id"].startswith(id) and id != owner:
+        ended = [each for each in ended if each["stagedAt"] < named[0]["stagedAt"]]
+    if not ended:
+        raise Failure(f"no earlier task of {owner} has ended lately")
+    chosen = max(ended, key=lambda each: each["stagedAt"])
+    click.echo(printable(f"{chosen['id']}, which ended as {chosen['state']}:"), err=True)
+    return chosen
+
+
 @task.command("list")
 @id_argument(app_ids, job_ids, required=False)
 @option("--all", "ended", is_flag=True, help="Also those that have ended lately.")
@@ -110,10 +124,12 @@ def kill(ids: tuple[str, ...], scale: bool, wipe: bool, force: bool) -> None:
 @option("--follow", "-f", is_flag=True, help="Go on printing until the task ends.")
 @option("--stderr", is_flag=True, help="Read stderr in place of stdout.")
 @option("--lines", "-n", type=click.IntRange(0), help="Start this many lines before the end.")
+@option("--previous", "-p", is_flag=True, help="Read the task that ended last, as in a crash loop.")
 @url_option
-def log(id: str, follow: bool, stderr: bool, lines: int | None) -> None:
+def log(id: str, follow: bool, stderr: bool, lines: int | None, previous: bool) -> None:
     """Print what a task has written to stdout."""
     client = connected()
-    path = f"/v2/tasks/{_newest(client, id)['id']}/logs/{'stderr' if stderr else 'stdout'}"
+    chosen = _previous(client, id) if previous else _newest(client, id)
+    path = f"/v2/tasks/{chosen['id']}/logs/{'stderr' if stderr else 'stdout'}"
     for data in logs.read(client, path, lines=lines, follow=follow):
         click.echo(data, nl=False)

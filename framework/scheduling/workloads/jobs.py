@@ -105,7 +105,8 @@ def start(state: State, job_id: str, start_by: float | None = None) -> None:
 
 def note_task(state: State, task: Task, *, ended: bool = False) -> None:
     if run := state.runs.get(task.owner):
-        noted = RunTask(task.id, task.state, task.started_at, state.now if ended else None)
+        node = evolve(task.node, attributes={})
+        noted = RunTask(task.id, task.state, task.started_at, state.now if ended else None, node)
         others = [each for each in run.tasks if each.id != task.id]
         state.runs[run.key] = evolve(run, tasks=(*others, noted)[-TASKS_KEPT:])
 
