@@ -8,7 +8,8 @@ import click
 
 from framework.cli.client.output import Failure
 from framework.cli.options import A_FILE, option, together
-from framework.daemon.backend import DEFAULT_NAME, SESSION_TIMEOUT, Backend, SecretFileError
+from framework.daemon.backend import SESSION_TIMEOUT, Backend, SecretFileError
+from framework.daemon.state_files import DEFAULT_NAME
 
 if TYPE_CHECKING:
     from framework.clusters.mesos.master import Access

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from attrs import field, frozen
 
 from executor.protocol.text import NotTextError, decoded
+from framework.daemon import state_files
 
 if TYPE_CHECKING:
     from executor.gpus.declaration import Gpus
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from framework.store.rows import Row, Store
     from framework.store.session import Address, Session
 
-DEFAULT_NAME = "framework"
 SESSION_TIMEOUT = 10.0
 PRIVATE_FAILOVER_TIMEOUT = 60.0  # seconds; enough to reconnect, and nobody else could take over
 ISOLATION = {"auto": None, "on": True, "off": False}
@@ -110,11 +110,16 @@ class Backend:
         """By default, one file for each master and framework name. Sandboxes go beside it."""
         if self.state and not self.shared:
             return Path(self.state).absolute()
-        home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
-        master = self.state or self.master or "embedded"
-        master = master.rpartition("://")[2].rpartition("@")[2].rstrip("/")
-        label = master if self.name == DEFAULT_NAME else f"{master}-{self.name}"
-        return home / "framework" / (re.sub(r"[^\w.-]", "_", label) + ".db")
+        if self.state or not self.master or self.is_private:
+            return state_files.path_of(self.state or self.master or state_files.EMBEDDED, self.name)
+        return state_files.find(self.master, self.name, self._registered)
+
+    def _registered(self) -> list[str]:
+        from framework.clusters.mesos.master import Master
+
+        assert self.master
+        master = Master(self.access(self.master))
+        return [each["framework_info"]["id"]["value"] for each in master.frameworks(self.name)]
 
     def cluster(
         self, state_path: Path, url: str | None = None, fence: Callable[[], None] | None = None

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from framework.clusters.cluster import Cluster, ClusterError
@@ -91,6 +91,12 @@ class Service:
             self.vouch()
             raise UnavailableError("The framework is stopping")
         return notices
+
+    def record(self, facts: Mapping[str, str]) -> None:
+        """Store these among the state's facts."""
+        self._state.facts.update(facts)
+        self._step()
+        self.vouch()
 
     def vouch(self) -> None:
         """Raises after a failure, since `state` may then hold what was never stored."""

@@ -1,7 +1,11 @@
 """Definitions, from a file or the API, as requests to the scheduler."""
 
+import hashlib
+import json
+import logging
 import uuid
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from attrs import evolve
 
@@ -15,6 +19,8 @@ from framework.model.job import Job
 from framework.scheduling.events import Deploy, SetJob, StartRun
 from framework.scheduling.state.view import View
 from framework.service.service import Service
+
+log = logging.getLogger("framework")
 
 
 def new_deployment_id() -> str:
@@ -66,7 +72,49 @@ def setting_of(state: View, job: Job) -> SetJob:
 
 
 def submit(service: Service, loaded: Sequence[Definition], *, again: bool) -> None:
-    """With `again`, finite work is run even if the state says that it has been."""
+    """What was applied before, and has not changed since, is left as the state has it.
+
+    With `again`, all is applied, and finite work is run even if the state says that it has been.
+    """
+    state, digests = service.state, {_fact_of(each): _digest(each) for each in loaded}
+    fresh = []
+    for each in loaded:
+        if again or not _was_applied(state, each, digests[_fact_of(each)]):
+            fresh.append(each)
+        else:
+            log.info("the FILE of %s has not changed, so what is stored stands", each.id)
+    _apply(service, fresh, again=again)
+    service.record(digests)
+
+
+def _fact_of(definition: Definition) -> str:
+    return f"file of {definition.id}"  # no job's id starts with a slash, as the others do
+
+
+def _digest(definition: Definition) -> str:
+    text = json.dumps(definitions.write_definition(definition), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _was_applied(state: View, definition: Definition, digest: str) -> bool:
+    """Where no digest is stored, the versions of its apps tell."""
+    if known := state.facts.get(_fact_of(definition)):
+        return known == digest
+    if isinstance(definition, Job):
+        return False
+    apps = definition.all_apps if isinstance(definition, Group) else (definition,)
+    return bool(apps) and all(_is_a_version(state, app) for app in apps)
+
+
+def _is_a_version(state: View, app: App) -> bool:
+    for release in state.releases.of(app.id) if app.id in state.apps else ():
+        with suppress(definitions.Invalid):
+            if definitions.replacing(release.app, app) == release.app:
+                return True
+    return False
+
+
+def _apply(service: Service, loaded: Sequence[Definition], *, again: bool) -> None:
     state = service.state
     if changes := [each for each in loaded if not isinstance(each, Job)]:
         request = deployment_of(state, changes, force=True)

@@ -4,7 +4,7 @@ import fcntl
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from framework.store.migrations import check_format, latest_format, migrate
@@ -27,12 +27,13 @@ class SqliteStore:
         self._path = path
         with _failing_to("open", path), ExitStack() as undo:
             path.parent.mkdir(parents=True, exist_ok=True)
-            lock = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)  # `env` may hold passwords
+            if not path.exists():
+                _create(path.resolve())
+            lock = os.open(path, os.O_RDWR)
             undo.callback(os.close, lock)
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _refuse_if_empty(path)
             self._database = undo.enter_context(closing(sqlite3.connect(path)))
-            if not _value_of(self._database, "SELECT count(*) FROM sqlite_master"):
-                self._database.executescript(SCHEMA.format(format=latest_format()))
             found = _format_of(self._database, path)
             self._database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
             if found < latest_format():
@@ -62,6 +63,34 @@ class SqliteStore:
             database.execute(f"PRAGMA user_version = {latest_format()}")
 
 
+def _create(path: Path) -> None:
+    """It appears whole, so that an empty file is always one that has lost its content."""
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # NFS locks no folders
+            fcntl.flock(folder, fcntl.LOCK_EX)
+        if path.exists():
+            return
+        draft = path.with_name(f"{path.name}.new")
+        for stale in (draft, *(Path(f"{path}-{each}") for each in ("wal", "shm", "journal"))):
+            stale.unlink(missing_ok=True)
+        draft.touch(0o600)  # `env` may hold passwords
+        with closing(sqlite3.connect(draft)) as database:
+            database.executescript(SCHEMA.format(format=latest_format()))
+        draft.rename(path)
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def _refuse_if_empty(path: Path) -> None:
+    """SQLite would take it for a new database, and every task would be launched a second time."""
+    if not path.stat().st_size:
+        raise StoreError(
+            f"the state {path} is an empty file: remove it, and import a backup or start afresh"
+        )
+
+
 def is_database(path: Path) -> bool:
     if not path.is_file():
         return False
@@ -73,6 +102,7 @@ def peek(path: Path) -> list[Row]:
     """The rows as of one moment, whether or not a scheduler is writing."""
     if not path.exists():
         raise StoreError(f"there is no state at {path}")
+    _refuse_if_empty(path)
     with _failing_to("read", path), closing(sqlite3.connect(path)) as database:
         database.execute("BEGIN")  # or a migration could come between the number and the rows
         found = _format_of(database, path)

@@ -53,14 +53,15 @@ def lines_of(path, count=1):
 
 class Framework:
     def __init__(self, folder, *arguments, environment=None, state=None, under=()):
-        """`under` is a command that starts it."""
+        """`under` is a command that starts it. A `state` of False is the default one."""
         self.under = under
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = folder / "framework.log"
-        self.arguments = ["--state", str(state or folder / "state.db"), *map(str, arguments)]
+        named = [] if state is False else ["--state", str(state or folder / "state.db")]
+        self.arguments = [*named, *map(str, arguments)]
         self.environment = {**os.environ, "CUDA_VISIBLE_DEVICES": "", **(environment or {})}
         self.session = requests.Session()
         self.process = None

@@ -22,9 +22,9 @@ def teardown(**options: Any) -> None:
     backend = read_backend(options)
     if backend.master is None:
         raise click.UsageError("give --master: on one machine, tasks end with `framework run`")
-    if not backend.shared and not backend.state_path().exists():
-        raise Failure(f"there is no state at {backend.state_path()}")
     with one_line_errors():
+        if not backend.shared and not backend.state_path().exists():
+            raise Failure(f"there is no state at {backend.state_path()}")
         click.echo(asyncio.run(_tear_down(backend)))
 
 

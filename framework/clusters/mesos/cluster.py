@@ -34,6 +34,7 @@ from framework.store.rows import StoreError
 
 log = logging.getLogger(__name__)
 
+PROVISIONAL_TIMEOUT = 10.0  # seconds for which the master keeps a framework whose id is not stored
 FINAL_REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
 
 
@@ -73,12 +74,13 @@ class MesosCluster:
             "user": identity.user,
             "roles": [identity.role],
             "hostname": socket.gethostname(),
-            "failover_timeout": identity.failover_timeout,
+            "failover_timeout": identity.failover_timeout if framework_id else PROVISIONAL_TIMEOUT,
             **({"id": {"value": framework_id}} if framework_id else {}),
             **({"principal": principal} if principal else {}),
             **({"webui_url": identity.url} if identity.url else {}),
         }
         self._post, self._is_new = post, framework_id is None
+        self._is_provisional = self._is_new
         self._lister = NodeLister(self._master, post, {identity.role}, self._isolation)
         self._driver = Driver(self, info, self._master)
         self._caller = self._in_background(self._make_calls)
@@ -156,6 +158,10 @@ class MesosCluster:
 
     def _call(self, action: Action) -> None:
         driver = self._driver
+        if self._is_provisional and self._has_subscribed:
+            # Any action follows the step that stored the id, and that step always has one.
+            self._is_provisional = False
+            driver.set_failover_timeout(self._identity.failover_timeout)
         if not self._subscribed.is_set():
             raise UnreachableError("not subscribed")
         match action:

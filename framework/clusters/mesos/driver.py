@@ -95,6 +95,14 @@ class Driver(Transport, MesosSchedulerDriver):  # type: ignore[misc]
             self._framework["user"] = first[1]
             self.hold_roles(roles)
 
+    def set_failover_timeout(self, seconds: float) -> None:
+        """If this fails, the next subscription has it."""
+        self._framework["failover_timeout"] = seconds
+        try:
+            self._call("UPDATE_FRAMEWORK", {"framework_info": self.framework})
+        except RefusedError as error:  # by a master older than 1.9
+            raise UnreachableError(str(error)) from error
+
     def teardown(self) -> None:
         self._call("TEARDOWN")
 

@@ -10,7 +10,13 @@ import requests
 from attrs import field, frozen
 
 from executor.protocol.mesos.tls import MesosAdapter
-from executor.protocol.mesos.transport import CALL_TIMEOUT, UnreachableError, new_session, post
+from executor.protocol.mesos.transport import (
+    CALL_TIMEOUT,
+    RefusedError,
+    UnreachableError,
+    new_session,
+    post,
+)
 from executor.protocol.recordio import Json
 from framework.clusters.mesos.login import Login, ServiceAccount, TokenFile
 from framework.store.rows import StoreError
@@ -91,6 +97,17 @@ class Master:
     def ask(self, session: requests.Session, call: str) -> Json:
         """The leader's answer to a call of the operator API."""
         return answer_in(self.call(session, "/api/v1", {"type": call}), call)
+
+    def frameworks(self, name: str) -> list[Json]:
+        """Those of this name. None if the master cannot be asked."""
+        try:
+            if not self.url:
+                self.find()
+            with self.session() as session:
+                known = self.ask(session, "GET_FRAMEWORKS").get("get_frameworks", {})
+        except (UnreachableError, RefusedError):
+            return []
+        return [e for e in known.get("frameworks", []) if e["framework_info"]["name"] == name]
 
     def agent_url(self, agent_id: str, address: str) -> str:
         """A master under a path is behind DC/OS's Admin Router, and then so are the agents."""

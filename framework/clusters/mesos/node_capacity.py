@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections.abc import Collection
-from contextlib import suppress
 
 from attrs import evolve
 
@@ -79,17 +78,14 @@ class NodeLister:
         self._post(NodesListed(tuple(capacities)))
 
     def warn_of_abandoned(self, name: str) -> None:
-        """A state is found by how the master is spelt, so it is easy to start afresh by mistake."""
-        with self._listing, suppress(UnreachableError, RefusedError):
-            answer = self._master.ask(self._session, "GET_FRAMEWORKS")
-            for each in answer.get("get_frameworks", {}).get("frameworks", []):
-                info = each["framework_info"]
-                if info["name"] == name and not each.get("connected"):
-                    log.warning(
-                        "this is a new framework, and a stopped one of its name may still have"
-                        " tasks: %s. To take those over, give the --master and --state that it had",
-                        info["id"]["value"],
-                    )
+        """It is easy to start afresh by mistake, with another --state or as another user."""
+        for each in self._master.frameworks(name):
+            if not each.get("connected"):
+                log.warning(
+                    "this is a new framework, and a stopped one of its name may still have"
+                    " tasks: %s. To take those over, give the --state that it had",
+                    each["framework_info"]["id"]["value"],
+                )
 
     def _maintenance_windows(self) -> list[Json]:
         try:

@@ -209,7 +209,8 @@ def test_mesos_soon_gives_up_on_finite_work_whose_state_is_private(mesos, tmp_pa
     command = [FRAMEWORK, "run", file, "--master", mesos.address, "--listen", "127.0.0.1:0"]
     with subprocess.Popen(command) as process:
         try:
-            assert until(mesos.frameworks)[0]["framework_info"]["failover_timeout"] == 60
+            until(mesos.tasks)
+            assert mesos.frameworks()[0]["framework_info"]["failover_timeout"] == 60
         finally:
             process.terminate()
 

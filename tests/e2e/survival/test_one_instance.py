@@ -89,6 +89,18 @@ def test_a_call_on_a_subscription_that_is_over_is_lost_and_not_invalid(mesos):
     assert not [each for each in posted if isinstance(each, Exception)]
 
 
+def test_a_framework_whose_id_was_never_stored_soon_goes(mesos, monkeypatch):
+    monkeypatch.setattr("framework.clusters.mesos.cluster.PROVISIONAL_TIMEOUT", 0.1)
+    with subscribed(mesos, []):
+        assert mesos.frameworks()
+    until(lambda: not mesos.frameworks(), seconds=20)
+
+
+def test_one_that_was_stored_stays_for_a_week_even_with_nothing_to_run(mesos, serve):
+    serve("--master", mesos.address).stop()
+    assert mesos.frameworks()[0]["framework_info"]["failover_timeout"] == 7 * 24 * 3600
+
+
 @pytest.fixture
 def world():
     world = World()
