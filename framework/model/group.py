@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
-from framework.model import ids
+from framework.model import dependencies, ids
 from framework.model.app import App
 
 
@@ -26,16 +26,17 @@ class Group:
     def all_apps(self) -> tuple[App, ...]:
         return tuple(app for group in self.walk() for app in group.apps)
 
-    def prerequisites(self) -> dict[str, set[str]]:
-        """For each app, the apps of this tree that it waits for, by its own or a group's word."""
-        members: dict[str, set[str]] = {}
-        for app in self.all_apps:
-            for id in (app.id, *ids.ancestors(app.id)):
-                members.setdefault(id, set()).add(app.id)
-        needs: dict[str, set[str]] = {app.id: set() for app in self.all_apps}
-        dependents: tuple[App | Group, ...] = (*self.all_apps, *self.walk())
-        for dependent in dependents:
-            for dependency in dependent.dependencies:
-                for id in members.get(dependent.id, ()):
-                    needs[id] |= members.get(dependency, set())
-        return needs
+    def depths(self) -> dict[str, int]:
+        """For each app, the longest chain of this tree's apps that it waits for. May raise."""
+        apps = {app.id: app.dependencies for app in self.all_apps}
+        groups = {group.id: group.dependencies for group in self.walk()}
+        members: dict[str, list[str]] = {}
+        for app_id in apps:
+            for id in (app_id, *ids.ancestors(app_id)):
+                members.setdefault(id, []).append(app_id)
+        return dependencies.depths(
+            list(apps),
+            of_app=apps.__getitem__,
+            of_group=lambda id: groups.get(id, ()),
+            within=lambda id: members.get(id, ()),
+        )

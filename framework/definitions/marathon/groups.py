@@ -13,6 +13,7 @@ from framework.definitions.marathon.apps import app_at, write_app
 from framework.definitions.marathon.rules import check_name
 from framework.model import ids
 from framework.model.app import App
+from framework.model.dependencies import CircleError
 from framework.model.group import Group
 
 Member = TypeVar("Member", App, Group)
@@ -161,8 +162,11 @@ def _check_tree(root: Group, place: Place) -> None:
     for app in root.all_apps:
         if app.id in occupied:
             place.refuse(f"{app.id} names both an app and a group that holds apps")
-    if cycle := common.cycle_in(root.prerequisites()):
-        place.refuse_as_marathon("Dependency graph has cyclic dependencies.", cycle)
+    try:
+        root.depths()
+    except CircleError as circle:
+        words = " needs ".join(reversed(circle.apps))
+        place.refuse_as_marathon("Dependency graph has cyclic dependencies.", words)
 
 
 def write_group(group: Group, *, video: bool = False, role: str | None = None) -> Json:

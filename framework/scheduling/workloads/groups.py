@@ -2,10 +2,9 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from framework.model import ids
+from framework.model import dependencies, ids
 from framework.model.app import App
 from framework.model.deployment import Folder
 from framework.model.group import Group
@@ -83,25 +82,17 @@ def depths(state: View, apps: Apps, folders: Folders) -> dict[str, int]:
     """For each app that is set, the length of the longest chain of apps that it depends on."""
     within = _finder(state, apps)
 
-    def dependencies(id: str) -> set[str]:
-        named = [*(apps.get(id) or app(state, id)).dependencies]
-        for above in ids.ancestors(id)[:-1]:
-            if folder := folders.get(above, state.folders.get(above)):
-                named += folder.dependencies
-        return {other for name in named for other in within(name)}
+    def of_app(id: str) -> tuple[str, ...]:
+        return (apps.get(id) or app(state, id)).dependencies
 
-    graph: dict[str, set[str]] = {}
+    def of_group(id: str) -> tuple[str, ...]:
+        folder = folders.get(id, state.folders.get(id))
+        return folder.dependencies if folder and id != ids.ROOT else ()
+
     moved = [id for id, folder in folders.items() if folder and folder.dependencies]
-    todo = [*filter(apps.get, apps), *(each for id in moved for each in within(id))]
-    while todo:
-        if (id := todo.pop()) not in graph:
-            graph[id] = dependencies(id)
-            todo += graph[id]
-    found: dict[str, int] = {}
+    changed = [*filter(apps.get, apps), *(each for id in moved for each in within(id))]
     try:
-        for id in TopologicalSorter(graph).static_order():
-            found[id] = max((found[other] + 1 for other in graph[id]), default=0)
-    except CycleError as error:
-        cycle = " -> ".join(error.args[1])
+        return dependencies.depths(changed, of_app=of_app, of_group=of_group, within=within)
+    except dependencies.CircleError as circle:
+        cycle = " -> ".join(circle.apps)
         raise InvalidError(f"Dependency graph has cyclic dependencies: {cycle}") from None
-    return found

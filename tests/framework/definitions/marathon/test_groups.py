@@ -13,11 +13,11 @@ def test_ids_and_dependencies_resolve_within_the_group():
     shop = read(GROUP)
     assert [group.id for group in shop.walk()] == ["/shop", "/shop/store", "/shop/batch"]
     assert shop.apps[0].dependencies == ("/shop/store", "/elsewhere")
-    assert shop.prerequisites() == {
-        "/shop/web": {"/shop/store/db", "/shop/store/cache"},
-        "/shop/store/db": set(),
-        "/shop/store/cache": set(),
-        "/shop/batch/mail": {"/shop/web"},
+    assert shop.depths() == {
+        "/shop/store/db": 0,
+        "/shop/store/cache": 0,
+        "/shop/web": 1,
+        "/shop/batch/mail": 2,
     }
 
 
