@@ -37,8 +37,8 @@ THOUSAND = [app(f"b{n}") for n in range(1000)]
 DOCUMENTS: dict[str, Callable[[], Any]] = {
     "apps": lambda: group([app(f"a{n}") for n in range(9990)]),
     "dependencies": lambda: group(
-        [app(f"a{n}", dependencies=["/g/b"]) for n in range(1000)],
-        groups=[{"id": "b", "apps": THOUSAND}],
+        [app(f"a{n}", dependencies=["/g/b"]) for n in range(4990)],
+        groups=[{"id": "b", "apps": [app(f"b{n}") for n in range(4990)]}],
     ),
     "named-dependencies": lambda: group(
         [app(f"a{n}", dependencies=[each["id"] for each in THOUSAND[:900]]) for n in range(1000)]
@@ -100,7 +100,8 @@ def measure(name: str, folder: str) -> float:
 
 
 def main() -> None:
-    print("| Document | Size | Answer | Longest /ping | Longest other request |\n|---|---|---|---|---|")
+    print("| Document | Size | Answer | Longest /ping | Longest other request |")
+    print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         worst = max(measure(name, folder) for name in sys.argv[1:] or DOCUMENTS)
     sys.exit(worst > TARGET)

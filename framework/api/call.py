@@ -4,6 +4,7 @@ import asyncio
 import re
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from aiohttp import web
@@ -14,7 +15,7 @@ from framework.api.access.credentials import User
 from framework.api.bus import Bus
 from framework.api.replies import HttpError, Reply
 from framework.api.routing import Routes
-from framework.definitions import Context, Fault, Read
+from framework.definitions import Context, Fault, Invalid, Read
 from framework.model.deployment import Deployment, timestamp
 from framework.scheduling.actions import DeploymentChanged, Notice, Phase
 from framework.scheduling.events import Deploy, NotFoundError, Request
@@ -27,6 +28,7 @@ from framework.store.election import Election
 T = TypeVar("T")
 
 DEPLOYMENT_HEADER = "Marathon-Deployment-Id"
+LARGE_BODY = 2**16  # bytes; a smaller one is read sooner than a thread gets its turn
 REGISTRATION_PATIENCE = 10  # seconds
 # Marathon's and Metronome's clients may send one of these to a route that takes no body.
 _SAYS_NOTHING = re.compile(rb'\s*+(\{\s*+\}|null|"[^"]*+")?\s*+')
@@ -43,6 +45,7 @@ class ApiContext:
     election: Election | None = None  # that this instance has won, if there is one
     # The state keeps those that began last, so it may forget a long one the moment that it ends.
     ended_last: deque[Deployment] = Factory(lambda: deque(maxlen=PAST_KEPT))
+    changing: asyncio.Lock = Factory(asyncio.Lock)  # so no definition moves while an update is read
 
     async def registration(self) -> None:
         """Wait a while for the first, as a script may use the framework as soon as it starts."""
@@ -78,6 +81,8 @@ class Call:
     data: bytes = b""
     warnings: list[Fault] = Factory(list)
     changes: list[Request] = Factory(list)  # that have been stored
+    _parsed: Any = None
+    _refusal: Invalid | None = None
 
     @property
     def state(self) -> View:
@@ -87,8 +92,22 @@ class Call:
     def context(self) -> Context:
         return submission.context_of(self.state, self.api.context)
 
+    async def aside(self, read: Callable[..., T], *arguments: Any) -> T:
+        """For work that grows with the body. The scheduler goes on while a large one is read."""
+        if len(self.data) < LARGE_BODY:
+            return read(*arguments)
+        return await asyncio.to_thread(read, *arguments)
+
+    async def parse(self) -> None:
+        try:
+            self._parsed = await self.aside(definitions.parse, self.data)
+        except Invalid as refusal:
+            self._refusal = refusal  # a fault of the path comes first
+
     def document(self) -> Any:
-        return definitions.parse(self.data)
+        if self._refusal:
+            raise self._refusal
+        return self._parsed
 
     def refuse_a_body(self) -> None:
         if not _SAYS_NOTHING.fullmatch(self.data):

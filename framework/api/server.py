@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from functools import partial
 
 from aiohttp import web
@@ -105,12 +105,15 @@ async def _answer(call: Call, route: Route, names: dict[str, str]) -> web.Stream
         if each.name in query
     }
     call.data = await body_of(call.request)
-    if route.changes and route.body is None:
+    if route.body:
+        await call.parse()
+    elif route.changes and route.method != "DELETE":  # whose body HTTP gives no meaning
         call.refuse_a_body()
     if route.changes:
         await call.api.registration()
-    await call.api.vouch()
-    answer = await route.handler(call, **names, **options)
+    async with call.api.changing if route.changes else nullcontext():
+        await call.api.vouch()
+        answer = await route.handler(call, **names, **options)
     if isinstance(answer, web.StreamResponse):
         return answer
     reply = answer if isinstance(answer, Reply) else Reply(answer)

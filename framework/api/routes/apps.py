@@ -1,5 +1,6 @@
 """/v2/apps"""
 
+import asyncio
 from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import Any
 
@@ -77,14 +78,14 @@ async def create_app(call: Call, *, force: bool = False, embed: Sequence[str] = 
 @route("PUT", "/v2/apps", body="appUpdates", reply="deployed")
 async def put_apps(call: Call, *, force: bool = False, partial_update: bool = True) -> Reply:
     """Create or update several apps, in one deployment."""
-    apps = _each_updated(call, partial=partial_update, may_create=True)
+    apps = await _each_updated(call, partial=partial_update, may_create=True)
     return call.deploy(deployment_of(call.state, apps, force=force))
 
 
 @route("PATCH", "/v2/apps", body="appUpdates", reply="deployed")
 async def patch_apps(call: Call, *, force: bool = False) -> Reply:
     """Update several apps, in one deployment."""
-    apps = _each_updated(call, partial=True, may_create=False)
+    apps = await _each_updated(call, partial=True, may_create=False)
     return call.deploy(deployment_of(call.state, apps, force=force))
 
 
@@ -166,7 +167,7 @@ def _updated(call: Call, id: str, changes: Any, *, partial: bool, may_create: bo
     return definitions.update_app(old, changes, call.context, partial=partial)
 
 
-def _each_updated(call: Call, *, partial: bool, may_create: bool) -> list[App]:
+async def _each_updated(call: Call, *, partial: bool, may_create: bool) -> list[App]:
     """All or nothing, with the faults of them all."""
     documents = call.document()
     if not isinstance(documents, list):
@@ -187,6 +188,7 @@ def _each_updated(call: Call, *, partial: bool, may_create: bool) -> list[App]:
         call.warnings += _at(index, warnings)
         if len(faults) >= MOST_FINDINGS:
             break
+        await asyncio.sleep(0)  # there may be thousands, and the scheduler goes on meanwhile
     if faults:
         raise Invalid(faults)
     return list(apps.values())

@@ -101,7 +101,7 @@ async def create_group(call: Call, group_id: str = ids.ROOT, *, force: bool = Fa
     definitions.read_group({"id": group_id}, call.context)  # the path obeys the rules for ids too
     if isinstance(document, dict) and document.get("id") is None:
         document["id"] = group_id
-    group = call.accept(definitions.read_group(document, call.context, group_id))
+    group = call.accept(await call.aside(definitions.read_group, document, call.context, group_id))
     is_taken = (state.apps or state.folders) if group.id == ids.ROOT else _exists(state, group.id)
     if is_taken:
         raise ConflictError(
@@ -128,7 +128,8 @@ async def update_group(
         case {"id": str(id)} if group_id == ids.ROOT:  # lest one group's file replace all apps
             group_id = ids.resolve(id)
     old = groups.tree(state, group_id) if _exists(state, group_id) else None
-    match call.accept(definitions.update_group(group_id, old, document, call.context)):
+    read = await call.aside(definitions.update_group, group_id, old, document, call.context)
+    match call.accept(read):
         case ScaleBy(factor):
             request = _scaling(call, group_id, factor, force=force)
         case RollBack(version):

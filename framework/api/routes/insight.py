@@ -44,7 +44,8 @@ async def explain_waiting(call: Call, id: str) -> Json:
 @route("POST", "/v2/dry-run", body="app", only_reads=True)
 async def try_placement(call: Call) -> Json:
     """Show where the tasks of an app, or of each app in a group, would go. Nothing changes."""
-    definition = call.accept(definitions.read_definition(call.document(), call.context))
+    read = await call.aside(definitions.read_definition, call.document(), call.context)
+    definition = call.accept(read)
     if isinstance(definition, Job):
         raise InvalidError("A dry run is for an app or a group")
     apps = definition.all_apps if isinstance(definition, Group) else (definition,)

@@ -5,11 +5,15 @@ import json
 import logging
 import re
 import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import jsonschema
 import pytest
+import requests
 
+from framework import definitions
 from framework.api import call, replies
 from framework.api.access.admission import Access
 from framework.api.routes import ROUTES
@@ -72,6 +76,23 @@ def test_a_body_for_a_route_that_takes_none_is_refused_unless_it_says_nothing(ap
     assert api.get("/v1/jobs/j/runs") == []
     for body in (None, {}, "j"):
         api.post("/v1/jobs/j/runs", body)
+
+
+def test_while_a_large_document_is_read_only_other_changes_wait(api, monkeypatch):
+    entered, released, read = threading.Event(), threading.Event(), definitions.update_group
+    monkeypatch.setattr(
+        definitions,
+        "update_group",
+        lambda *given: (entered.set(), released.wait(60), read(*given))[2],
+    )
+    large = {"apps": [app("a", "x" * call.LARGE_BODY)]}
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(requests.put, f"{api.url}/v2/groups/g", json=large)
+        entered.wait(60)
+        second = pool.submit(requests.delete, f"{api.url}/v2/apps/g/a")
+        assert api.get("/v2/apps") == {"apps": []} and not first.done()
+        released.set()
+    assert (first.result().status_code, second.result().status_code) == (200, 200)
 
 
 def test_a_taken_port_is_an_os_error(api):
