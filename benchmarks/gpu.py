@@ -141,6 +141,9 @@ def speed(bench, title):
     best = min(each.wall for each in costs.values())
     costs |= {name: bench.per_frame(ours(*each), *counts) for name, each in OUTPUTS.items()}
     for name, (wall, cpu, busiest, memory) in costs.items():
+        if min(wall, best) <= 0:
+            print(f"  {name:32}too short to measure: raise --seconds")
+            continue
         figures = f"{1 / wall:8.0f}{best / wall:7.2f}{cpu * 1e6:8.0f}{busiest / wall:10.2f} cores"
         print(f"  {name:32}{figures}{memory:6.0f}", flush=True)
 

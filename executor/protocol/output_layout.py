@@ -1,36 +1,47 @@
 """Where each file of a video output lies. Workers write these, and the dashboard reads them.
 
-Every file of a recording starts with its stem, NAME-PLACE-SETTINGS-VERSION: three digests after
-a readable name. So a name is enough to tell that a file is out of date, and redoing a piece
-replaces its files instead of adding to them. Users keep outputs for years: none of this may change.
+The two tables are kept in shards. A shard is one file of the recordings table, and the files of
+the frames table that have its name. In format 1 each recording was a shard, named by its stem.
+
+A recording's images start with its stem, NAME-PLACE-SETTINGS-VERSION: three digests after a
+readable name. So redoing a piece replaces its files instead of adding to them.
+
+Users keep outputs for years: none of this may change.
 """
 
 import re
 
-FORMAT = 1
+FORMAT = 2
 
 FRAMES = "frames"
 RECORDINGS = "recordings"
 TENSORS = "tensors"
 THUMBNAILS = "thumbnails"
 SHEETS = "sheets"
+REPLACED = "_replaced"  # a folder for each time that work was set aside
 WORK = "_work"
-TOP_FOLDERS = (FRAMES, RECORDINGS, TENSORS, THUMBNAILS, SHEETS, WORK)
+TOP_FOLDERS = (FRAMES, RECORDINGS, TENSORS, THUMBNAILS, SHEETS, REPLACED, WORK)
 
-RECEIPTS = f"{WORK}/receipts"
-TILES = f"{WORK}/tiles"
-MARKERS = f"{WORK}/markers"
-STAGING = f"{WORK}/staging"
 FORMAT_FILE = f"{WORK}/format.json"
-EMPTY_FRAMES_FILE = f"{FRAMES}/~empty.parquet"  # sorts last, so never gives a data set its schema
+CATALOG = f"{WORK}/catalog"
+PIECES = f"{WORK}/pieces"  # decoded, and not yet in the tables
+DRAFTS = f"{WORK}/staging"
+PENDING = f"{WORK}/pending"  # the files of a transaction
+JOURNAL = f"{WORK}/journal.json"
+LOCKS = f"{WORK}/locks"
+MARKERS = f"{WORK}/markers"
 
-# In the order of removal: a receipt must never outlive what it vouches for.
-RECORDING_FOLDERS = (RECEIPTS, RECORDINGS, FRAMES, TENSORS, THUMBNAILS, SHEETS, TILES)
+# These have no rows. They sort first, so readers take the tables' schemas from them.
+FRAMES_SCHEMA = f"{FRAMES}/-schema.parquet"
+RECORDINGS_SCHEMA = f"{RECORDINGS}/-schema.parquet"
 
 _LETTERS = "A-Za-z0-9_-"
 STEM = re.compile(
-    rf"[{_LETTERS}]*-(?P<place>[0-9a-f]{{12}})-(?P<settings>[0-9a-f]{{8}})-[0-9a-f]{{8}}(?=\.|\Z)"
+    rf"[{_LETTERS}]*-(?P<place>[0-9a-f]{{12}})-(?P<settings>[0-9a-f]{{8}})"
+    r"-(?P<version>[0-9a-f]{8})(?=\.|\Z)"
 )
+_SHARD = re.compile(r"part-([0-9]{6,9})")
+_TABLE_FILE = re.compile(rf"{FRAMES}/([^.]+)\.[0-9]+\.parquet|{RECORDINGS}/([^.]+)\.parquet")
 
 
 def stem_for(file_name: str, place: str, settings: str, version: str) -> str:
@@ -44,30 +55,48 @@ def is_stem(text: str) -> bool:
     return len(text) <= 200 and STEM.fullmatch(text) is not None
 
 
-def unit_name(stem: str, piece: int | None) -> str:
-    """Of one piece of a recording, or (with None) of summing it up."""
-    return f"{stem}.{'all' if piece is None else f'{piece:06}'}"
+def shard_name(number: int) -> str:
+    return f"part-{number:06}"
 
 
-def recordings_file(stem: str) -> str:
-    return f"{RECORDINGS}/{stem}.parquet"
+def shard_number(name: str) -> int | None:
+    """None for a shard of format 1."""
+    found = _SHARD.fullmatch(name)
+    return int(found[1]) if found else None
 
 
-def stem_of_recordings_file(name: str) -> str | None:
-    stem = name.removesuffix(".parquet")
-    return stem if stem != name and is_stem(stem) else None
+def is_shard(name: str) -> bool:
+    return shard_number(name) is not None or is_stem(name)
 
 
-def frames_file(stem: str, piece: int) -> str:
-    return f"{FRAMES}/{unit_name(stem, piece)}.parquet"
+def shard_of(path: str) -> str | None:
+    """The shard that this is a file of, in either table."""
+    found = _TABLE_FILE.fullmatch(path)
+    name = found and (found[1] or found[2])
+    return name if name and is_shard(name) else None
 
 
-def is_frames_file(name: str, stem: str) -> bool:
-    return re.fullmatch(rf"{re.escape(stem)}\.[0-9]+\.parquet", name) is not None
+def recordings_file(shard: str) -> str:
+    return f"{RECORDINGS}/{shard}.parquet"
+
+
+def frames_file(shard: str) -> str:
+    return f"{FRAMES}/{shard}.000000.parquet"
 
 
 def tensor_file(stem: str, first_frame: int) -> str:
     return f"{TENSORS}/{stem}.{first_frame:09}.npy"
+
+
+def gathered_tensor_file(shard: str, number: int) -> str:
+    """It may hold the tensors of several recordings."""
+    return f"{TENSORS}/{shard}.gathered-{number}.npy"
+
+
+def gathered_number(path: str) -> int:
+    """From 1, or 0 for any other file."""
+    found = re.search(r"\.gathered-([0-9]{1,9})\.npy\Z", path)
+    return int(found[1]) if found else 0
 
 
 def thumbnail_folder(stem: str) -> str:
@@ -78,9 +107,10 @@ def thumbnail_file(stem: str, frame: int) -> str:
     return f"{thumbnail_folder(stem)}/{frame:09}.jpg"
 
 
+def is_thumbnail_file(path: str) -> bool:
+    found = re.fullmatch(rf"{THUMBNAILS}/([^/]+)/[0-9]+\.jpg", path)
+    return found is not None and is_stem(found[1])
+
+
 def sheet_file(stem: str) -> str:
     return f"{SHEETS}/{stem}.jpg"
-
-
-def tiles_file(unit: str) -> str:
-    return f"{TILES}/{unit}.zip"

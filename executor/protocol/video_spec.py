@@ -61,6 +61,12 @@ class VideoSpec:
     thumbnails: Thumbnails | None = None
     contact_sheet: bool = False
     plugin: str | None = None
+    more_plugins: tuple[str, ...] = ()
+    replace: bool = False
+
+    @property
+    def plugins(self) -> tuple[str, ...]:
+        return (self.plugin, *self.more_plugins) if self.plugin else ()
 
 
 def read_spec(value: object) -> tuple[VideoSpec | None, list[Fault]]:
@@ -103,7 +109,7 @@ def _is_relative(location: str) -> bool:
 
 class _Settings(shapes.Record):
     def values(self, model: Any) -> Json:
-        """Less the defaults, or each new setting would change the digest of every old output."""
+        """Less the defaults, as the digest of an output of format 1 was made."""
         defaults = {field.name: field.default for field in fields(type(model))}
         return {
             name: value
@@ -124,7 +130,17 @@ class _Video(_Settings):
         spec = super().read(value, place)
         if isinstance(value, dict) and isinstance(value.get("tensors"), dict):
             _check_tensors(value["tensors"], value.get("plugin"), place / "tensors")
-        return spec if len(place.faults) == before else BAD
+        if len(place.faults) > before:
+            return BAD
+        if isinstance(spec.plugin, tuple):
+            first, *more = dict.fromkeys(spec.plugin)
+            return evolve(spec, plugin=first, more_plugins=tuple(more))
+        return spec
+
+    def values(self, model: Any) -> Json:
+        return super().values(model) | (
+            {"plugin": list(model.plugins)} if model.more_plugins else {}
+        )
 
 
 def _check_tensors(tensors: Json, plugin: object, place: Place) -> None:
@@ -155,6 +171,8 @@ _LOCATION = Described("a path or URL", Text(pattern=r"[^\x00]+", is_path=True))
 _INPUTS = Described("a list of one or more files, folders, globs or URLs", Many(_LOCATION, 1, None))
 _SIZE = Described("[width, height]", Many(_whole(LONGEST_SIDE), 2, 2))
 _PLUGIN = Described("module:function", Text(pattern=r"\w+(\.\w+)*:\w+(\.\w+)*"))
+_PLUGINS = Described("module:function, or a list of up to 32", Many(_PLUGIN, 1, 32))
+_OUTPUT = shapes.Converted(_LOCATION, lambda text, _: text.strip() or text)
 _TENSORS = _Settings(
     {
         "size": Key(_SIZE, "size", required=True),
@@ -173,7 +191,7 @@ _THUMBNAILS = _Settings(
 _VIDEO = _Video(
     {
         "inputs": Key(_INPUTS, "inputs", required=True),
-        "output": Key(_LOCATION, "output", required=True),
+        "output": Key(_OUTPUT, "output", required=True),
         "cpuFallback": Key(_FLAG, "cpu_fallback"),
         "fps": Key(_POSITIVE, "fps"),
         "watch": Key(_FLAG, "watch"),
@@ -181,7 +199,8 @@ _VIDEO = _Video(
         "tensors": Key(Described("an object", _TENSORS), "tensors"),
         "thumbnails": Key(Described("an object", _THUMBNAILS), "thumbnails"),
         "contactSheet": Key(_FLAG, "contact_sheet"),
-        "plugin": Key(_PLUGIN, "plugin"),
+        "plugin": Key(shapes.Either(_PLUGIN, _PLUGINS), "plugin"),
+        "replace": Key(_FLAG, "replace"),
     },
     VideoSpec,
 )

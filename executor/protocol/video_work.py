@@ -47,6 +47,10 @@ class Summary:
     decoders: tuple[str, ...]
     failed: int = 0
     failures: tuple[FailedRecording, ...] = ()  # the first hundred
+    unreadable: int = 0  # of the failed, those that keep the rows of an earlier run
+    gone: int = 0  # recordings whose rows are kept, and whose files are not there
+    passed_over: int = 0  # files and folders among the inputs
+    passed_over_names: tuple[str, ...] = ()  # the first few
 
 
 @frozen

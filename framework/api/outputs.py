@@ -4,6 +4,7 @@ Whoever defines the work can put anything in its output. So only names of the la
 and a thumbnail must be a JPEG file.
 """
 
+import hashlib
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,10 +12,11 @@ from functools import lru_cache
 from typing import Any
 
 from executor.protocol import output_layout as layout
-from framework.api.output_files import opened
+from framework.api.output_files import Files, opened
 from framework.api.replies import Json
 
-NEW_AT_ONCE = 500  # files of recordings that one request reads; the next goes on
+# Files of recordings that one request reads, in format 1 and later. The next request goes on.
+NEW_AT_ONCE, LARGE_AT_ONCE = 500, 10
 MOST_POINTS, MOST_CUTS, MOST_SHOTS = 600, 600, 24
 COLUMNS = [
     "recording",
@@ -36,17 +38,24 @@ def _table(content: bytes, columns: Sequence[str]) -> Any:
 
 
 @lru_cache(maxsize=8)
-def _known(output: str) -> dict[tuple[str, object], Json]:
-    """The rows that have been read of one output, by file name and version."""
+def _known(output: str) -> dict[tuple[str, object], list[Json]]:
+    """The rows that have been read of one output, by shard and version."""
     return {}
 
 
-def _row(stem: str, content: bytes | None) -> Json:
+def _rows(shard: str, content: bytes | None) -> list[Json]:
     with suppress(Exception):  # one damaged file must not hide the others
-        row = _table(content or b"", COLUMNS).to_pylist()[0]
-        if isinstance(row["recording"], str):
-            return {"key": stem, **{name: _plain(row[name]) for name in COLUMNS}}
-    return {"key": stem, "recording": stem, "status": "failed", "cause": "its row cannot be read"}
+        return [
+            {"key": _key(shard, row["recording"]), **{name: _plain(row[name]) for name in COLUMNS}}
+            for row in _table(content or b"", COLUMNS).to_pylist()
+        ]
+    return [
+        {"key": shard, "recording": shard, "status": "failed", "cause": "its row cannot be read"}
+    ]
+
+
+def _key(shard: str, recording: str) -> str:
+    return f"{shard}.{hashlib.sha256(recording.encode()).hexdigest()[:16]}"
 
 
 def _plain(value: object) -> object:
@@ -55,35 +64,52 @@ def _plain(value: object) -> object:
 
 
 def recordings(output: str) -> tuple[list[Json], int]:
-    """The rows of the recordings table, and how many more are still to be read."""
+    """The rows of the recordings table, and how many more files are still to be read."""
     with opened(output) as files:
         listed = [
-            (stem, version)
+            (shard, version)
             for name, version in files.listing(layout.RECORDINGS).items()
-            if (stem := layout.stem_of_recordings_file(name))
+            if (shard := layout.shard_of(f"{layout.RECORDINGS}/{name}"))
         ]
         known = _known(output)
-        rows = {key: row for key in listed if (row := known.get(key))}
-        new = sorted((key for key in listed if key not in rows), key=str)[:NEW_AT_ONCE]
-        contents = files.read([layout.recordings_file(stem) for stem, _ in new])
-        rows |= {key: _row(key[0], content) for key, content in zip(new, contents, strict=True)}
+        read = {key: known[key] for key in listed if key in known}
+        new = sorted((key for key in listed if key not in read), key=str)
+        is_large = [layout.shard_number(shard) is not None for shard, _ in new]
+        new = new[: LARGE_AT_ONCE if any(is_large[:NEW_AT_ONCE]) else NEW_AT_ONCE]
+        contents = files.read([layout.recordings_file(shard) for shard, _ in new])
+        read |= {key: _rows(key[0], content) for key, content in zip(new, contents, strict=True)}
         known.clear()
-        known.update(rows)
-    return sorted(rows.values(), key=lambda row: row["recording"]), len(listed) - len(rows)
+        known.update(read)
+    rows = (row for rows in read.values() for row in rows)
+    return sorted(rows, key=lambda row: row["recording"]), len(listed) - len(read)
 
 
-def recording(output: str, stem: str) -> Json | None:
-    """Its row, with as much of its motion as a plot can show."""
-    if not layout.is_stem(stem):
+def _find(files: Files, key: str, columns: Sequence[str]) -> tuple[Json, Iterator[Any]] | None:
+    """A recording's row, and its rows of the frames table."""
+    shard = key.partition(".")[0]
+    [content] = files.read([layout.recordings_file(shard)]) if layout.is_shard(shard) else [None]
+    row = content and next((row for row in _rows(shard, content) if row["key"] == key), None)
+    if not row:
         return None
+
+    def tables() -> Iterator[Any]:
+        import pyarrow.compute as pc
+
+        paths = (f"{layout.FRAMES}/{name}" for name in sorted(files.listing(layout.FRAMES)))
+        for path in (path for path in paths if layout.shard_of(path) == shard):
+            if content := files.read([path])[0]:
+                table = _table(content, ["recording", *columns])
+                yield table.filter(pc.field("recording") == row["recording"])
+
+    return row, tables()
+
+
+def recording(output: str, key: str) -> Json | None:
+    """Its row, with as much of its motion as a plot can show."""
+    columns = ["frame", "time", "motion", "scene_cut", "width", "height", "thumbnail"]
     with opened(output) as files:
-        [content] = files.read([layout.recordings_file(stem)])
-        if content is None:
-            return None
-        names = sorted(n for n in files.listing(layout.FRAMES) if layout.is_frames_file(n, stem))
-        columns = ["frame", "time", "motion", "scene_cut", "width", "height", "thumbnail"]
-        contents = (files.read([f"{layout.FRAMES}/{name}"])[0] for name in names)
-        return _row(stem, content) | _plot(_table(each, columns) for each in contents if each)
+        found = _find(files, key, columns)
+        return found and found[0] | _plot(found[1])
 
 
 def _plot(tables: Iterator[Any]) -> Json:
@@ -97,7 +123,7 @@ def _plot(tables: Iterator[Any]) -> Json:
             pieces.append(np.from_dlpack(table[name].cast("float64").combine_chunks()))
         facts = facts or {
             "size": [int(table[side][0].as_py()) for side in ("width", "height")],
-            "thumbnails": "thumbnail" in table.column_names,
+            "thumbnails": "thumbnail" in table.column_names and table["thumbnail"][0].is_valid,
         }
     if not facts:
         return {"points": [], "cuts": [], "cutCount": 0, "shots": [], "thumbnails": False}
@@ -121,9 +147,13 @@ def _plot(tables: Iterator[Any]) -> Json:
     }
 
 
-def thumbnail(output: str, stem: str, frame: int) -> bytes | None:
-    if not layout.is_stem(stem):
-        return None
+def thumbnail(output: str, key: str, frame: int) -> bytes | None:
     with opened(output) as files:
-        [content] = files.read([layout.thumbnail_file(stem, frame)])
-    return content if content and content.startswith(b"\xff\xd8\xff") else None
+        _, tables = _find(files, key, ["frame", "thumbnail"]) or (None, ())
+        for table in (each for each in tables if "thumbnail" in each.column_names):
+            index = table["frame"].index(frame).as_py() if 0 <= frame < 2**63 else -1
+            path = table["thumbnail"][index].as_py() if index >= 0 else None
+            if isinstance(path, str) and layout.is_thumbnail_file(path):
+                [content] = files.read([path])
+                return content if content and content.startswith(b"\xff\xd8\xff") else None
+    return None

@@ -9,6 +9,7 @@ COMMANDS = (
     "validate",
     "schema",
     "frames",
+    "output",
     "doctor",
     "simulate",
     "teardown",

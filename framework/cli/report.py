@@ -87,6 +87,14 @@ def summary_lines(
         f"decoder     {', '.join(summary.decoders) or 'none'}",
         f"output      {output}",
     ]
+    kept = {"gone": summary.gone, "now empty or unreadable": summary.unreadable}
+    for state, count in kept.items():
+        if count:
+            lines.append(f"kept        the rows of {counted(count, 'recording')} {state}")
+    if summary.passed_over:
+        names = ", ".join(summary.passed_over_names)
+        more = summary.passed_over - len(summary.passed_over_names)
+        lines.append(f"passed over {summary.passed_over:,}: {names}{', ...' * bool(more)}")
     return [printable(masked(line)) for line in lines]
 
 

@@ -92,11 +92,15 @@ KEYS: Mapping[type, Pins] = {
     video_spec.Thumbnails: Pins("width quality"),
     video_spec.VideoSpec: Pins(
         "inputs output cpu_fallback fps watch keyframes_only tensors thumbnails contact_sheet "
-        "plugin"
+        "plugin",
+        added="more_plugins replace",
     ),
     video_work.FailedRecording: Pins("recording cause"),
     video_work.Progress: Pins("recordings total done_before done_here frames decoders recording"),
-    video_work.Summary: Pins("recordings frames decoders failed failures"),
+    video_work.Summary: Pins(
+        "recordings frames decoders failed failures",
+        added="unreadable gone passed_over passed_over_names",
+    ),
     work.History: Pins("successes failures succeeded failed last_started_at"),
     work.Run: Pins("id job_id version created_at restart start_by tasks ended_at error"),
     work.RunTask: Pins("id state started_at ended_at", added="node"),

@@ -156,7 +156,8 @@ TUNED_VIDEO_APP = {
         },
         "thumbnails": {"width": 64, "quality": 70},
         "contactSheet": True,
-        "plugin": "models:detect",
+        "plugin": ["models:detect", "models:embed"],
+        "replace": True,
     },
 }
 TIMES = {"intervalSeconds": 9, "timeoutSeconds": 3}

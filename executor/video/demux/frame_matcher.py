@@ -25,13 +25,13 @@ class FrameMatcher:
         self._planned: deque[Frame] = deque()
         self._unplanned: dict[int, _Unplanned] = {}
         self._hidden: set[int] = set()
-        self._surprises = 0
+        self.missed = 0  # frames so far that did not come out as planned
         self._last_start = -1  # the stamp of a picture that no earlier packet's can follow
 
     @property
     def surprises(self) -> int:
         """After the flush: how many frames did not come out as planned."""
-        return self._surprises + len(self._planned)
+        return self.missed + len(self._planned)
 
     def expect(self, feed: Feed) -> None:
         self._planned.extend(feed.frames or ())
@@ -56,9 +56,9 @@ class FrameMatcher:
                 frame = planned.popleft()
                 if frame.stamp == stamp:
                     return frame
-                self._surprises += 1
+                self.missed += 1
         elif planned or not self._unplanned:
-            self._surprises += 1
+            self.missed += 1
             return None
         return self._tick(stamp)
 

@@ -53,7 +53,7 @@ class Recording:
         """`quick` trusts an MP4 header over decoding its first pictures, as FFmpeg would to learn
         their format and order. For a clip of a second or two, that is a tenth of the work.
         """
-        self._file, self._log = file, Listener()
+        self.file, self._log = file, Listener()
         with self._log:  # probing reads the first packets
             self._container = _open(file, _NO_PROBE if quick else {})
             if quick and not _describes_itself(self._container):
@@ -186,13 +186,13 @@ class Recording:
 
         Demuxers complain of those as of any damage, and few say where, so it is read again.
         """
-        if isinstance(self._file, _Head) or not check.count:
+        if isinstance(self.file, _Head) or not check.count:
             return False
         # The first zeros may belong to a packet, or to a number that follows it.
         own = {index: each.size - len(bytes(each).rstrip(b"\0")) for index, each in last.items()}
         if own[self._stream.index] > _OWN_ZEROS:
             del own[self._stream.index]
-        with _binary(self._file) as file:
+        with _binary(self.file) as file:
             size, end = file.seek(0, io.SEEK_END), _start_of_zeros(file)
             ends = (end + kept for kept in sorted({0, 1, *own.values()}) if end + kept < size)
             return any(_is_sound(_Head(file, each), check.count) for each in ends)
@@ -208,7 +208,7 @@ class _Head(io.RawIOBase):
     """The first `size` bytes of a file."""
 
     def __init__(self, file: IO[bytes], size: int) -> None:
-        self._file, self._size = file, size
+        self.file, self._size = file, size
 
     def readable(self) -> bool:
         return True
@@ -218,12 +218,12 @@ class _Head(io.RawIOBase):
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         if whence == io.SEEK_END:
-            return self._file.seek(self._size + offset)
-        return self._file.seek(offset, whence)
+            return self.file.seek(self._size + offset)
+        return self.file.seek(offset, whence)
 
     def read(self, size: int = -1) -> bytes:
-        left = max(self._size - self._file.tell(), 0)
-        return self._file.read(left if size < 0 else min(size, left))
+        left = max(self._size - self.file.tell(), 0)
+        return self.file.read(left if size < 0 else min(size, left))
 
 
 def _is_sound(head: _Head, packets: int) -> bool:

@@ -14,6 +14,7 @@ from attrs import evolve
 
 from executor.protocol.video_spec import VideoSpec
 from executor.video.demux.recording import Coded, Recording
+from executor.video.demux.resume import resumed
 from executor.video.demux.timeline import Clock, Feed, Frame, Group, plan
 from executor.video.formats import View
 
@@ -57,7 +58,14 @@ def cut(items: Iterable[Group | Coded], size: int, pieces: int) -> Iterator[tupl
 
 class Reader:
     def __init__(
-        self, recording: Recording, spec: VideoSpec, size: int, pieces: int, *, planned: bool = True
+        self,
+        recording: Recording,
+        spec: VideoSpec,
+        size: int,
+        pieces: int,
+        *,
+        planned: bool = True,
+        first_frame: int = 0,
     ) -> None:
         self.recording, self.planned = recording, planned
         pictured = spec.tensors or spec.thumbnails or spec.contact_sheet or spec.plugin
@@ -65,7 +73,9 @@ class Reader:
         self.clock = Clock(recording.time_base, spec.fps, spec.keyframes_only)
         packets = recording.packets()
         items = plan(packets, recording.source, self.clock) if planned else packets
-        self._feeds = cut(items, size, pieces)
+        self._feeds = cut(
+            resumed(items, first_frame, OVERLAP) if first_frame else items, size, pieces
+        )
         self._ahead: tuple[int, Feed] | None = None
 
     def feeds(self, piece: int) -> Iterator[Feed]:

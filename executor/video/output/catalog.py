@@ -1,175 +1,182 @@
-"""The units of work, and what a listing of the output says is left to do. No I/O.
+"""What an output holds: the pages of its catalog, checked against the files that are there."""
 
-A unit's receipt is written last, and is the record that it is done.
-"""
+import threading
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
 
-import hashlib
-import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import pyarrow as pa
+from attrs import define
 
-from attrs import frozen
-
-from executor.protocol import output_layout
-from executor.protocol.output_layout import RECEIPTS, RECORDING_FOLDERS, STEM
-from executor.protocol.video_spec import VideoSpec, write_spec
-from executor.video.sources.storage import Entry
-
-SMALLEST_PIECE = 8 << 20
-_WRITTEN, _EMPTY = "written", "empty"
-_NOT_IN_THE_ROWS = ("inputs", "output", "cpuFallback", "watch")
-
-
-def digest(value: object, length: int) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+from executor.protocol import output_layout as layout
+from executor.protocol.video_work import WorkError
+from executor.video.output import format_1, records
+from executor.video.output.folder import MissingFileError, Output
+from executor.video.output.records import Record, Shard, part_of
+from executor.video.output.recovery import UNREADABLE, Recovery
+from executor.video.output.settings import Settings
+from executor.video.output.tables import parquet_reader
 
 
-def place_of(path: str) -> str | None:
-    """The digest of the location of the recording that a file in the output belongs to."""
-    stems = filter(None, map(STEM.match, path.split("/")))
-    return next((stem["place"] for stem in stems), None)
+@define(slots=False)
+class Page:
+    """A file of the catalog. Each version of it has a name of its own."""
+
+    shards: list[Shard]
+
+    @cached_property
+    def records(self) -> dict[str, Record]:
+        return {each.recording: each for shard in self.shards for each in shard.records}
 
 
-def is_past_failure(receipt: str, run_id: str) -> bool:
-    return ".failed-" in receipt and not receipt.endswith(f"-{digest(run_id, 8)}.json")
+class Pages:
+    """Reads each once. Thread-safe."""
+
+    def __init__(self, output: Output) -> None:
+        self._output, self._lock = output, threading.Lock()
+        self._known: dict[str, Page] = {}
+
+    def current(self) -> dict[str, Page]:
+        """By path. One that is damaged, or has just been replaced, is empty."""
+        paths = [f"{layout.CATALOG}/{name}" for name in sorted(self._output.names(layout.CATALOG))]
+        with self._lock:
+            self._known = {path: self._known.get(path) or self._read(path) for path in paths}
+            return self._known
+
+    def remember(self, path: str, page: Page) -> None:
+        with self._lock:
+            self._known = self._known | {path: page}
+
+    def record_at(self, location: str) -> Record | None:
+        """It needs no lock on the output, and may be wrong while the tables are being changed."""
+        pages = self.current().values()
+        return next((page.records[location] for page in pages if location in page.records), None)
+
+    def _read(self, path: str) -> Page:
+        with suppress(MissingFileError, ValueError):
+            return Page(records.loads(self._output.read([path])[0]))
+        return Page([])
 
 
-@frozen
-class Input:
-    entry: Entry
-    stem: str
-    pieces: int
-
-    def units(self) -> list["Unit"]:
-        return [Unit(self, piece) for piece in range(self.pieces)]
-
-
-@frozen
-class Unit:
-    """One piece of a recording, or (piece None) summing it up once all its pieces are done."""
-
-    input: Input
-    piece: int | None
+@define(slots=False)
+class Catalog:
+    format: int | None
+    pages: Mapping[str, Page]
+    shards: dict[str, Shard]
+    sizes: Mapping[str, int]  # of the files that are there, but for thumbnails
+    schema: Any  # of the frames table; None if there is none yet
+    unsaved: set[str]  # shards that the pages lack, or have wrong
+    deviant: set[str]  # shards with a file of another schema
+    unreadable: set[str]  # files of the frames table
+    lacking: set[str]  # of the two files that give the schemas
 
     @property
-    def name(self) -> str:
-        return output_layout.unit_name(self.input.stem, self.piece)
+    def is_sound(self) -> bool:
+        """Whether its tables and its catalog need no mending."""
+        is_amiss = self.unsaved or self.deviant or self.unreadable or self.lacking
+        has_pages = all(page.shards for page in self.pages.values())
+        return self.format == layout.FORMAT and has_pages and not is_amiss
 
-    @property
-    def id(self) -> str:
-        return digest(self.name, 16)
+    @cached_property
+    def homes(self) -> dict[str, str]:
+        """Each recording's shard."""
+        return {
+            each.recording: name for name, shard in self.shards.items() for each in shard.records
+        }
 
-    @property
-    def size(self) -> int:
-        if self.piece is None:
-            return 0
-        size, pieces = self.input.entry.size, self.input.pieces
-        return size * (self.piece + 1) // pieces - size * self.piece // pieces
+    @cached_property
+    def by_location(self) -> dict[str, Record]:
+        return {each.recording: each for each in self.records()}
 
-    @property
-    def path(self) -> str:
-        """Of its Parquet file."""
-        if self.piece is None:
-            return output_layout.recordings_file(self.input.stem)
-        return output_layout.frames_file(self.input.stem, self.piece)
+    def records(self) -> Iterator[Record]:
+        return (record for shard in self.shards.values() for record in shard.records)
 
-    def receipt(self, run_id: str, *, failed: bool, empty: bool) -> str:
-        state = f"failed-{digest(run_id, 8)}" if failed else _EMPTY if empty else _WRITTEN
-        return f"{self.name}.{state}.json"
+    @cached_property
+    def settings(self) -> list[Settings]:
+        """Those of its shards, each once. Unless it is of format 1, they differ only in parts."""
+        distinct: list[Settings] = []
+        for shard in self.shards.values():
+            if shard.settings and shard.settings not in distinct:
+                distinct.append(shard.settings)
+        return distinct
 
-    def receipts(self, run_id: str) -> list[str]:
-        """Any of these settles it for this run. Another run's failure does not."""
-        kinds = ((False, False), (False, True), (True, False))
-        return [self.receipt(run_id, failed=failed, empty=empty) for failed, empty in kinds]
+    def faults(self, output: Output, only: Collection[str] = ()) -> Iterator[tuple[Record, str]]:
+        """Each recording's tensor files, sheets and thumbnail folders that are not whole."""
+        for shard in self.shards.values():
+            for record in (each for each in shard.records if each.tensors or each.images):
+                for path in sorted(record.files) if not only or record.recording in only else ():
+                    if path.startswith(layout.THUMBNAILS):
+                        is_whole = sum(output.sizes(path).values()) >= shard.sizes.get(path, 1e99)
+                    else:
+                        is_whole = self.sizes.get(path, -1) == shard.sizes.get(path)
+                    if not is_whole:
+                        yield record, path
 
-
-@frozen
-class Receipt:
-    rows: int = 0
-    frames: int = 0  # in the recording, as far as this unit saw
-    duration: float = 0.0
-    codec: str | None = None
-    creation_time: str | None = None
-    decoders: Sequence[str] = ()
-    cause: str | None = None  # of failure
-
-
-def combined(receipts: Sequence[Receipt]) -> Receipt:
-    return Receipt(
-        rows=sum(each.rows for each in receipts),
-        frames=max(each.frames for each in receipts),
-        duration=max(each.duration for each in receipts),
-        codec=next((each.codec for each in receipts if each.codec), None),
-        creation_time=next((each.creation_time for each in receipts if each.creation_time), None),
-        decoders=sorted({name for each in receipts for name in each.decoders}),
-        cause=next((each.cause for each in receipts if each.cause), None),
-    )
+    def broken_parts(self, output: Output, only: Collection[str] = ()) -> dict[Record, set[str]]:
+        broken = defaultdict(set)
+        for record, path in self.faults(output, only):
+            broken[record].add(part_of(path))
+        return dict(broken)
 
 
-def _settings(spec: VideoSpec) -> str:
-    return digest({k: v for k, v in write_spec(spec).items() if k not in _NOT_IN_THE_ROWS}, 8)
+def inspect(output: Output, pages: Pages, known: Mapping[str, Settings]) -> Catalog:
+    """It changes nothing. `known` are the settings that shards of format 1 may have, by digest."""
+    number, current = output.format(), pages.current()
+    sizes: dict[str, int] = {}
+    for folder in (layout.FRAMES, layout.RECORDINGS, layout.TENSORS, layout.SHEETS):
+        sizes |= output.sizes(folder)
+    shards = {shard.name: shard for page in current.values() for shard in page.shards}
+    saved, recovery = dict(shards), Recovery(output, sizes)
+    for name, paths in _unlisted(sizes, shards.values()).items():
+        shards[name] = recovery.adopted(name, paths)
+    for name, shard in shards.items():
+        if any(sizes.get(path) != shard.sizes.get(path) for path in shard.frames_files):
+            shard = recovery.mended(shard)
+        shards[name] = format_1.recognised(shard, known) or shard
+    unsaved = {
+        name
+        for name, shard in shards.items()
+        if shard is not saved.get(name)
+        or sizes.get(path := layout.recordings_file(name), -1) != shard.sizes.get(path)
+    }
+    schemas = {
+        p: _schema_of(output, p, sizes) for p in (layout.FRAMES_SCHEMA, layout.RECORDINGS_SCHEMA)
+    }
+    lacking = {path for path, schema in schemas.items() if schema is None}
+    schema, deviant = schemas[layout.FRAMES_SCHEMA], set[str]()
+    if schema is None:
+        schema, deviant = _common_schema(output, sizes, shards.values())
+    unreadable = recovery.unreadable
+    return Catalog(number, current, shards, sizes, schema, unsaved, deviant, unreadable, lacking)
 
 
-def describe(entries: Iterable[Entry], spec: VideoSpec, smallest_piece: int) -> list[Input]:
-    settings = _settings(spec)
-    inputs = []
-    for entry in entries:
-        # Pieces grow with the file, up to what several can be held in memory at once.
-        piece = min(max(entry.size // 32, smallest_piece), 4 * smallest_piece)
-        pieces = max(1, entry.size // piece)
-        version = digest([entry.size, entry.version, pieces], 8)
-        stem = output_layout.stem_for(entry.title, digest(entry.public, 12), settings, version)
-        inputs.append(Input(entry, stem, pieces))
-    return inputs
+def _unlisted(sizes: Iterable[str], shards: Iterable[Shard]) -> dict[str, list[str]]:
+    """The shards that have files and are not among these, with their files of the frames table."""
+    names = {shard.name for shard in shards}
+    found: dict[str, list[str]] = {}
+    for path in sorted(sizes):
+        if (name := layout.shard_of(path)) and name not in names:
+            found.setdefault(name, []).extend([path] * path.startswith(layout.FRAMES))
+    return found
 
 
-@frozen
-class Survey:
-    todo: Sequence[Unit]
-    stale: Sequence[tuple[str, str]]  # folders and names to remove first, in this order
-    outdated: int  # recordings whose input or settings have changed
-    clashing: int  # recordings that are not among the inputs, and were made with other settings
-    summed_up: Mapping[str, str]  # the names of finished recordings' receipts, by location
+def _schema_of(output: Output, path: str, sizes: Mapping[str, int]) -> Any:
+    with suppress(*UNREADABLE), output.open(path, sizes[path]) as file:
+        return parquet_reader(file).schema_arrow.remove_metadata()
+    return None
 
 
-def survey(
-    inputs: Sequence[Input], listing: Mapping[str, Collection[str]], spec: VideoSpec, run_id: str
-) -> Survey:
-    """`listing` has the names in each of RECORDING_FOLDERS, listed in that order.
-
-    It must be older than `inputs`, or another worker's newer files would look out of date.
-    """
-    stems = {digest(each.entry.public, 12): each.stem for each in inputs}
-    settings = _settings(spec)
-    stale, outdated, clashing = [], set(), set()
-    for folder in RECORDING_FOLDERS:
-        for name in listing[folder]:
-            if not (stem := STEM.match(name)):
-                continue
-            if stem["place"] not in stems:
-                if stem["settings"] != settings:
-                    clashing.add(stem["place"])
-            elif stem[0] != stems[stem["place"]]:
-                stale.append((folder, name))
-                outdated.add(stem["place"])
-
-    def receipt_of(unit: Unit) -> str | None:
-        written, *others = unit.receipts(run_id)
-        folder, table = unit.path.split("/")
-        if written in listing[RECEIPTS]:
-            if table in listing[folder]:
-                return written
-            stale.append((RECEIPTS, written))  # someone has removed its rows
-        return next((name for name in others if name in listing[RECEIPTS]), None)
-
-    todo, summed_up = [], {}
-    for each in inputs:
-        missing = [unit for unit in each.units() if not receipt_of(unit)]
-        whole = Unit(each, None)
-        if missing:
-            todo.extend(missing)
-            stale[:0] = [(RECEIPTS, n) for n in whole.receipts(run_id) if n in listing[RECEIPTS]]
-        elif receipt := receipt_of(whole):
-            summed_up[each.entry.public] = receipt
-        else:
-            todo.append(whole)
-    return Survey(todo, stale, len(outdated), len(clashing), summed_up)
+def _common_schema(
+    output: Output, sizes: Mapping[str, int], shards: Iterable[Shard]
+) -> tuple[Any, set[str]]:
+    found = [(s.name, _schema_of(output, path, sizes)) for s in shards for path in s.frames_files]
+    if not found:
+        return _schema_of(output, format_1.PLACEHOLDER, sizes), set()
+    try:  # format 1 let an edited plugin change its columns
+        schema = pa.unify_schemas([each for _, each in found], promote_options="permissive")
+    except pa.ArrowException as error:
+        cause = f"its files disagree on a column's type ({error})"
+        raise WorkError(f"cannot open the output {output.location}: {cause}") from error
+    return schema, {name for name, each in found if not each.equals(schema)}

@@ -1,38 +1,39 @@
-"""The output folder. Files appear in it whole or not at all, and any failure dooms the work."""
+"""The output's files. Each appears whole or not at all, and any failure dooms the work."""
 
 import json
 import secrets
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from typing import IO
 
 from attrs import asdict, frozen
 
-from executor.protocol import output_layout
-from executor.protocol.output_layout import FORMAT_FILE, MARKERS, RECEIPTS, STAGING
-from executor.protocol.video_spec import VideoSpec
+from executor.protocol import output_layout as layout
 from executor.protocol.video_work import WorkError
-from executor.video.output import catalog
-from executor.video.output.catalog import Receipt, Unit
+from executor.video.output.units import Made, Receipt, Unit
 from executor.video.sources.backends import storage_for
-from executor.video.sources.storage import cause, normal
+from executor.video.sources.storage import Entry, cause, normal
 
 _WRITE_BEHIND = 8 << 20
+
+
+class MissingFileError(WorkError):
+    """Another worker may have finished with it."""
 
 
 @frozen
 class Draft:
     file: IO[bytes]
     staged: str
-    path: str
 
 
 class Output:
     """Paths are relative to the folder."""
 
-    def __init__(self, location: str, run_id: str) -> None:
+    def __init__(self, location: str, run_id: str = "") -> None:
         self.location = normal(location).rstrip("/")
-        self._run_id = run_id
+        self.run_id = run_id
         with self.writing():
             self._storage = storage_for(self.location)
 
@@ -41,92 +42,66 @@ class Output:
         try:
             yield
         except OSError as error:
-            raise WorkError(f"cannot write the output {self.location}: {cause(error)}") from error
+            kind = MissingFileError if isinstance(error, FileNotFoundError) else WorkError
+            raise kind(f"cannot write the output {self.location}: {cause(error)}") from error
 
-    def _at(self, path: str) -> str:
+    def at(self, path: str) -> str:
+        """Paths come from the output's own files too, and must not lead out of it."""
+        folder, *rest = path.split("/")
+        if folder not in layout.TOP_FOLDERS or ".." in rest:
+            raise WorkError(f"the output {self.location} names a file outside it: {path}")
         return f"{self.location}/{path}"
 
-    def prepare(self, spec: VideoSpec) -> None:
-        is_new = not self.has(FORMAT_FILE)
-        if not is_new:
-            self._check_format()
-        optional = {
-            output_layout.TENSORS: spec.tensors and spec.tensors.store,
-            output_layout.THUMBNAILS: spec.thumbnails,
-            output_layout.SHEETS: spec.contact_sheet,
-            output_layout.TILES: spec.contact_sheet,
-        }
-        for folder in (STAGING, MARKERS, *output_layout.RECORDING_FOLDERS):
-            if optional.get(folder, True):
-                self.make_folder(folder)
-        if is_new:
-            self.write(FORMAT_FILE, json.dumps({"format": output_layout.FORMAT}).encode())
-
-    def _check_format(self) -> None:
+    def format(self) -> int | None:
+        """None if it does not say. Raises if it is one that this release does not know."""
+        if not self.has(layout.FORMAT_FILE):
+            return None
         try:
-            found = int(json.loads(self.read([FORMAT_FILE])[0])["format"])
-        except (ValueError, KeyError, TypeError) as error:
-            raise WorkError(f"{self._at(FORMAT_FILE)} is damaged") from error
-        if found > output_layout.FORMAT:
+            found = int(json.loads(self.read([layout.FORMAT_FILE])[0])["format"])
+        except (ValueError, KeyError, TypeError):
+            return None
+        if found > layout.FORMAT:
             raise WorkError(
                 f"the output {self.location} has format {found}, from a newer release;"
-                f" this one knows format {output_layout.FORMAT}"
+                f" this one knows format {layout.FORMAT}"
             )
+        return found
+
+    def prepare(self) -> None:
+        for folder in (layout.DRAFTS, layout.PENDING, layout.LOCKS, layout.MARKERS, layout.PIECES):
+            self.make_folder(folder)
 
     def marker(self) -> str:
         """A name found in this folder alone. None is ever removed: any worker may be told it."""
-        if markers := self.names(MARKERS):
+        if markers := self.names(layout.MARKERS):
             return min(markers)
         marker = secrets.token_hex(8)
-        self.write(f"{MARKERS}/{marker}", b"")
+        self.write(f"{layout.MARKERS}/{marker}", b"")
         return marker
 
     def check_marker(self, first: str) -> None:
-        if not self.has(f"{MARKERS}/{first}"):
+        if not self.has(f"{layout.MARKERS}/{first}"):
             raise WorkError(
                 f"the output {self.location} is not shared: the first worker's marker is not there."
                 " Use a URL, or a path that means the same on every agent"
             )
 
-    def tidy(self, receipts: Collection[str]) -> None:
-        """Remove abandoned drafts and past failures of the recordings that these receipts finish.
-
-        Those of other recordings may belong to work that is still going on.
-        """
-        places = {catalog.place_of(name) for name in receipts}
-        for name in self.names(STAGING):
-            if name.partition("-")[0] in places:
-                self.remove(f"{STAGING}/{name}")
-        for name in self.names(RECEIPTS):
-            if catalog.is_past_failure(name, self._run_id) and catalog.place_of(name) in places:
-                self.remove(f"{RECEIPTS}/{name}")
-
-    def listing(self) -> dict[str, set[str]]:
-        return {folder: set(self.names(folder)) for folder in output_layout.RECORDING_FOLDERS}
-
     def settled(self, unit: Unit) -> str | None:
-        """The name of the receipt that settles it for this run."""
-        receipts = unit.receipts(self._run_id)
-        return next((name for name in receipts if self.has(f"{RECEIPTS}/{name}")), None)
+        """The receipt that settles it for this run."""
+        return next(filter(self.has, unit.receipts(self.run_id)), None)
 
     def settle(self, unit: Unit, receipt: Receipt) -> None:
-        empty = unit.piece is not None and not receipt.rows
-        name = unit.receipt(self._run_id, failed=receipt.cause is not None, empty=empty)
-        if empty:
-            self.remove(unit.path)  # from an earlier attempt
-        self.write(f"{RECEIPTS}/{name}", json.dumps(asdict(receipt)).encode())
+        path = unit.receipts(self.run_id)[receipt.cause is not None]
+        self.write(path, json.dumps(asdict(receipt)).encode())
 
-    def receipts(self, names: Iterable[str]) -> list[Receipt]:
-        contents = self.read([f"{RECEIPTS}/{name}" for name in names])
-        try:
-            return [Receipt(**json.loads(content)) for content in contents]
-        except (ValueError, TypeError) as error:
-            raise WorkError(f"a receipt in {self._at(RECEIPTS)} is damaged: {error}") from error
+    def receipts(self, paths: Sequence[str]) -> list[Receipt | None]:
+        """None for one that a power cut has damaged."""
+        return list(map(_receipt, self.read(paths)))
 
-    def draft(self, path: str) -> Draft:
-        staged = self._at(f"{STAGING}/{catalog.place_of(path) or 'file'}-{secrets.token_hex(8)}")
+    def draft(self) -> Draft:
+        staged = self.at(f"{layout.DRAFTS}/{secrets.token_hex(8)}")
         with self.writing():
-            return Draft(self._storage.draft(staged), staged, path)
+            return Draft(self._storage.draft(staged), staged)
 
     def append(self, draft: Draft, content: memoryview) -> None:
         """For a draft that grows large."""
@@ -136,42 +111,73 @@ class Output:
             if draft.file.tell() // _WRITE_BEHIND > before // _WRITE_BEHIND:
                 self._storage.write_behind(draft.file)
 
-    def publish(self, draft: Draft) -> None:
+    def publish(self, draft: Draft, path: str) -> int:
+        """Returns its size. A piece need not outlast a power cut, as its size is checked."""
+        is_durable = not path.startswith((layout.PIECES, layout.LOCKS))
         with self.writing():
-            try:
-                self._storage.publish(draft.file, draft.staged, self._at(draft.path))
-            except FileNotFoundError:
-                if not self.has(draft.path):  # else a worker that was ahead of us has tidied up
-                    raise
+            size = draft.file.seek(0, 2)
+            self._storage.publish(draft.file, draft.staged, self.at(path), is_durable=is_durable)
+        return size
 
     def discard(self, draft: Draft) -> None:
         with suppress(OSError):
             draft.file.close()
         with suppress(OSError):
-            self._storage.remove(draft.staged)
+            self._storage.remove([draft.staged])
 
-    def write(self, path: str, content: bytes) -> None:
-        draft = self.draft(path)
+    def write(self, path: str, content: bytes) -> Made:
+        draft = self.draft()
         with self.writing():
             draft.file.write(content)
-        self.publish(draft)
+        return Made(path, self.publish(draft, path))
 
     def read(self, paths: Sequence[str]) -> list[bytes]:
         with self.writing():
-            return self._storage.read([self._at(path) for path in paths])
+            return self._storage.read(list(map(self.at, paths)))
+
+    def open(self, path: str, size: int) -> closing[IO[bytes]]:
+        with self.writing():
+            opened = self._storage.open(Entry(self.at(path), size=size))
+            return closing(Path(opened).open("rb") if isinstance(opened, str) else opened)
 
     def has(self, path: str) -> bool:
         with self.writing():
-            return self._storage.find(self._at(path)) is not None
+            return self._storage.find(self.at(path)) is not None
 
     def names(self, folder: str) -> list[str]:
         with self.writing():
-            return self._storage.names(self._at(folder))
+            return self._storage.names(self.at(folder))
+
+    def entries(self, folder: str) -> dict[str, Entry]:
+        with self.writing():
+            return {
+                f"{folder}/{each.name}": each for each in self._storage.entries(self.at(folder))
+            }
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        """Of the files in it, by path."""
+        return {path: e.size for path, e in self.entries(folder).items() if not e.is_folder}
 
     def make_folder(self, folder: str) -> None:
         with self.writing():
-            self._storage.make_folder(self._at(folder))
+            self._storage.make_folder(self.at(folder))
 
-    def remove(self, path: str) -> None:
+    def move(self, source: str, target: str) -> None:
         with self.writing():
-            self._storage.remove(self._at(path))
+            self._storage.move(self.at(source), self.at(target))
+
+    def copy(self, source: str, target: str) -> None:
+        with self.writing():
+            self._storage.copy(self.at(source), self.at(target))
+
+    def remove(self, paths: Iterable[str]) -> None:
+        with self.writing():
+            self._storage.remove(list(map(self.at, paths)))
+
+
+def _receipt(content: bytes) -> Receipt | None:
+    try:
+        stored = json.loads(content)
+        return Receipt(**stored | {"files": [Made(**each) for each in stored["files"]]})
+    except (ValueError, TypeError, KeyError):
+        return None

@@ -1,51 +1,61 @@
-"""Writes one piece's rows as its batches come. They appear only on `commit`."""
+"""Writes one piece's rows as its batches come. On `commit` they appear among the pieces."""
 
+from collections.abc import Generator
 from contextlib import suppress
 from typing import Any
 
-from executor.video.output.folder import Draft, Output
-from executor.video.output.tables import Columns, arrow_table, parquet_writer
+import pyarrow as pa
 
-_ROW_GROUP = 8192
+from executor.video.output.folder import Draft, Output
+from executor.video.output.tables import BATCH_ROWS, Columns, Table, arrow_table
+from executor.video.output.units import Made, Unit
+
+ROWS_SUFFIX = "arrows"
 
 
 class PieceWriter:
-    def __init__(self, output: Output, path: str) -> None:
-        self._output, self._path = output, path
+    def __init__(self, output: Output, unit: Unit) -> None:
+        self._output, self._path = output, unit.path(ROWS_SUFFIX)
         self._draft: Draft | None = None
         self._writer: Any = None
-        self._batches: list[Columns] = []  # of the row group being gathered
+        self._batches: list[Columns] = []  # that are not yet written
         self._rows = 0
 
     def add(self, columns: Columns, rows: int) -> None:
         self._batches.append(columns)
         self._rows += rows
-        if self._rows >= _ROW_GROUP:
-            self._write_row_group()
+        if self._rows >= BATCH_ROWS:
+            self._write()
 
-    def _write_row_group(self) -> None:
+    def _write(self) -> None:
         table = arrow_table(self._batches)
         with self._output.writing():
             if self._draft is None:
-                self._draft = self._output.draft(self._path)
-                self._writer = parquet_writer(self._draft.file, table.schema)
+                self._draft = self._output.draft()
+                self._writer = pa.ipc.new_stream(self._draft.file, table.schema)
             self._writer.write_table(table)
         self._batches, self._rows = [], 0
 
     def finish(self) -> None:
         if self._batches:
-            self._write_row_group()
+            self._write()
         if self._draft:
             with self._output.writing():
                 self._writer.close()
 
-    def commit(self) -> None:
+    def commit(self) -> Made:
         assert self._draft is not None
-        self._output.publish(self._draft)
-        self._draft = None
+        size, self._draft = self._output.publish(self._draft, self._path), None
+        return Made(self._path, size)
 
     def discard(self) -> None:
         if self._draft:
             with suppress(Exception):
                 self._writer.close()
             self._output.discard(self._draft)
+
+
+def read_piece(output: Output, piece: Made) -> Generator[Table, None, None]:
+    with output.open(piece.path, piece.size) as file, output.writing():
+        for batch in pa.ipc.open_stream(file):
+            yield pa.Table.from_batches([batch])

@@ -1,27 +1,25 @@
-"""The Parquet files of the two tables.
+"""The Arrow tables and Parquet files of an output.
 
 Arrays are built from buffers, because `pyarrow.array` imports pandas wherever that is installed,
 which takes longer than decoding a short clip.
 """
 
 import io
-import threading
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import chain
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from executor.protocol.output_layout import EMPTY_FRAMES_FILE, FRAMES
-from executor.video.output.catalog import Receipt
-from executor.video.output.folder import Output
-from executor.video.sources.storage import Entry
+from executor.video.output.records import Record
 
+BATCH_ROWS = 8192
+SHARD_KEY = b"framework.shard"  # in a recordings file's footer: a copy of its part of the catalog
+
+Table = Any
 Column = NDArray[Any] | Sequence[str]
 Columns = Mapping[str, Column]
 
@@ -40,14 +38,33 @@ def _joined(parts: Sequence[Column]) -> Column:
 
 
 def parquet_writer(file: IO[bytes], schema: Any) -> Any:
+    import pyarrow.parquet as pq  # which a decoder process has no need of
+
     texts = [field.name for field in schema if field.type == pa.string()]
     return pq.ParquetWriter(file, schema, use_dictionary=texts, compression="snappy")
 
 
+def parquet_reader(file: IO[bytes]) -> Any:
+    import pyarrow.parquet as pq
+
+    return pq.ParquetFile(file)
+
+
+def repeated(text: str, count: int) -> Any:
+    item = _encoded(text)
+    offsets = np.arange(count + 1, dtype=np.int32) * len(item)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(item * count)]
+    return pa.Array.from_buffers(pa.string(), count, buffers)
+
+
+def _encoded(text: str) -> bytes:
+    """A file's name need not be UTF-8, but Parquet's text must."""
+    return text.encode(errors="backslashreplace")
+
+
 def _array(values: Column) -> Any:
     if not isinstance(values, np.ndarray):
-        # A file's name need not be UTF-8, but Parquet's text must.
-        encoded = {text: text.encode(errors="backslashreplace") for text in set(values)}
+        encoded = {text: _encoded(text) for text in set(values)}
         items = [encoded[text] for text in values]
         offsets = np.cumsum([0, *map(len, items)], dtype=np.int32)
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(items))]
@@ -61,59 +78,92 @@ def _array(values: Column) -> Any:
     return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(data)])
 
 
-def _file(table: Any) -> bytes:
+def _nullable(array: Any, present: Sequence[object]) -> Any:
+    valid = np.packbits([each is not None for each in present], bitorder="little")
+    return pa.Array.from_buffers(
+        array.type, len(array), [pa.py_buffer(valid), *array.buffers()[1:]]
+    )
+
+
+def parquet_file(table: Table, footer: Mapping[bytes, bytes] = {}) -> bytes:
     file = io.BytesIO()
     with parquet_writer(file, table.schema) as writer:
-        writer.write_table(table)
+        if len(table):
+            writer.write_table(table)
+        writer.add_key_value_metadata(dict(footer))
     return file.getvalue()
 
 
-def recordings_file(entry: Entry, receipt: Receipt) -> bytes:
-    def text(value: str | None) -> Any:
-        return _array([value]) if value else pa.nulls(1, pa.string())
+def schema_of_columns(kinds: Mapping[str, str]) -> Any:
+    """`kinds` are NumPy's names for their types."""
+    return arrow_table([{name: np.empty(0, kind) for name, kind in kinds.items()}]).schema
 
-    created = pa.nulls(1, pa.int64())
-    with suppress(ValueError, OverflowError):
-        moment = datetime.fromisoformat(receipt.creation_time or "")
-        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-        created = _array(np.array([round(seconds * 1e6)], np.int64))
+
+def empty_table(schema: Any) -> Table:
+    return pa.Table.from_batches([], schema)
+
+
+def recordings_table(records: Sequence[Record]) -> Table:
+    def texts(values: Sequence[str | None]) -> Any:
+        array = _array([each or "" for each in values])
+        return _nullable(array, values) if values else array
+
+    def numbers(values: Sequence[float], kind: type = np.int64) -> Any:
+        return _array(np.array(values, kind))
+
+    times = [_microseconds(each.creation_time) for each in records]
+    created = numbers([each or 0 for each in times]).view(pa.timestamp("us", "UTC"))
     columns = {
-        "recording": text(entry.public),
-        "status": text("failed" if receipt.cause else "ok"),
-        "cause": text(receipt.cause),
-        "frames": _array(np.array([receipt.frames], np.int64)),
-        "rows": _array(np.array([receipt.rows], np.int64)),
-        "duration": _array(np.array([receipt.duration], np.float64)),
-        "codec": text(receipt.codec),
-        "creation_time": created.view(pa.timestamp("us", "UTC")),
-        "decoder": text("+".join(receipt.decoders)),
-        "bytes": _array(np.array([entry.size], np.int64)),
+        "recording": texts([each.recording for each in records]),
+        "status": texts(["failed" if each.cause else "ok" for each in records]),
+        "cause": texts([each.cause for each in records]),
+        "frames": numbers([each.frames for each in records]),
+        "rows": numbers([each.rows for each in records]),
+        "duration": numbers([each.duration for each in records], np.float64),
+        "codec": texts([each.codec for each in records]),
+        "creation_time": _nullable(created, times) if times else created,
+        "decoder": texts([each.decoder for each in records]),
+        "bytes": numbers([each.size for each in records]),
     }
-    return _file(pa.Table.from_arrays(list(columns.values()), names=list(columns)))
+    return pa.Table.from_arrays(list(columns.values()), names=list(columns))
 
 
-class Placeholder:
-    """A file with no rows, so that the frames table opens before it has any."""
+def _microseconds(text: str | None) -> int | None:
+    try:
+        moment = datetime.fromisoformat(text or "")
+        return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6)
+    except (ValueError, OverflowError):
+        return None
 
-    def __init__(self, output: Output, columns: Mapping[str, type]) -> None:
-        self._output, self._columns = output, columns
-        self._lock = threading.Lock()
-        self._ensured = self._removed = False
 
-    def ensure(self) -> None:
-        with self._lock:
-            if self._ensured or self._removed:
-                return
-            self._ensured = True
-            if any(
-                name.endswith(".parquet") and name[0] != "~" for name in self._output.names(FRAMES)
-            ):
-                return
-            columns: Columns = {name: np.empty(0, kind) for name, kind in self._columns.items()}
-            self._output.write(EMPTY_FRAMES_FILE, _file(arrow_table([columns])))
+def conformed(table: Table, schema: Any, given: Mapping[str, Any] = {}) -> Table:
+    """In this schema, with the `given` columns in place of its own, and nulls for any it lacks."""
+    if not given and table.schema.equals(schema):
+        return table
+    found = dict(zip(table.column_names, table.columns, strict=True)) | dict(given)
 
-    def remove(self) -> None:
-        with self._lock:
-            if not self._removed:
-                self._output.remove(EMPTY_FRAMES_FILE)
-                self._removed = True
+    def column(field: Any) -> Any:
+        if (values := found.get(field.name)) is None:
+            return pa.nulls(len(table), field.type)
+        return values if values.type == field.type else values.cast(field.type)
+
+    return pa.Table.from_arrays(list(map(column, schema)), schema=schema)
+
+
+class Cursor:
+    """Reads rows once, from first to last, holding one batch at a time."""
+
+    def __init__(self, tables: Iterable[Table]) -> None:
+        self._tables = iter(tables)
+        self._rest: Table = ()
+
+    def take(self, count: int) -> Iterator[Table]:
+        while count:
+            while not len(self._rest):
+                self._rest = next(self._tables)
+            taken, self._rest = self._rest.slice(0, count), self._rest.slice(count)
+            count -= len(taken)
+            yield taken
+
+    def exactly(self, count: int) -> Table:
+        return pa.concat_tables(self.take(count))

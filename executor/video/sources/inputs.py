@@ -2,9 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
+from operator import attrgetter
+from pathlib import Path
 
+from attrs import frozen
+
+from executor.protocol.locations import is_url
 from executor.protocol.output_layout import TOP_FOLDERS
 from executor.protocol.video_work import WorkError
 from executor.video.sources.backends import storage_for
@@ -16,18 +23,32 @@ VIDEO_SUFFIXES = frozenset(
     m2v m4v mjpeg mjpg mkv mov mp4 mpeg mpg mts mxf nut obu ogv qt ts vob webm wmv y4m
     """.split()  # noqa: SIM905
 )
+# Bins, snapshots and previews, as file systems and storage appliances keep them.
+_SYSTEM_FOLDERS = frozenset(
+    (
+        *("lost+found", "#recycle", "#snapshot", "@eadir", "@recycle", "@recently-snapshot"),
+        *("$recycle.bin", "system volume information"),
+    )
+)
 _ESCAPE = r"\[([*?\[])\]"  # as `glob.escape` writes them
+
+
+@frozen
+class Inputs:
+    entries: Sequence[Entry]  # in order of location
+    passed_over: Collection[str]  # the files and folders that a search met, and did not take
 
 
 def expand(
     patterns: Sequence[str], output: str, *, may_be_empty: bool = False, may_be_gone: bool = False
-) -> list[Entry]:
-    """Each recording once, in order of location. What we write to `output` is never one."""
-    ours = tuple(f"{normal(output).rstrip('/')}/{name}" for name in TOP_FOLDERS)
-    found: dict[str, Entry] = {}
+) -> Inputs:
+    """Each recording once, however many links lead to it. What is in `output` is never one."""
+    ours = {f"{_real(normal(output)).rstrip('/')}/{name}" for name in TOP_FOLDERS}
+    found: dict[str, Entry] = {}  # by the name that has no link in it
+    met: set[str] = set()
     for pattern in map(normal, patterns):
         try:
-            search = _Search(storage_for(pattern), ours)
+            search = _Search(storage_for(pattern), ours, met)
             matches = list(search.matches(pattern))
             recordings = [each for match in matches for each in search.recordings(match)]
         except OSError as error:
@@ -39,8 +60,34 @@ def expand(
         elif not recordings and not may_be_empty:
             problem = "holds no video files" if matches else "matches nothing"
             raise WorkError(f"the input {shown} {problem}")
-        found.update((each.public, each) for each in recordings)
-    return [found[location] for location in sorted(found)]
+        for entry in recordings:
+            real = search.real(entry)
+            if (other := found.setdefault(real, entry)).public != entry.public:
+                found[real], lesser = sorted(
+                    (other, entry), key=lambda e: (e.public != real, e.public)
+                )
+                met.add(lesser.public)
+    entries = sorted(found.values(), key=attrgetter("public"))
+    return Inputs(entries, met.difference(each.public for each in entries) if met else ())
+
+
+def _real(location: str) -> str:
+    return location if is_url(location) else os.path.realpath(location)
+
+
+def _fits(name: str, pattern: str) -> bool:
+    """Suffixes match in any letter case. A hidden name needs a pattern with its dot."""
+
+    def folded(text: str) -> str:
+        stem, dot, suffix = text.rpartition(".")
+        return stem + dot + suffix.lower() if dot else text
+
+    is_alike = fnmatchcase(name, pattern) or fnmatchcase(folded(name), folded(pattern))
+    return is_alike and (pattern[:1] == "." or not _is_hidden(name))
+
+
+def _is_hidden(name: str) -> bool:
+    return name[:1] == "." or name.lower() in _SYSTEM_FOLDERS
 
 
 def _is_glob(text: str) -> bool:
@@ -49,9 +96,21 @@ def _is_glob(text: str) -> bool:
 
 
 class _Search:
-    def __init__(self, storage: Storage, excluded: Sequence[str]) -> None:
-        self._storage, self._excluded = storage, excluded
+    """It adds what it passes over to `met`."""
+
+    def __init__(self, storage: Storage, excluded: Collection[str], met: set[str]) -> None:
+        self._storage, self._excluded, self._met = storage, excluded, met
         self._listed: dict[str, list[Entry]] = {}
+        self._real_folder = cache(_real)
+
+    def real(self, entry: Entry) -> str:
+        if entry.location[0] != "/":
+            return entry.public
+        if entry.is_link:
+            return _real(entry.location)
+        folder, _, name = entry.location.rpartition("/")
+        real = self._real_folder(folder or "/")
+        return entry.location if real == folder else f"{real.rstrip('/')}/{name}"
 
     def matches(self, pattern: str) -> Iterable[Entry]:
         if not _is_glob(pattern):
@@ -69,14 +128,13 @@ class _Search:
             return
         entries = self._entries(folder)
         # A name such as clip[1].mp4 means itself, if there is such a file.
-        for entry in [each for each in entries if each.name == part] or [
-            each
-            for each in entries
-            if fnmatchcase(each.name, part) and (part[:1] == "." or each.name[:1] != ".")
-        ]:
-            if not rest:
-                yield entry
-            elif entry.is_folder:
+        chosen = [each for each in entries if each.name == part]
+        chosen = chosen or [each for each in entries if _fits(each.name, part)]
+        if not rest:
+            self._met.update(each.public for each in {*entries} - {*chosen} if not each.is_folder)
+            yield from chosen
+        for entry in chosen if rest else ():
+            if entry.is_folder:
                 yield from self._glob(entry.location, rest)
 
     def recordings(self, match: Entry) -> Iterator[Entry]:
@@ -85,22 +143,36 @@ class _Search:
             yield match
             return
         for folder in self._folders(match.location):
-            for entry in self._entries(folder):
+            for entry in (each for each in self._entries(folder) if not each.is_folder):
                 stem, _, suffix = entry.name.rpartition(".")
-                named_so = suffix.lower() in VIDEO_SUFFIXES and stem[:1] not in ("", ".")
-                if named_so and not entry.is_folder:
+                if suffix.lower() in VIDEO_SUFFIXES and stem[:1] not in ("", "."):
                     yield entry
+                else:
+                    self._met.add(entry.public)
 
-    def _folders(self, folder: str) -> Iterator[str]:
-        """It and those under it. Links are not followed, as they can loop."""
-        yield folder
-        for entry in self._entries(folder):
-            passed_over = entry.name[:1] == "." or entry.name == "lost+found"
-            if entry.is_folder and not passed_over and not os.path.islink(entry.location):  # noqa: PTH114
-                yield from self._folders(entry.location)
+    def _folders(self, top: str) -> Iterator[str]:
+        """It and those under it, each once. Links come last, so a folder keeps its own name."""
+        waiting, seen = deque([top]), set()
+        while waiting:
+            folder = waiting.popleft()
+            if (real := self._real_folder(folder)) in seen:
+                continue
+            seen.add(real)
+            yield folder
+            for entry in (each for each in self._entries(folder) if each.is_folder):
+                if _is_hidden(entry.name):
+                    self._met.add(entry.public)
+                elif not entry.is_link:
+                    waiting.appendleft(entry.location)
+                elif not Path(real).is_relative_to(self.real(entry)):  # which would lead back up
+                    waiting.append(entry.location)
 
     def _entries(self, folder: str) -> list[Entry]:
         if folder not in self._listed:
-            entries = self._storage.entries(folder)
-            self._listed[folder] = [each for each in entries if each.location not in self._excluded]
+            entries = sorted(self._storage.entries(folder), key=attrgetter("location"))
+            self._listed[folder] = [
+                each
+                for each in entries
+                if not (each.is_folder and self.real(each) in self._excluded)
+            ]
         return self._listed[folder]

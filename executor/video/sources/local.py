@@ -14,20 +14,18 @@ from executor.video.sources.storage import Entry
 class LocalStorage:
     def find(self, location: str) -> Entry | None:
         try:
-            status = Path(location).stat()
+            return _entry(location, os.stat(location), os.path.islink(location))  # noqa: PTH114, PTH116
         except (FileNotFoundError, NotADirectoryError):
             return None
-        if stat.S_ISDIR(status.st_mode):
-            return Entry(location, is_folder=True)
-        if not stat.S_ISREG(status.st_mode):
-            return None  # a pipe or a device cannot be read again, and may never end
-        return Entry(location, size=status.st_size, version=str(status.st_mtime_ns))
 
     def entries(self, folder: str) -> list[Entry]:
         found = []
-        for name in self.names(folder):
-            with suppress(OSError):  # a loop of links, or one into a forbidden place
-                found.append(self.find(f"{folder.rstrip('/')}/{name}"))
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as listing:
+            for each in listing:
+                try:  # noqa: SIM105
+                    found.append(_entry(each.path, each.stat(), each.is_symlink()))
+                except OSError:  # a loop of links, or one into a forbidden place
+                    pass
         return [entry for entry in found if entry]
 
     def names(self, folder: str) -> list[str]:
@@ -54,13 +52,36 @@ class LocalStorage:
             with suppress(OSError):
                 os.posix_fadvise(draft.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
-    def publish(self, draft: IO[bytes], staged: str, location: str) -> None:
+    def publish(self, draft: IO[bytes], staged: str, location: str, *, is_durable: bool) -> None:
         with draft:
             draft.flush()
-            os.fsync(draft.fileno())  # or a power cut could leave the name without the content
-        Path(staged).replace(location)
+            if is_durable:  # or a power cut could leave the name without the content
+                os.fsync(draft.fileno())
+        self.move(staged, location)
 
-    def remove(self, location: str) -> None:
-        path = Path(location)
-        with suppress(FileNotFoundError):
-            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+    def move(self, source: str, target: str) -> None:
+        try:
+            Path(source).replace(target)
+        except FileNotFoundError:
+            Path(target).parent.mkdir(parents=True, exist_ok=True)
+            Path(source).replace(target)
+
+    def copy(self, source: str, target: str) -> None:
+        Path(target).parent.mkdir(parents=True, exist_ok=True)
+        self.remove([partial := f"{target}.partial"])
+        (shutil.copytree if Path(source).is_dir() else shutil.copyfile)(source, partial)
+        self.move(partial, target)
+
+    def remove(self, locations: Sequence[str]) -> None:
+        for path in map(Path, locations):
+            with suppress(FileNotFoundError):
+                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+
+
+def _entry(location: str, status: os.stat_result, is_link: bool) -> Entry | None:
+    if stat.S_ISDIR(status.st_mode):
+        return Entry(location, is_folder=True, is_link=is_link)
+    if not stat.S_ISREG(status.st_mode):
+        return None  # a pipe or a device cannot be read again, and may never end
+    version = str(status.st_mtime_ns)
+    return Entry(location, False, status.st_size, version, status.st_ino, status.st_mtime, is_link)

@@ -1,7 +1,6 @@
 """What the output calls a recording: its location, without the secrets that a URL may hold.
 
-The name is also the recording's identity, so a new password or signature must not change it, and
-two recordings must not share it. These rules are part of the output's format.
+A new password or signature must not change the name, and two recordings must not share it.
 """
 
 import hashlib
@@ -21,7 +20,12 @@ _SIGNATURES = (
     ("signature", r"signature|expires|policy|key-pair-id|awsaccesskeyid|googleaccessid|x-amz-.*"),
     ("sig", r"sig|s[eiprstv]|s[ei]p|spr|srt|sdd|ses|sk[estv]|sk[ot]id|s[au]+oid|scid"),
 )
-_SECRET = re.compile("token|key|secret|pass|pwd|auth|sig|session|credential|jwt", re.IGNORECASE)
+_SECRET = re.compile(
+    "token|key|secret|pass|pwd|auth|sig|session|credential|jwt|hmac|ticket|bearer|nonce"
+    "|(^|[_-])(code|mac|hash|md5|otp|sid)$",
+    re.IGNORECASE,
+)
+_DIGEST = "~[0-9a-f]{12}"
 
 
 def public_name(location: str) -> str:
@@ -36,8 +40,12 @@ def public_name(location: str) -> str:
     return f"{address}?{query}" if query else address
 
 
+def has_hidden_secret(name: str) -> bool:
+    return is_url(name) and re.search(f"[?&][^=&]*={_DIGEST}(&|$)", name) is not None
+
+
 def _shown(name: str, value: str) -> str:
     """A token may be all that tells one recording from another, so a digest takes its place."""
-    if value and _SECRET.search(name):
+    if value and _SECRET.search(name) and not re.fullmatch(_DIGEST, value):
         return f"~{hashlib.sha256(value.encode(errors='surrogateescape')).hexdigest()[:12]}"
     return value

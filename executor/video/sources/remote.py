@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from typing import IO, Any, cast
 
 import fsspec
@@ -14,6 +15,7 @@ from executor.video.sources.storage import Entry, cause
 _BLOCK = 4 << 20
 _SMALL = 16 << 20  # fetched in one request
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified", "modify")
+_TIME_KEYS = ("LastModified", "last_modified", "mtime")
 
 
 @contextmanager
@@ -123,34 +125,67 @@ class RemoteStorage:
     def write_behind(self, draft: IO[bytes]) -> None:
         """Nothing can be sent yet, as a draft's start may still change."""
 
-    def publish(self, draft: IO[bytes], staged: str, location: str) -> None:
+    def publish(self, draft: IO[bytes], staged: str, location: str, *, is_durable: bool) -> None:
         direct = self._scheme in OBJECT_STORES
-        path = self._path(location if direct else staged)
         with draft, _as_os_errors():
             draft.seek(0)
+            path = self._path(location if direct else staged)
             with self._files.open(path, "wb", block_size=2 * _BLOCK) as file:
                 shutil.copyfileobj(draft, file, _BLOCK)
-            if not direct:
-                self._files.mv(path, self._path(location))
+        if not direct:
+            self.move(staged, location)
 
-    def remove(self, location: str) -> None:
-        with suppress(FileNotFoundError), _as_os_errors():
-            self._files.rm(self._path(location), recursive=True)
+    def move(self, source: str, target: str) -> None:
+        if self._scheme in OBJECT_STORES:
+            self.copy(source, target)
+            self.remove([source])
+        else:
+            self.make_folder(target.rpartition("/")[0])
+            with _as_os_errors():
+                self._files.mv(self._path(source), self._path(target), recursive=True)
+
+    def copy(self, source: str, target: str) -> None:
+        self.make_folder(target.rpartition("/")[0])
+        self._files.invalidate_cache()
+        with _as_os_errors():
+            if self._files.isdir(path := self._path(source)):
+                self._files.copy(f"{path}/", f"{self._path(target)}/", recursive=True)
+            else:
+                self._files.cp_file(path, self._path(target))
+
+    def remove(self, locations: Sequence[str]) -> None:
+        paths = list(map(self._path, locations))
+        # Names with a suffix are files, of which an object store removes many in one request.
+        files = [path for path in paths if "." in path.rpartition("/")[2]]
+        if files and self._scheme in OBJECT_STORES:
+            with suppress(FileNotFoundError), _as_os_errors():
+                self._files.rm(files)
+                paths = [path for path in paths if "." not in path.rpartition("/")[2]]
+        for path in paths:
+            with suppress(FileNotFoundError), _as_os_errors():
+                self._files.rm(path, recursive=True)
 
 
 def _entry(location: str, details: dict[str, Any]) -> Entry:
     if details["type"] == "directory":
         return Entry(location, is_folder=True)
     version = next((details[key] for key in _VERSION_KEYS if details.get(key)), "")
-    return Entry(location, size=details.get("size") or 0, version=str(version))
+    moment = next((details[key] for key in _TIME_KEYS if details.get(key)), 0)
+    seconds = moment.timestamp() if isinstance(moment, datetime) else moment
+    modified = seconds if isinstance(seconds, int | float) else 0
+    return Entry(location, size=details.get("size") or 0, version=str(version), modified=modified)
 
 
 class _Reader:
-    """A remote file as PyAV wants it."""
+    """A remote file as PyAV and Arrow want it."""
 
     def __init__(self, file: Any) -> None:
         self._file = file
         self.seek, self.tell, self.close = file.seek, file.tell, file.close
+
+    @property
+    def closed(self) -> bool:
+        return bool(self._file.closed)
 
     def read(self, size: int) -> bytes:
         with _as_os_errors():

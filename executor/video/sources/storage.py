@@ -17,6 +17,9 @@ class Entry:
     is_folder: bool = False
     size: int = 0
     version: str = ""  # changes when the content does
+    inode: int = 0  # which a file keeps when it is renamed
+    modified: float = 0.0  # seconds since 1970, if that is known
+    is_link: bool = False
 
     @property
     def name(self) -> str:
@@ -25,7 +28,7 @@ class Entry:
     @property
     def public(self) -> str:
         """The location as it may be stored or shown."""
-        return public_name(self.location)
+        return self.location if self.location[0] == "/" else public_name(self.location)
 
     @property
     def title(self) -> str:
@@ -55,11 +58,17 @@ class Storage(Protocol):
     def write_behind(self, draft: IO[bytes]) -> None:
         """Start storing what a large draft holds so far, so that `publish` waits less."""
 
-    def publish(self, draft: IO[bytes], staged: str, location: str) -> None:
+    def publish(self, draft: IO[bytes], staged: str, location: str, *, is_durable: bool) -> None:
         """Close the draft and make it appear whole, in place of whatever is there."""
 
-    def remove(self, location: str) -> None:
-        """A file or a tree, if it is there."""
+    def move(self, source: str, target: str) -> None:
+        """A file, which appears whole in place of whatever is there, or a tree."""
+
+    def copy(self, source: str, target: str) -> None:
+        """A file or a tree, which nothing will write into afterwards."""
+
+    def remove(self, locations: Sequence[str]) -> None:
+        """Files or trees, if they are there."""
 
 
 def normal(location: str) -> str:

@@ -2,37 +2,35 @@
 
 import io
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from executor.protocol.output_layout import sheet_file, tiles_file
-from executor.video.output.catalog import Input
+from executor.protocol.output_layout import sheet_file
 from executor.video.output.folder import Output
+from executor.video.output.piece_writer import ROWS_SUFFIX, read_piece
+from executor.video.output.units import Input, Made
 from executor.video.stages.images import jpeg
 
 COLUMNS, ROWS = 6, 4
 MARGIN, LINE, PLOT_HEIGHT = 12, 22, 140
 PAPER, PANEL, INK, MOTION, CUT = "#16181d", "#22262e", "#d8dce4", "#58a6ff", "#ff6b5e"
 _LEAST_WIDTH = 720
-_PLOTTED = ("frame", "time", "motion", "scene_cut")
+_PLOTTED = ["frame", "time", "motion", "scene_cut"]
 
 
-def write_sheet(output: Output, recording: Input) -> None:
-    units = [unit for unit in recording.units() if output.has(unit.path)]
-    parts = [
-        pq.ParquetFile(io.BytesIO(output.read([unit.path])[0])).read(list(_PLOTTED))
-        for unit in units
-    ]
+def write_sheet(output: Output, recording: Input, files: Sequence[Made]) -> Made:
+    """`files` are those of all its pieces."""
+    pieces = (each for each in files if each.path.endswith(ROWS_SUFFIX))
+    parts = [table.select(_PLOTTED) for piece in pieces for table in read_piece(output, piece)]
     rows = {name: np.concatenate([part[name].to_pylist() for part in parts]) for name in _PLOTTED}
     wanted = np.linspace(rows["time"][0], rows["time"][-1], COLUMNS * ROWS)
     nearest: dict[int, tuple[float, float, bytes]] = {}  # distance, time and picture for each
-    for unit in units:
-        with zipfile.ZipFile(io.BytesIO(output.read([tiles_file(unit.name)])[0])) as archive:
+    for path in (each.path for each in files if each.path.endswith(".zip")):
+        with zipfile.ZipFile(io.BytesIO(output.read([path])[0])) as archive:
             names = archive.namelist()
             times = rows["time"][np.searchsorted(rows["frame"], list(map(int, names)))]
             for place, time in enumerate(wanted):
@@ -41,7 +39,7 @@ def write_sheet(output: Output, recording: Input) -> None:
                 nearest[place] = min(nearest.get(place, tile), tile)
     tiles = {time: Image.open(io.BytesIO(content)) for _, time, content in nearest.values()}
     sheet = draw_sheet(recording.entry.title, tiles, rows)
-    output.write(sheet_file(recording.stem), jpeg(np.asarray(sheet), 88))
+    return output.write(sheet_file(recording.stem), jpeg(np.asarray(sheet), 88))
 
 
 def draw_sheet(

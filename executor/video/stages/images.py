@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ClassVar
 
@@ -9,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from executor.protocol import output_layout
-from executor.protocol.video_spec import Tensors, VideoSpec
+from executor.protocol.video_spec import Tensors
 from executor.video.engines.contract import Request
 from executor.video.engines.rendering import Rendering, plan_rendering
 from executor.video.formats import Layout, View
-from executor.video.output.folder import Draft
+from executor.video.output import settings, tensor_files
 from executor.video.output.tables import Columns
+from executor.video.output.tensor_files import TensorWriter
+from executor.video.output.units import Made
 from executor.video.stages.stage import Batch, Piece, Stage
 
 TENSOR_FILE_BYTES = 1 << 30
@@ -32,10 +35,10 @@ def jpeg(image: NDArray[np.uint8], quality: int) -> bytes:
     return file.getvalue()
 
 
-def tensor_rendering(piece: Piece, layout: Layout) -> Rendering:
-    """The tensors of the settings, or else the whole picture."""
-    if piece.spec.tensors:
-        return plan_rendering(layout, piece.view, piece.spec.tensors)
+def tensor_rendering(piece: Piece, layout: Layout, tensors: Tensors | None) -> Rendering:
+    """With no settings for tensors, the whole picture."""
+    if tensors:
+        return plan_rendering(layout, piece.view, tensors)
     return _scaled(piece.view, layout, 1)
 
 
@@ -71,67 +74,54 @@ class ImageStage(Stage):
 
 
 class TensorFiles(ImageStage):
-    """Streams to .npy files, each named for its first frame."""
+    """Streams to .npy files, each named for its first frame. A small one waits to be gathered."""
 
     COLUMNS: ClassVar = {"tensor_file": str, "tensor_row": np.int64}
-
-    @staticmethod
-    def is_wanted(spec: VideoSpec) -> bool:
-        return bool(spec.tensors and spec.tensors.store)
+    part = settings.TENSORS
 
     def __init__(self, piece: Piece) -> None:
         super().__init__(piece)
-        self._draft: Draft | None = None
-        self._rows = 0
-        self._header: dict[str, Any] = {}
+        self._writer: TensorWriter | None = None
+        self._path = ""
+        self._made: list[Made] = []
 
     def plan(self, layout: Layout) -> Rendering:
-        return tensor_rendering(self.piece, layout)
+        return tensor_rendering(self.piece, layout, self.piece.spec.tensors)
 
     def add(self, batch: Batch) -> Columns:
-        frames, images = batch.frames, self.images(batch)
-        if self._rows * images[0].nbytes >= TENSOR_FILE_BYTES:
-            self.commit()
-        with self._output.writing():
-            if self._draft is None:
-                path = output_layout.tensor_file(self._stem, frames[0].number)
-                self._draft = self._output.draft(path)
-                self._header = dict(np.lib.format.header_data_from_array_1_0(images))
-                self._write_header(self._draft)
-        self._output.append(self._draft, np.ascontiguousarray(images).data.cast("B"))
-        rows = np.arange(self._rows, self._rows + len(images), dtype=np.int64)
-        self._rows += len(images)
-        return {"tensor_file": [self._draft.path] * len(images), "tensor_row": rows}
+        images = self.images(batch)
+        if self._writer and self._writer.bytes >= TENSOR_FILE_BYTES:
+            self._publish(self._writer, self._path)
+        if self._writer is None:
+            self._writer = TensorWriter(self._output, images.shape[1:], images.dtype)
+            self._path = output_layout.tensor_file(self._stem, batch.frames[0].number)
+        rows = np.arange(self._writer.rows, self._writer.rows + len(images), dtype=np.int64)
+        self._writer.append(np.ascontiguousarray(images).data.cast("B"))
+        return {"tensor_file": [self._path] * len(images), "tensor_row": rows}
 
-    def _write_header(self, draft: Draft) -> None:
-        """NumPy pads it so that the number of rows can grow in place."""
-        shape = (self._rows, *self._header["shape"][1:])
-        draft.file.seek(0)
-        np.lib.format.write_array_header_1_0(draft.file, {**self._header, "shape": shape})
+    def _publish(self, writer: TensorWriter, path: str) -> None:
+        self._made.append(Made(path, self._output.publish(writer.finished(), path), writer.rows))
+        self._writer = None
 
-    def commit(self) -> None:
-        if self._draft is not None:
-            with self._output.writing():
-                self._write_header(self._draft)
-            self._output.publish(self._draft)
-            self._draft, self._rows = None, 0
+    def commit(self) -> Sequence[Made]:
+        if writer := self._writer:
+            is_small = writer.bytes < tensor_files.OWN_FILE_BYTES
+            self._publish(writer, self.piece.unit.path("npy") if is_small else self._path)
+        return self._made
 
     def discard(self) -> None:
-        if self._draft is not None:
-            self._output.discard(self._draft)
+        if self._writer:
+            self._writer.discard()
 
 
 class ThumbnailFiles(ImageStage):
     COLUMNS: ClassVar = {"thumbnail": str}
-
-    @staticmethod
-    def is_wanted(spec: VideoSpec) -> bool:
-        return spec.thumbnails is not None
+    part = settings.THUMBNAILS
 
     def __init__(self, piece: Piece) -> None:
         super().__init__(piece)
         assert piece.spec.thumbnails is not None
-        self._settings = piece.spec.thumbnails
+        self._settings, self._bytes = piece.spec.thumbnails, 0
 
     def plan(self, layout: Layout) -> Rendering:
         view = self.piece.view
@@ -139,20 +129,20 @@ class ThumbnailFiles(ImageStage):
 
     def add(self, batch: Batch) -> Columns:
         frames, images = batch.frames, self.images(batch)
-        self._output.make_folder(output_layout.thumbnail_folder(self._stem))
         paths = [output_layout.thumbnail_file(self._stem, frame.number) for frame in frames]
         contents = (jpeg(image, self._settings.quality) for image in images)
         with ThreadPoolExecutor(_WRITERS) as pool:  # each write waits for a disk or a server
-            list(pool.map(self._output.write, paths, contents))
+            self._bytes += sum(made.size for made in pool.map(self._output.write, paths, contents))
         return {"thumbnail": paths}
+
+    def commit(self) -> Sequence[Made]:
+        return [Made(output_layout.thumbnail_folder(self._stem), self._bytes)]
 
 
 class Tiles(ImageStage):
     """Evenly spaced pictures of a piece whose length is not known in advance."""
 
-    @staticmethod
-    def is_wanted(spec: VideoSpec) -> bool:
-        return spec.contact_sheet
+    part = settings.SHEET
 
     def __init__(self, piece: Piece) -> None:
         super().__init__(piece)
@@ -173,9 +163,9 @@ class Tiles(ImageStage):
             self._seen += 1
         return {}
 
-    def commit(self) -> None:
+    def commit(self) -> Sequence[Made]:
         file = io.BytesIO()
         with zipfile.ZipFile(file, "w") as archive:
             for number, content in self._tiles:
                 archive.writestr(str(number), content)
-        self._output.write(output_layout.tiles_file(self.piece.unit.name), file.getvalue())
+        return [self._output.write(self.piece.unit.path("zip"), file.getvalue())]

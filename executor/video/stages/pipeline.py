@@ -1,32 +1,33 @@
 """Packets in, rows and files out: the loop that every engine and every stage shares."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import av
+import numpy as np
 
-from executor.protocol.video_spec import VideoSpec
 from executor.video.demux.frame_matcher import FrameMatcher
 from executor.video.demux.timeline import Clock, Feed, Frame
 from executor.video.engines.contract import Engine, Picture, Request, Results
 from executor.video.formats import Layout
 from executor.video.output.piece_writer import PieceWriter
-from executor.video.output.tables import Column
+from executor.video.output.units import Made
 from executor.video.stages.columns import DecoderName, FrameFacts, Measures
 from executor.video.stages.images import TensorFiles, ThumbnailFiles, Tiles
 from executor.video.stages.plugin import PluginColumns
 from executor.video.stages.stage import Batch, Piece, Stage
 
-# In the order of their columns. The plugin is last because it may write to the images.
+# In the order of their columns. Plugins are last because they may write to the images.
 STAGES = (FrameFacts, Measures, DecoderName, TensorFiles, ThumbnailFiles, Tiles, PluginColumns)
 
 
-def stages_for(spec: VideoSpec) -> list[type[Stage]]:
-    return [stage for stage in STAGES if stage.is_wanted(spec)]
+_UNSETTLED = 32  # frames at a recording's end, which may get other numbers if it grows
 
 
-def columns_of(stages: Iterable[type[Stage]]) -> dict[str, type]:
-    return {name: kind for stage in stages for name, kind in stage.COLUMNS.items()}
+def columns_of(parts: Collection[str] | None = None) -> dict[str, str]:
+    """Those that are known before any stage has run, with their types. By default, every part's."""
+    stages = (stage for stage in STAGES if parts is None or stage.part in parts)
+    return {name: np.dtype(kind).name for stage in stages for name, kind in stage.COLUMNS.items()}
 
 
 class Pipeline:
@@ -35,10 +36,14 @@ class Pipeline:
     def __init__(self, engine: Engine, clock: Clock, piece: Piece, batch_bytes: int) -> None:
         self._engine, self._batch_bytes = engine, batch_bytes
         self._matcher = FrameMatcher(clock)
-        self._stages = [stage(piece) for stage in stages_for(piece.spec)]
-        self._writer = PieceWriter(piece.output, piece.unit.path)
+        self._stages = [each for stage in STAGES for each in stage.for_piece(piece)]
+        self._writer = PieceWriter(piece.output, piece.unit)
+        self._first_frame = piece.unit.input.first_frame
+        self._last_rows: list[Frame] = []
+        self.columns: dict[str, list[str]] = {}  # by part
         self._submitted: tuple[Callable[[], Results], list[Frame], Layout] | None = None
         self.rows = 0
+        self._sound_rows = 0  # before any sign of damage
         # The open batch:
         self._frames: list[Frame] = []
         self._layout: Layout | None = None
@@ -65,11 +70,17 @@ class Pipeline:
         self._collect()
         self._writer.finish()
 
-    def commit(self) -> None:
+    def settled(self, frames: int) -> tuple[int, int] | None:
+        """The last frame from which a recording of so many could go on, and its row's number."""
+        for back, frame in enumerate(reversed(self._last_rows), 1):
+            is_final = frame.keyframe or frame.number <= frames - _UNSETTLED
+            if is_final and self.rows - back <= self._sound_rows:
+                return frame.number, self.rows - back
+        return None
+
+    def commit(self) -> list[Made]:
         """After `finish`, from any thread. There must be rows."""
-        for stage in self._stages:
-            stage.commit()
-        self._writer.commit()
+        return [*(made for stage in self._stages for made in stage.commit()), self._writer.commit()]
 
     def close(self) -> None:
         """Drop whatever was not committed."""
@@ -82,6 +93,7 @@ class Pipeline:
 
     def _add(self, picture: Picture, frame: Frame) -> None:
         layout = picture.layout
+        frame.warm_up |= frame.number < self._first_frame
         same_layout = layout is self._layout or layout == self._layout
         if not same_layout or frame.warm_up != self._warming_up:
             self._submit()
@@ -92,6 +104,8 @@ class Pipeline:
         self._engine.add(picture, self._request)
         self._frames.append(frame)
         self.rows += not frame.warm_up
+        if self._sound_rows + 1 == self.rows and not (self._engine.damage or self._matcher.missed):
+            self._sound_rows = self.rows
         if len(self._frames) >= self._batch_size:
             self._submit()
 
@@ -107,8 +121,11 @@ class Pipeline:
             return
         (collect, frames, layout), self._submitted = self._submitted, None
         batch = Batch(frames, layout, collect())
-        columns: dict[str, Column] = {}
-        for stage in self._stages_of(frames[0]):
-            columns |= stage.add(batch)
-        if not frames[0].warm_up:
-            self._writer.add(columns, len(frames))
+        made = [(stage.part, stage.add(batch)) for stage in self._stages_of(frames[0])]
+        if frames[0].warm_up:
+            return
+        if not self._last_rows:
+            for part, columns in made:
+                self.columns.setdefault(part, []).extend(columns)
+        self._last_rows = [*self._last_rows, *frames][-_UNSETTLED - 1 :]
+        self._writer.add({k: v for _, columns in made for k, v in columns.items()}, len(frames))

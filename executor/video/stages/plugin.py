@@ -1,43 +1,64 @@
 """Calls the user's function on each batch of RGB frames, and checks the columns that it returns."""
 
+import hashlib
+import inspect
 import sys
 import threading
 import traceback
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from pkgutil import resolve_name
+from types import ModuleType
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 from numpy.typing import NDArray
 
-from executor.protocol.video_spec import VideoSpec
 from executor.protocol.video_work import WorkError
 from executor.video.demux.recording import BadRecordingError
 from executor.video.engines.contract import Request
 from executor.video.engines.rendering import Rendering
 from executor.video.formats import Layout
+from executor.video.output.settings import PLUGIN
 from executor.video.output.tables import Columns
 from executor.video.sources.storage import cause
 from executor.video.stages.images import ImageStage, tensor_rendering
-from executor.video.stages.stage import Batch
+from executor.video.stages.stage import Batch, Piece, Stage
 
 
 class PluginColumns(ImageStage):
-    @staticmethod
-    def is_wanted(spec: VideoSpec) -> bool:
-        return spec.plugin is not None
+    part = PLUGIN
+
+    @classmethod
+    def for_piece(cls, piece: Piece) -> Sequence[Stage]:
+        parts = [part for part in piece.unit.input.parts if part.startswith(PLUGIN)]
+        return [cls(piece, part, is_last=part == parts[-1]) for part in parts]
+
+    def __init__(self, piece: Piece, part: str, *, is_last: bool) -> None:
+        super().__init__(piece)
+        self.part, self._is_last = part, is_last
 
     def plan(self, layout: Layout) -> Rendering:
-        return tensor_rendering(self.piece, layout)
+        """A plugin may write to its images, so only the last shares them with other stages."""
+        piece = self.piece
+        tensors = piece.unit.input.parts[self.part]["tensors"] and piece.spec.tensors
+        shared = tensor_rendering(piece, layout, tensors or None)
+        return shared if self._is_last else _own(shared, self.part)
 
     def request(self, layout: Layout) -> Request:
         return Request(on_device=(self.rendering(layout),))
 
     def add(self, batch: Batch) -> Columns:
-        assert self.piece.plugin is not None
         images = batch.results.on_device[self.rendering(batch.layout)]
-        return self.piece.plugin(images, len(batch.frames))
+        return self.piece.plugins[self.part](images, len(batch.frames))
+
+
+@lru_cache(maxsize=32)
+def _own(rendering: Rendering, part: str) -> Rendering:
+    return evolve(rendering)
 
 
 class Plugin:
@@ -54,6 +75,9 @@ class Plugin:
             raise WorkError(f"cannot load the plugin {name}: {_described(error)}") from error
         if not callable(self._function):
             raise WorkError(f"the plugin {name} is not a function")
+        self.code = _code_digest(
+            sys.modules[name.partition(":")[0]], inspect.getmodule(self._function)
+        )
 
     def __call__(self, frames: Any, count: int) -> dict[str, NDArray[Any]]:
         with self._lock:
@@ -90,6 +114,15 @@ class Plugin:
 
     def _fault(self, what: str) -> WorkError:
         return WorkError(f"the plugin {self._name} returned {what}")
+
+
+def _code_digest(*modules: ModuleType | None) -> str:
+    """Of the module that is named, and of the one that it takes the function from."""
+    code = hashlib.sha256()
+    for module in dict.fromkeys(filter(None, modules)):
+        with suppress(OSError, TypeError):  # it has no file of its own
+            code.update(Path(inspect.getfile(module)).read_bytes())
+    return code.hexdigest()[:12]
 
 
 def _on_host(values: Any) -> Any:

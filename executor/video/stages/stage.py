@@ -10,9 +10,10 @@ from executor.protocol.video_spec import VideoSpec
 from executor.video.demux.timeline import Frame
 from executor.video.engines.contract import Request, Results
 from executor.video.formats import Layout, View
-from executor.video.output.catalog import Unit
 from executor.video.output.folder import Output
+from executor.video.output.settings import ROWS
 from executor.video.output.tables import Columns
+from executor.video.output.units import Made, Unit
 
 
 @frozen
@@ -25,7 +26,7 @@ class Piece:
     time_base: Fraction
     view: View
     decoder: str
-    plugin: Callable[[Any, int], Columns] | None
+    plugins: Mapping[str, Callable[[Any, int], Columns]]  # by part
 
 
 @frozen
@@ -40,10 +41,12 @@ class Stage:
 
     COLUMNS: ClassVar[Mapping[str, type]] = {}  # as far as they are known before it has run
     WARMS_UP: ClassVar[bool] = False  # whether it also gets the frames before the piece's first row
+    part = ROWS  # of the output, which its columns and files belong to
 
-    @staticmethod
-    def is_wanted(spec: VideoSpec) -> bool:
-        return True
+    @classmethod
+    def for_piece(cls, piece: Piece) -> Sequence["Stage"]:
+        """Every piece gets its rows, as they are cheap. Any other part may be there already."""
+        return [cls(piece)] if cls.part in (ROWS, *piece.unit.input.parts) else []
 
     def __init__(self, piece: Piece) -> None:
         self.piece = piece
@@ -56,8 +59,9 @@ class Stage:
         """Its columns for these frames. The batch's results are valid only during the call."""
         raise NotImplementedError
 
-    def commit(self) -> None:
+    def commit(self) -> Sequence[Made]:
         """Publish its files, before the rows appear that name them. Called from any thread."""
+        return []
 
     def discard(self) -> None:
         """Drop whatever was not committed."""

@@ -8,7 +8,7 @@ from collections import OrderedDict, deque
 from collections.abc import Collection, Iterable, Iterator
 
 from executor.protocol.locations import is_url
-from executor.video.output.catalog import Unit
+from executor.video.output.units import Unit
 
 
 class Backlog:

@@ -19,9 +19,9 @@ from executor.protocol.video_work import UnusableGpuError, WorkError
 from executor.video.engines.contract import Device
 from executor.video.engines.cpu.engine import CpuDevice
 from executor.video.output.folder import Output
-from executor.video.output.tables import Placeholder
+from executor.video.output.settings import PLUGIN, settings_of
 from executor.video.sources.storage import cause
-from executor.video.stages.pipeline import STAGES, columns_of, stages_for
+from executor.video.stages.pipeline import columns_of
 from executor.video.stages.plugin import Plugin
 from executor.video.worker.decoder_thread import DecoderThread, Shared
 from executor.video.worker.messages import Decoded, Done, Doomed, Job, Ready, Reply, Setup, Warned
@@ -67,15 +67,17 @@ class _Server:
         setup: Setup = self._connection.recv()
         try:
             device = self._device(setup)
-            plugin = Plugin(setup.spec.plugin, columns_of(STAGES)) if setup.spec.plugin else None
+            plugins = {name: Plugin(name, columns_of()) for name in setup.spec.plugins}
             output = Output(setup.spec.output, setup.run_id)
         except WorkError as error:
             self._send(Doomed(error))
             return
-        placeholder = Placeholder(output, columns_of(stages_for(setup.spec)))
-        shared = Shared(setup, device, output, placeholder, plugin, self._send)
+        by_part = {PLUGIN + name: plugin for name, plugin in plugins.items()}
+        shared = Shared(setup, device, output, by_part, self._send)
         gc.freeze()  # and the GPU's, and the plugin's
-        self._send(Ready(Process(device.decoder_engines, _memory_in_use(), "numba" in sys.modules)))
+        code = {name: plugin.code for name, plugin in plugins.items()}
+        process = Process(device.decoder_engines, _memory_in_use(), "numba" in sys.modules)
+        self._send(Ready(process, columns_of(settings_of(setup.spec, code)), code))
         handoff, threads = ReaderHandoff(), 0
         while True:
             job: Job = self._connection.recv()

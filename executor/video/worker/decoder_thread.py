@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
@@ -13,10 +13,10 @@ from executor.video.demux.recording import BadRecordingError, Recording
 from executor.video.demux.split import Reader
 from executor.video.engines.contract import Device, Engine, RefusedStreamError
 from executor.video.engines.cpu.engine import CpuDevice
-from executor.video.output import catalog
-from executor.video.output.catalog import Receipt, Unit
-from executor.video.output.folder import Output
-from executor.video.output.tables import Placeholder, recordings_file
+from executor.video.output.folder import MissingFileError, Output
+from executor.video.output.settings import SHEET
+from executor.video.output.units import Receipt, Unit, combined
+from executor.video.sources import identity
 from executor.video.sources.backends import storage_for
 from executor.video.sources.storage import cause
 from executor.video.stages.pipeline import Pipeline
@@ -37,8 +37,7 @@ class Shared:
     setup: Setup
     device: Device
     output: Output
-    placeholder: Placeholder
-    plugin: Plugin | None
+    plugins: Mapping[str, Plugin]  # by part
     send: Callable[[Reply], None]
 
 
@@ -46,8 +45,8 @@ class _MisplannedError(Exception):
     """The packets said one thing about the frames, and the decoder another."""
 
 
-def _failed(why: str) -> tuple[Receipt, None]:
-    return Receipt(cause=why), None
+def _failed(why: str, *, is_transient: bool = False) -> tuple[Receipt, None]:
+    return Receipt(cause=why, is_decoded=False, is_transient=is_transient), None
 
 
 @contextmanager
@@ -74,36 +73,36 @@ class DecoderThread:
         """Decode. What is returned commits the unit, and may be called from another thread."""
         if job.unit.piece is None:
             return partial(self._sum_up_pieces, job.unit)
-        if not self._spec.plugin:  # whose columns are not known yet, and DuckDB wants them all
-            self._shared.placeholder.ensure()
         return partial(self._commit, job.unit, *self._persist(job, turn))
 
     def _sum_up_pieces(self, whole: Unit) -> None:
-        names = [self._output.settled(each) for each in whole.input.units()]
-        if all(names):  # or the input has changed, and the next survey will know
-            self._sum_up(whole, catalog.combined(self._output.receipts(filter(None, names))))
+        paths = [path for each in whole.input.units() if (path := self._output.settled(each))]
+        with suppress(MissingFileError):  # another run has published it
+            receipts = self._output.receipts(paths)
+            self._output.remove(p for p, each in zip(paths, receipts, strict=True) if not each)
+            if len(found := list(filter(None, receipts))) == whole.input.pieces:
+                self._sum_up(whole, combined(found))
 
     def _commit(self, unit: Unit, receipt: Receipt, pipeline: Pipeline | None) -> None:
         if pipeline:
             with closing(pipeline):
-                self._shared.placeholder.remove()
-                pipeline.commit()
-        self._output.settle(unit, receipt)
-        if unit.input.pieces == 1:
-            self._sum_up(Unit(unit.input, None), receipt)
+                receipt = evolve(receipt, files=pipeline.commit(), columns=pipeline.columns)
+        if not unit.is_whole:
+            self._output.settle(unit, receipt)
+            return
+        with suppress(MissingFileError):  # another run has published it
+            self._sum_up(unit, receipt)
 
     def _sum_up(self, whole: Unit, receipt: Receipt) -> None:
         if not receipt.cause and not receipt.frames:
             receipt = evolve(receipt, cause="no frame of it can be decoded")
-        if self._spec.contact_sheet and receipt.rows:
+        if SHEET in whole.input.parts and receipt.rows:
             from executor.video.stages.contact_sheet import write_sheet
 
-            write_sheet(self._output, whole.input)
+            sheet = write_sheet(self._output, whole.input, receipt.files)
+            receipt = evolve(receipt, files=[*receipt.files, sheet])
         if receipt.cause and self._spec.watch:  # there will be no summary to name it
             self._shared.send(Warned(f"{whole.input.entry.public} failed: {receipt.cause}"))
-        if not receipt.rows:
-            self._shared.placeholder.ensure()
-        self._output.write(whole.path, recordings_file(whole.input.entry, receipt))
         self._output.settle(whole, receipt)
 
     def _persist(self, job: Job, turn: Turn) -> tuple[Receipt, Pipeline | None]:
@@ -112,9 +111,10 @@ class DecoderThread:
         device, planned, failed_reads, made_room = self._device, True, 0, False
         while True:
             try:
+                check_unchanged = identity.watching(job.unit.input.entry)
                 supply = turn.take(lambda: self._reader(job.unit, planned))  # noqa: B023
                 with closing(supply), _suspecting(device):
-                    return self._decode(job, supply, device)
+                    return self._decode(job, supply, device, check_unchanged)
             except _MisplannedError:
                 planned = False
             except RefusedStreamError as error:
@@ -140,7 +140,7 @@ class DecoderThread:
                 failed_reads += 1
                 lasting = isinstance(error, FileNotFoundError | PermissionError)
                 if lasting or failed_reads == READ_ATTEMPTS:
-                    return _failed(f"cannot be read: {cause(error)}")
+                    return _failed(f"cannot be read: {cause(error)}", is_transient=True)
                 time.sleep(_RETRY_SECONDS * failed_reads)
             except Exception as error:
                 return _failed(f"decoding failed: {type(error).__name__}: {cause(error)}")
@@ -150,9 +150,12 @@ class DecoderThread:
         # Only a recording of one piece gets a second chance, if its header misleads.
         quick = planned and unit.input.pieces == 1
         recording = Recording(storage_for(entry.location).open(entry), quick=quick)
-        return Reader(recording, self._spec, entry.size, unit.input.pieces, planned=planned)
+        pieces, first = unit.input.pieces, unit.input.first_frame
+        return Reader(recording, self._spec, entry.size, pieces, planned=planned, first_frame=first)
 
-    def _decode(self, job: Job, supply: Supply, device: Device) -> tuple[Receipt, Pipeline | None]:
+    def _decode(
+        self, job: Job, supply: Supply, device: Device, check_unchanged: Callable[[], None]
+    ) -> tuple[Receipt, Pipeline | None]:
         unit, reader, recording = job.unit, supply.reader, supply.reader.recording
         cpus, sizing = self._shared.setup.cpus, job.sizing
         sharers = 1 if job.among_last or supply.oversized else sizing.processes * sizing.threads
@@ -164,7 +167,7 @@ class DecoderThread:
             time_base=recording.time_base,
             view=reader.view,
             decoder=device.decoder,
-            plugin=self._shared.plugin,
+            plugins=self._shared.plugins,
         )
         pipeline = Pipeline(engine, reader.clock, piece, sizing.batch_bytes)
         with ExitStack() as uncommitted:
@@ -172,6 +175,7 @@ class DecoderThread:
             try:
                 engine.open(recording.source, min(math.ceil(cpus / sharers), 16))
                 self._pump(piece, supply, pipeline)
+                check_unchanged()
                 # With no CPU to turn to, a damaged recording still keeps the rows that it gave.
                 if engine.doubt and (
                     self._may_fall_back or not (engine.damage or recording.damage)
@@ -200,6 +204,8 @@ class DecoderThread:
             creation_time=recording.creation_time,
             decoders=[device.decoder] if pipeline.rows else [],
             cause=recording.damage or (damage and f"damaged: {damage}"),
+            content=supply.content,
+            settled=pipeline.settled(reader.clock.frames),
         )
         return receipt, pipeline if pipeline.rows else None
 
@@ -210,7 +216,9 @@ class DecoderThread:
             for coded in feed.packets:
                 pipeline.decode(coded.packet)
                 size += coded.packet.size
-                if (now := time.monotonic()) >= report_at and pipeline.rows:
+                if (now := time.monotonic()) >= report_at and (
+                    pipeline.rows or unit.input.first_frame
+                ):
                     advance = Advanced(unit.id, pipeline.rows, min(size, unit.size), piece.decoder)
                     self._shared.send(advance)
                     report_at = now + _REPORT_SECONDS

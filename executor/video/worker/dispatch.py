@@ -2,17 +2,17 @@
 
 import threading
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 
 from attrs import evolve
 
 from executor.protocol.redact import masked
 from executor.protocol.video_work import Coordinator, Progress, WorkError
-from executor.video.output.catalog import Receipt, Unit
 from executor.video.output.folder import Output
+from executor.video.output.units import Receipt, Unit
 from executor.video.worker.backlog import Backlog
-from executor.video.worker.messages import Advanced, Setup, Warned
+from executor.video.worker.messages import Advanced, Ready, Setup, Warned
 from executor.video.worker.pool import Crashed, Finished, Member, Pool
 
 CRASHES_ALLOWED = 2  # by one unit with a process to itself
@@ -46,21 +46,28 @@ class Dispatcher:
             if len(self.warnings) < _MOST_WARNINGS:
                 self.warnings.append(text)
 
-    def wait_until_ready(self) -> None:
+    def wait_until_ready(self) -> Ready:
         """Raises if the device or the plugin is no good."""
         while not self._pool.ready and not self._stop.is_set():
             self._listen()
+        return self._pool.found
 
-    def work_through(self, units: Sequence[Unit]) -> list[Unit]:
-        """Do those that nobody else has. Returns all that this worker was granted."""
+    def work_through(
+        self, units: Sequence[Unit], is_published: Callable[[Unit], bool], check: Callable[[], None]
+    ) -> list[Unit]:
+        """Do those that nobody else has. Returns all that this worker was granted.
+
+        `check` is called often, and may raise.
+        """
         self._backlog = Backlog(units)
         self._pieces_left = Counter(unit.input.stem for unit in units)
         granted: list[Unit] = []
         while not self._stop.is_set():
+            check()
             if self._suspects:
                 if self._pool.ready and not self._pool.running:
                     self._start(self._pool.ready[0], self._suspects[0])
-            elif unit := self._start_next():
+            elif unit := self._start_next(is_published):
                 granted.append(unit)
                 continue
             elif self._backlog:
@@ -70,12 +77,12 @@ class Dispatcher:
             self._listen()
         return granted
 
-    def _start_next(self) -> Unit | None:
+    def _start_next(self, is_published: Callable[[Unit], bool]) -> Unit | None:
         # A job in reserve hides the time that a claim takes, but near the end it would be hoarded.
         reserve = len(self._backlog) > 8 * self._threads
         for member in self._pool.with_room(reserve):
             if unit := self._claim(member):
-                if self._output.settled(unit):
+                if self._output.settled(unit) or is_published(unit):  # in this order
                     self._finished(unit)
                 else:
                     self._start(member, unit)
@@ -110,7 +117,7 @@ class Dispatcher:
         return left < 0.8 * unit.size * (self._threads - 1)
 
     def _listen(self) -> None:
-        for event in self._pool.listen():
+        for event in list(self._pool.listen()):
             match event:
                 case Advanced(unit_id):
                     self._advances[unit_id] = event
@@ -153,10 +160,24 @@ class Dispatcher:
         if self._crashes[unit.id] >= CRASHES_ALLOWED:
             if unit.piece is None:
                 raise WorkError(f"the decoder process {crash.how} while writing {unit.name}")
+            if not self._device_is_sound():
+                self._crashes[unit.id] = 0
+                return
             if not self._output.settled(unit):
-                self._output.settle(unit, Receipt(cause=f"the decoder {crash.how}"))
+                self._output.settle(
+                    unit, Receipt(cause=f"the decoder {crash.how}", is_decoded=False)
+                )
             self._count(unit)
             self._finished(unit)
+
+    def _device_is_sound(self) -> bool:
+        """Raises for a card that has failed, unless the CPU has taken its place."""
+        if self._pool.found.process.decoder_engines is None:
+            return True
+        self._pool.restart()
+        return (
+            self.wait_until_ready().process.decoder_engines is not None and not self._stop.is_set()
+        )
 
     def report(self) -> None:
         done, under_way = self.progress, self._advances.values()

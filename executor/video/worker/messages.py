@@ -1,12 +1,13 @@
 """What a worker and its decoder processes say to each other."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from attrs import frozen
 
 from executor.protocol.video_spec import VideoSpec
 from executor.protocol.video_work import WorkError
-from executor.video.output.catalog import Unit
+from executor.video.output.units import Unit
 from executor.video.worker.sizing import Process, Sizing
 
 DeviceChoice = Literal["auto", "gpu", "cpu"]
@@ -32,6 +33,8 @@ class Job:
 @frozen
 class Ready:
     process: Process
+    columns: Mapping[str, str] = {}  # those that are known so far, with their types
+    plugin_code: Mapping[str, str] = {}  # a digest of each plugin's source
 
 
 @frozen

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from attrs import Factory, define, evolve
 
-from executor.protocol.video_work import WorkError
-from executor.video.output.catalog import Unit
+from executor.protocol.video_work import UnusableGpuError, WorkError
+from executor.video.output.units import Unit
 from executor.video.worker import sizing
 from executor.video.worker.messages import Decoded, Done, Doomed, Job, Ready, Reply, Setup, Warned
 from executor.video.worker.sizing import Process, Sizing
@@ -43,7 +43,7 @@ class Pool:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._members = [Member(DecoderProcess(setup))]
-        self._found = Process(None, 0)
+        self.found = Ready(Process(None, 0))
         self.sizing = Sizing(1, 1, 0)
 
     @property
@@ -58,13 +58,18 @@ class Pool:
         while self._members:
             self._members.pop().process.close()
 
+    def restart(self) -> None:
+        """The first process tests the device again."""
+        self.close()
+        self._members = [Member(DecoderProcess(self._setup))]
+
     def with_room(self, reserve: int) -> list[Member]:
         """The least busy first."""
         free = [each for each in self.ready if len(each.decoding) < self.sizing.threads + reserve]
         return sorted(free, key=lambda each: len(each.decoding))
 
     def grow(self) -> None:
-        while len(self._members) < self.sizing.processes:
+        while self.ready and len(self._members) < self.sizing.processes:
             self._members.append(Member(DecoderProcess(evolve(self._setup, is_additional=True))))
 
     def start(self, member: Member, unit: Unit, *, among_last: bool) -> None:
@@ -87,7 +92,8 @@ class Pool:
                     self._replace(member)
                     yield Crashed(crash, list(member.running.values()))
                 else:
-                    error = WorkError(f"the decoder process {crash} as it started")
+                    kind = UnusableGpuError if self._setup.device == "gpu" else WorkError
+                    error = kind(f"the decoder process {crash} as it started")
                     yield self._do_without(member, error)
 
     def _receive(self, member: Member) -> Reply | None:
@@ -100,9 +106,9 @@ class Pool:
 
     def _note(self, member: Member, reply: Reply) -> Iterator[Reply | Finished]:
         match reply:
-            case Ready(found):
+            case Ready():
                 if not self.ready:
-                    self._found = found
+                    self.found = reply
                     self._resize()
                 member.is_ready = True
                 if self.sizing.warning:
@@ -120,7 +126,7 @@ class Pool:
 
     def _resize(self, **limit: int) -> None:
         setup = self._setup
-        self.sizing = sizing.size(setup.spec, self._found, setup.cpus, setup.mem, **limit)
+        self.sizing = sizing.size(setup.spec, self.found.process, setup.cpus, setup.mem, **limit)
 
     def _do_without(self, member: Member, error: WorkError) -> Warned:
         """A card that is nearly full, or in exclusive mode, takes no further process."""
@@ -133,8 +139,7 @@ class Pool:
     def _replace(self, member: Member) -> None:
         self._remove(member)
         if not self.ready:
-            self.close()
-            self._members = [Member(DecoderProcess(self._setup))]
+            self.restart()
 
     def _remove(self, member: Member) -> None:
         member.process.close()

@@ -8,7 +8,8 @@ from attrs import Factory, define, frozen
 
 from executor.video.demux.split import Reader
 from executor.video.demux.timeline import Feed
-from executor.video.output.catalog import Unit
+from executor.video.output.units import Unit
+from executor.video.sources.identity import share_in
 
 
 @frozen
@@ -17,6 +18,7 @@ class Supply:
 
     reader: Reader
     feeds: Iterator[Feed]
+    content: int  # its share of the file's digest
     passed_on: bool = False  # the reader, which is then another piece's to close
     oversized: bool = False  # it would not split, so the threads of the later pieces will be idle
 
@@ -38,17 +40,20 @@ class Turn:
         passed_on = None
         try:
             reader = (before and before.result()) or open_reader()
+            # Before the packets, so that rows never stand under the digest of later content.
+            part = range(0) if unit.input.content else unit.bytes
+            content = share_in(reader.recording.file, part, unit.input.entry.size)
             feeds = reader.feeds(unit.piece)
             if unit.piece == unit.input.pieces - 1:
-                return Supply(reader, feeds)
+                return Supply(reader, feeds, content)
             held, size = [], 0
             for feed in feeds:
                 held.append(feed)
                 size += sum(coded.packet.size for coded in feed.packets)
                 if size > 3 * unit.size:
-                    return Supply(reader, chain(_draining(held), feeds), oversized=True)
+                    return Supply(reader, chain(_draining(held), feeds), content, oversized=True)
             passed_on = reader
-            return Supply(reader, _draining(held), passed_on=not self.after.done())
+            return Supply(reader, _draining(held), content, passed_on=not self.after.done())
         finally:
             if not self.after.done():  # a second attempt reads for itself
                 self.after.set_result(passed_on)

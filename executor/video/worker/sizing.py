@@ -46,6 +46,7 @@ def size(
     # A plugin's model is loaded once, and called by one thread at a time.
     processes = 1 if spec.plugin else ceil((engines or 1) / _ENGINES_PER_PROCESS)
     processes = int(max(1, min(processes, ceil(cpus), most_processes)))
+    most = processes
     thread = _THREAD + _BATCHES_PER_THREAD * max(_SMALLEST_BATCH, _tensor(spec))
 
     fixed = _WORKER + (0 if process.has_compiler else _COMPILER)
@@ -59,12 +60,10 @@ def size(
     batch = (spare(processes) / (processes * threads) - _THREAD) / _BATCHES_PER_THREAD
     batch = min(max(batch, _SMALLEST_BATCH), _LARGEST_BATCH)
     warning = None
-    if processes * threads < (engines or wanted):
-        enough = ceil(fixed + process.memory + wanted * thread)
-        whole = f"this card's {engines} decoder engines" if engines else f"{wanted} cores"
-        warning = (
-            f"mem {mem:g} is enough for {threads} of {whole}; {enough} would keep them all busy"
-        )
+    if processes < most or processes * threads < (engines or wanted) or spare(1) < thread:
+        enough = ceil(fixed + most * (process.memory + ceil(wanted / most) * thread))
+        whole = f"this card's {engines} decoder engines" if engines else f"{wanted} core(s)"
+        warning = f"mem {mem:g} is too little to keep {whole} busy; {enough} would do"
     return Sizing(processes, threads, int(batch * MIB), warning)
 
 

@@ -80,5 +80,5 @@ async def get_thumbnail(call: Call, key: str, *, of: str = "", frame: int = 0) -
     content = await _read(call, of, outputs.thumbnail, key, frame)
     if content is None:
         raise NotFoundError(f"The output of '{of}' has no such thumbnail")
-    headers = {"Cache-Control": "private, max-age=3600"}  # the key changes with the content
+    headers = {"Cache-Control": "private, max-age=60"}  # a recording may be redone
     return web.Response(body=content, content_type="image/jpeg", headers=headers)

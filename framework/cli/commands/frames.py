@@ -58,7 +58,13 @@ def _numbers(separator: str, example: str) -> Callable[[Any, Any, str | None], l
 @option("--thumbnails", type=int, metavar="WIDTH", help="Write a JPEG for each row.")
 @option("--thumbnail-quality", type=int, metavar="1-100", help="The JPEG quality.")
 @option("--contact-sheet", is_flag=True, help="Draw a sheet with a motion plot for each recording.")
-@option("--plugin", metavar="MODULE:FUNCTION", help="Add the columns that this function returns.")
+@option(
+    "--plugin",
+    metavar="MODULE:FUNCTION",
+    multiple=True,
+    help="Add the columns that this function returns. May be repeated.",
+)
+@click.option("--replace", is_flag=True, help="Redo what the output has with other settings.")
 @option(
     "--watch", is_flag=True, help="Keep running, and take new recordings once they stop growing."
 )
@@ -145,7 +151,8 @@ def _spec(given: dict[str, Any]) -> "VideoSpec":
                 "thumbnails", width=given["thumbnails"], quality=given["thumbnail_quality"]
             ),
             "contactSheet": given["contact_sheet"],
-            "plugin": given["plugin"],
+            "plugin": list(given["plugin"]) or None,
+            "replace": given["replace"],
         }
     )
     if spec is None:

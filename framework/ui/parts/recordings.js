@@ -60,7 +60,7 @@ export function recordingsView(of, work, listed, query) {
         ],
         query.status,
       ),
-      listed.unread > 0 && h("span.end", `Reading ${number(listed.unread)} more…`),
+      listed.unread > 0 && h("span.end", "Reading more…"),
     ),
     listed.total
       ? table(

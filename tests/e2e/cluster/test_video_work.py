@@ -14,7 +14,7 @@ SIZE = "cpus:1;mem:2048"
 
 def work(inputs, output, **fields):
     video = {"inputs": [str(inputs)], "output": str(output), **fields.pop("video", {})}
-    return {"id": "/frames", "cpus": 1, "mem": 512, "video": video, **fields}
+    return {"id": "/frames", "cpus": 1, "video": video, **fields}
 
 
 def rows_of(rows, path):
@@ -81,10 +81,10 @@ def test_a_watching_app_picks_up_a_new_recording_and_warns_as_it_goes(serve, tmp
     app = write(tmp_path / "app", work(tmp_path / "in", tmp_path / "out", video={"watch": True}))
     framework = serve(app)
     until(lambda: committed(tmp_path / "out") == 1)
-    clips.clip(tmp_path / "a.mp4").rename(tmp_path / "in/a.mp4")
-    clips.clip(tmp_path / "b.mp4").rename(tmp_path / "in/b.mp4")
+    clips.clip(tmp_path / "a.mp4", frames=12).rename(tmp_path / "in/a.mp4")
+    clips.clip(tmp_path / "b.mp4", frames=5).rename(tmp_path / "in/b.mp4")
     until(lambda: committed(tmp_path / "out") == 2)
-    warning = "redoing 1 recording(s) whose file or settings have changed"
+    warning = "redoing 1 recording(s) whose content has changed"
     assert until(lambda: framework.get("/v2/work")["work"][0]["warnings"]) == [warning]
     assert framework.log.read_text().count(warning) == 1
 

@@ -8,33 +8,31 @@ DIGESTS = ("0123456789ab", "11111111", "22222222")
 STEM = "gate_1-0123456789ab-11111111-22222222"
 
 
-def test_each_file_lies_where_format_1_put_it():
+def test_each_file_lies_where_it_always_has():
     assert layout.stem_for("_gate 1.mp4", *DIGESTS) == STEM
     assert [
         layout.recordings_file(STEM),
-        layout.frames_file(STEM, 3),
+        layout.frames_file(layout.shard_name(3)),
         layout.tensor_file(STEM, 250),
         layout.thumbnail_file(STEM, 250),
         layout.sheet_file(STEM),
-        layout.tiles_file(layout.unit_name(STEM, 3)),
-        layout.unit_name(STEM, None),
     ] == [
         f"recordings/{STEM}.parquet",
-        f"frames/{STEM}.000003.parquet",
+        "frames/part-000003.000000.parquet",
         f"tensors/{STEM}.000000250.npy",
         f"thumbnails/{STEM}/000000250.jpg",
         f"sheets/{STEM}.jpg",
-        f"_work/tiles/{STEM}.000003.zip",
-        f"{STEM}.all",
     ]
 
 
 @pytest.mark.parametrize("name", ["a.b.mp4", "門.mkv", "../x", "", "x" * 300, "caf\udce9.ts"])
 def test_a_reader_knows_the_files_of_any_recording(name):
     stem = layout.stem_for(name, *DIGESTS)
-    assert layout.stem_of_recordings_file(layout.recordings_file(stem).split("/")[1]) == stem
-    frames = layout.frames_file(stem, 0).split("/")[1]
-    assert layout.is_frames_file(frames, stem) and not layout.is_frames_file(frames, STEM)
+    for path in (layout.recordings_file(stem), f"frames/{stem}.000007.parquet"):
+        assert layout.shard_of(path) == stem
+    assert (
+        layout.shard_of(layout.FRAMES_SCHEMA) is layout.shard_of(layout.RECORDINGS_SCHEMA) is None
+    )
 
 
 @pytest.mark.parametrize("text", [f"../{STEM}", f"{STEM}./..", f"{STEM}\n", "x" * 300 + STEM, ""])

@@ -36,7 +36,7 @@ tensors = st.builds(
 specs = st.builds(
     VideoSpec,
     inputs=st.lists(locations, min_size=1).map(tuple),
-    output=locations,
+    output=locations.filter(lambda text: text == text.strip()),
     cpu_fallback=st.booleans(),
     fps=st.none() | positive,
     watch=st.booleans(),

@@ -95,7 +95,7 @@ def slow_disk(frames):
     def commit_late(part):
         PieceWriter.commit = commit
         assert _calls.acquire(timeout=30)
-        commit(part)
+        return commit(part)
 
     if frames.shape[2] == MARKED_WIDTH:
         commit, PieceWriter.commit = PieceWriter.commit, commit_late
@@ -109,4 +109,44 @@ def small_files(frames):
     from executor.video.stages import images
 
     images.TENSOR_FILE_BYTES = 100 * frames[0].nbytes
+    return {}
+
+
+def redness(frames):
+    """Notes how many frames it is given, if there is a log."""
+    if "PLUGIN_LOG" in os.environ:
+        _note(len(frames))
+    return {"red": frames[..., 0].mean(axis=(1, 2))}
+
+
+def blackening(frames):
+    frames[:] = 0
+    return {"width_given": np.full(len(frames), frames.shape[2])}
+
+
+def failing(frames):
+    raise RuntimeError("no model")
+
+
+def also_red(frames):
+    return {"RED": np.ones(len(frames))}
+
+
+def cutting(frames):
+    """Cuts the recording CUT short while it is being read, and restores it with its date, once."""
+    path, log = Path(os.environ["CUT"]), Path(os.environ["PLUGIN_LOG"])
+    if not log.exists():
+        content, status = path.read_bytes(), path.stat()
+        log.touch()
+        os.truncate(path, len(content) // 2 // 188 * 188)
+
+        def commit_late(writer):
+            PieceWriter.finish = finish
+            path.write_bytes(content)
+            os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+            finish(writer)
+
+        from executor.video.output.piece_writer import PieceWriter
+
+        finish, PieceWriter.finish = PieceWriter.finish, commit_late
     return {}

@@ -24,7 +24,8 @@ def open_device() -> Device:
     for module, package in _PACKAGES.items():
         if importlib.util.find_spec(module) is None:
             raise UnusableGpuError(
-                f"{package} is not installed: pip install 'mesos-gpu-framework[gpu]'"
+                f"{package} is not installed: pip install 'mesos-gpu-framework[gpu]',"
+                " or [gpu-cu13] beside PyTorch or other packages for CUDA 13"
             )
     with blamed_on_card("cannot use the GPU"):
         from executor.video.engines.gpu.device import Gpu

@@ -25,7 +25,7 @@ def folder(tmp_path_factory):
 
 
 def assert_left_for_another_worker(on_gpu, folder, output):
-    assert not list(output.glob("recordings/[!_.]*"))
+    assert not list(output.glob("recordings/part-*"))
     assert on_gpu(work, folder, output, device="gpu").summary.failures == ()
     assert [len(rows) for rows in by_name(output).values()] == [4, 4]
 
@@ -131,7 +131,7 @@ def test_a_plugin_that_finds_the_card_full_fails_no_recording(stand_in, folder, 
     settings = {"device": "gpu", "plugin": f"{__name__}:short_of_memory"}
     with pytest.raises(UnusableGpuError, match="the GPU is full: the plugin raised RuntimeError"):
         stand_in(work, folder, tmp_path, **settings)
-    assert not list(tmp_path.glob("recordings/[!_.]*"))
+    assert not list(tmp_path.glob("recordings/part-*"))
 
 
 def test_a_piece_is_tried_again_once_room_is_made(stand_in, folder, tmp_path):

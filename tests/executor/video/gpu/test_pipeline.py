@@ -11,6 +11,7 @@ from tests.support.needs import ROOT
 from tests.support.oracle import assert_matches_ffmpeg, read_frames
 from tests.support.video.harness import FRAMES_COMMAND, by_name, recordings, work
 from tests.support.video.kinds import KINDS, folder_of_kinds
+from tests.support.video.outputs import counting_pieces, rows_with_images
 
 # No card decodes these, or only the newest do.
 MAY_BE_REFUSED = {
@@ -26,10 +27,6 @@ PICTURES = {
 
 def without_decoder(rows):
     return [{name: value for name, value in row.items() if name != "decoder"} for row in rows]
-
-
-def files(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
 
 
 @pytest.fixture(scope="module")
@@ -56,14 +53,14 @@ def test_a_split_recording_gives_the_cpus_tensors_and_thumbnails(on_gpu, kinds, 
     path, settings = kinds / "rotated.mp4", {"piece": 20_000, **PICTURES, **sampling}
 
     outcome = on_gpu(work, path, tmp_path / "gpu", device="gpu", **settings)
-    work(path, tmp_path / "cpu", **settings)
+    with counting_pieces() as pieces:
+        work(path, tmp_path / "cpu", **settings)
 
     assert outcome.summary.decoders == ("nvdec",)
-    assert len(files(tmp_path / "gpu/frames")) > 1
-    ours, cpus = read_frames(tmp_path / "gpu"), read_frames(tmp_path / "cpu")
+    assert pieces[path.name] > 1
+    ours, cpus = rows_with_images(tmp_path / "gpu"), rows_with_images(tmp_path / "cpu")
     assert without_decoder(ours) == without_decoder(cpus)
-    for folder in ("tensors", "thumbnails"):
-        assert files(tmp_path / "gpu" / folder) == files(tmp_path / "cpu" / folder) != {}
+    assert all(row["tensor"] and row["thumbnail"] for row in ours)
 
 
 def test_the_command_agrees_with_ffmpeg_and_runs_the_example_plugin(gpu_environment, tmp_path):

@@ -90,7 +90,7 @@ def test_little_memory_is_named_and_a_warm_start_imports_no_numba(
             command, env=environment, capture_output=True, text=True, check=True
         ).stderr
 
-    assert "mem 300 is enough for 1 of this card's 7 decoder engines" in log("a", "--mem", "300")
+    assert "mem 300 is too little to keep this card's 7 decoder engines" in log("a", "--mem", "300")
     warm = log("b")
     assert " PyNvVideoCodec\n" in warm
     assert " numba\n" not in warm

@@ -25,7 +25,7 @@ def root(tmp_path):
 
 def found(root, *patterns, **leniency):
     spec = anchored(VideoSpec(patterns, "out"), root)
-    entries = expand(spec.inputs, spec.output, **leniency)
+    entries = expand(spec.inputs, spec.output, **leniency).entries
     return [entry.location.removeprefix(f"{root}/") for entry in entries]
 
 
@@ -44,6 +44,28 @@ def found(root, *patterns, **leniency):
 )
 def test_expansion(root, patterns, expected):
     assert found(root, *patterns) == expected
+
+
+def test_suffixes_match_in_any_case(root):
+    assert found(root, "**/*.mkv") == ["b.MKV"]
+    assert found(root, "a.MP?") == ["a.mp4"]
+
+
+def test_links_are_followed_once_and_what_is_left_out_is_counted(tmp_path):
+    names = ["in/a.mp4", "in/a.srt", "in/#recycle/b.mp4", "in/@eaDir/c.mp4", "disk/cam/d.mp4"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    links = {"in/cam": "disk/cam", "in/0.mp4": "in/a.mp4", "in/up": ".", "disk/cam/back": "in"}
+    for name, target in links.items():
+        (tmp_path / name).symlink_to(tmp_path / target)
+    for pattern in ("in", "in/**/*.mp4"):
+        inputs = expand([f"{tmp_path}/{pattern}"], "/out")
+        assert [each.location for each in inputs.entries] == [
+            f"{tmp_path}/in/{name}" for name in ("a.mp4", "cam/d.mp4")
+        ]
+        left_out = {f"{tmp_path}/in/{name}" for name in ("0.mp4", "a.srt", "#recycle", "@eaDir")}
+        assert inputs.passed_over == left_out
 
 
 def test_a_file_url_is_its_path(root):

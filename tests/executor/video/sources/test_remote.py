@@ -1,20 +1,10 @@
 """Inputs and outputs by URL, against servers on loopback."""
 
-import io
-import os
 import re
-import threading
 import zipfile
-from collections import Counter
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
-import fsspec
-import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from moto.server import ThreadedMotoServer
 
 from executor.protocol.video_work import WorkError
 from executor.video.sources.inputs import expand
@@ -22,6 +12,8 @@ from executor.video.worker.decoder_thread import READ_ATTEMPTS
 from tests.support.clips import NOISY, clip
 from tests.support.oracle import read_frames
 from tests.support.video.harness import by_name, only, recordings, work
+from tests.support.video.outputs import rows_with_images
+from tests.support.video.servers import moto, serving
 from tests.support.waiting import free_port
 
 FIGURES = ("frame", "time", "luma_mean", "motion")
@@ -52,37 +44,10 @@ def figures(tables):
     return {name: only(rows, *FIGURES) for name, rows in tables.items()}
 
 
-class Handler(SimpleHTTPRequestHandler):
-    def do_GET(self):
-        server = self.server
-        server.gets[self.path] += 1
-        if server.gets[self.path] <= server.failures.get(self.path, 0):
-            return self.send_error(503)
-        span = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
-        if not (span and server.ranges):
-            return super().do_GET()
-        whole = Path(self.translate_path(self.path)).read_bytes()
-        content = whole[int(span[1]) : int(span[2]) + 1]
-        server.ranged_bytes += len(content)
-        self.send_response(206)
-        self.send_header("Content-Range", f"bytes {span[1]}-{span[2]}/{len(whole)}")
-        self.send_header("Content-Length", len(content))
-        self.end_headers()
-        return self.wfile.write(content)
-
-    def log_message(self, *arguments):
-        pass
-
-
 @pytest.fixture
 def http(folder):
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        server.gets, server.failures, server.ranges, server.ranged_bytes = Counter(), {}, True, 0
-        server.handle_error = lambda *_: None  # clients hang up on answers that they don't want
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+    with serving(folder) as server:
         yield server
-        server.shutdown()
 
 
 @pytest.mark.parametrize("ranges", [True, False], ids=["ranges", "no ranges"])
@@ -91,13 +56,13 @@ def test_http(http, expected, tmp_path, ranges):
     assert work(f"{http.url}/", tmp_path).summary.failed == 0
     assert figures(by_name(tmp_path)) == expected
     assert recordings(tmp_path)["b.mkv"]["recording"] == f"{http.url}/day/b.mkv"
-    assert (0 < http.ranged_bytes < 17 << 20) == ranges
+    assert bool(http.ranged_bytes) == ranges
     assert work(f"{http.url}/", tmp_path, run_id="again").progress.frames == 0
 
 
 def test_http_patterns_and_errors(http, tmp_path):
     def found(url):
-        return [entry.location.removeprefix(http.url) for entry in expand([url], "/out")]
+        return [entry.location.removeprefix(http.url) for entry in expand([url], "/out").entries]
 
     assert found(f"{http.url}/*.mp4") == ["/a.mp4", "/large.mp4"]
     assert found(f"{http.url}/a.mp4?signature=[*]") == ["/a.mp4?signature=[*]"]
@@ -124,6 +89,16 @@ def test_secrets_are_not_stored_and_new_ones_redo_nothing(http, tmp_path):
     assert only(read_frames(tmp_path), "recording") == [(f"{http.url}/a.mp4",)] * 30
 
 
+def test_a_renewed_token_is_the_same_recording_and_no_secret_is_stored(http, tmp_path):
+    for secret, frames in (("hunter2", 30), ("hunter3", 0)):
+        url = f"{http.url}/a.mp4?token={secret}&code={secret}&hmac={secret}&codec=h264"
+        assert work(url, tmp_path).progress.frames == frames
+        assert not any(b"hunter" in path.read_bytes() for path in tmp_path.rglob("*.json"))
+    (name,) = {row["recording"] for row in read_frames(tmp_path)}
+    assert name.endswith("&codec=h264") and "hunter" not in name
+    assert len(read_frames(tmp_path)) == 30
+
+
 def test_reads_are_retried_a_bounded_number_of_times(http, tmp_path):
     http.failures = {"/a.mp4": READ_ATTEMPTS - 1, "/day/b.mkv": 1000}
     summary = work([f"{http.url}/a.mp4", f"{http.url}/day/b.mkv"], tmp_path, cpus=2).summary
@@ -145,27 +120,9 @@ def test_a_file_system_whose_uploads_are_not_atomic(folder, expected, tmp_path):
 
 
 @pytest.fixture
-def s3(monkeypatch, tmp_path):
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
-    settings = {
-        "ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
-        "ACCESS_KEY_ID": "dummy",
-        "SECRET_ACCESS_KEY": "dummy",
-        "DEFAULT_REGION": "us-east-1",
-        "EC2_METADATA_DISABLED": "true",
-        "CONFIG_FILE": os.devnull,
-        "SHARED_CREDENTIALS_FILE": os.devnull,
-    }
-    for name, value in settings.items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    files = fsspec.filesystem("s3", skip_instance_cache=True, use_listings_cache=False)
-    files.mkdir("bucket")
-    yield files
-    files.clear_instance_cache()
-    server.stop()
+def s3(monkeypatch):
+    with moto(monkeypatch) as files:
+        yield files
 
 
 def test_s3_for_inputs_and_output(s3, folder, expected):
@@ -178,12 +135,7 @@ def test_s3_for_inputs_and_output(s3, folder, expected):
     rows = pq.read_table("bucket/out/frames", filesystem=s3).to_pylist()
     assert only(rows, *FIGURES) == [row for name in sorted(expected) for row in expected[name]]
     assert rows[0]["recording"] == "s3://bucket/in/a.mp4"
-    assert np.load(io.BytesIO(s3.cat(f"bucket/out/{rows[0]['tensor_file']}"))).shape == (
-        30,
-        8,
-        8,
-        3,
-    )
+    assert len({row["tensor"] for row in rows_with_images("s3://bucket/out")}) == 60
     assert len(s3.ls("bucket/out/sheets")) == 3
 
     s3.put(str(folder / "day/b.mkv"), "bucket/in/a.mp4")

@@ -16,6 +16,7 @@ from tests.support.once import filled_once
 from tests.support.oracle import assert_matches_ffmpeg, laplacian, planes, read_frames
 from tests.support.video.harness import by_name, only, recordings, spec_of, work
 from tests.support.video.kinds import KINDS, folder_of_kinds
+from tests.support.video.outputs import counting_pieces
 
 OWN_FIGURES = ("frame", "time", "keyframe", "width", "luma_mean", "luma_std", "sharpness")
 SAMPLINGS = {
@@ -25,6 +26,7 @@ SAMPLINGS = {
     "keyframes": {"keyframesOnly": True},
     "both": {"keyframesOnly": True, "fps": 1},
 }
+SPLIT = {"b_frames", "raw", "edit_list", "ntsc", "headers_once", "size_change"}
 each_kind = pytest.mark.parametrize("name", KINDS)
 
 
@@ -40,7 +42,11 @@ def output(folder, tmp_path_factory):
     def get(sampling="all", split=False):
         def fill(path):
             pieces = {"piece": 6000, "cpus": 2} if split else {}
-            assert work(folder, path, **SAMPLINGS[sampling], **pieces).summary.failures == ()
+            with counting_pieces() as counts:
+                assert work(folder, path, **SAMPLINGS[sampling], **pieces).summary.failures == ()
+            if split and sampling == "all":
+                were_split = {name.partition(".")[0] for name in counts if counts[name] > 2}
+                assert were_split >= SPLIT
 
         return filled_once(tmp_path_factory, f"kinds-{sampling}-{split}", fill)
 
@@ -82,9 +88,6 @@ def test_split_recordings_give_the_unsplit_tables(output, tables, sampling):
     split = output(sampling, split=True)
     assert by_name(split) == tables[sampling]
     assert recordings(split) == recordings(output(sampling))
-    if sampling == "all":
-        for name in ("b_frames", "raw", "edit_list", "ntsc", "headers_once", "size_change"):
-            assert len(list(split.glob(f"frames/{name}-*"))) > 2, name
 
 
 def test_figures_are_numpys_and_motion_is_from_the_previous_row(folder, tables):

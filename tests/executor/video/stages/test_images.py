@@ -8,6 +8,7 @@ from executor.video.stages import contact_sheet
 from tests.support.clips import NOISY, clip, ffmpeg, joined, with_display_matrix
 from tests.support.oracle import planes, read_frames, resized, rgb
 from tests.support.video.harness import by_name, work
+from tests.support.video.outputs import counting_pieces
 
 BT709, BT2020 = {"kr": 0.2126, "kb": 0.0722}, {"kr": 0.2627, "kb": 0.0593}
 SIZE = (192, 96)
@@ -132,7 +133,8 @@ def test_each_row_finds_its_own_images_across_pieces_and_sizes(tmp_path):
     ]
     path, out = joined(tmp_path / "a.h264", *parts), tmp_path / "out"
     settings = {"tensors": {"size": [32, 32]}, "thumbnails": {"width": 48, "quality": 100}}
-    work(path, out, fps=10, piece=30_000, cpus=2, **settings)
+    with counting_pieces() as pieces:
+        work(path, out, fps=10, piece=30_000, cpus=2, **settings)
     pictures = [
         rgb(*frame)
         for part, size in zip(parts, (SIZE, (96, 64)), strict=True)
@@ -140,7 +142,7 @@ def test_each_row_finds_its_own_images_across_pieces_and_sizes(tmp_path):
     ]
     rows = read_frames(out)
     assert len(rows) == 64 == sum(len(np.load(file)) for file in out.glob("tensors/*"))
-    assert len({row["tensor_file"] for row in rows}) > 2
+    assert pieces["a.h264"] > 2
     for row, image in zip(rows, tensors(out, rows), strict=True):
         picture = pictures[row["frame"]]
         assert_close(image, resized(picture, (32, 32)))

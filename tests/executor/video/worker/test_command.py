@@ -18,7 +18,7 @@ from framework.cli.report import ProgressBars, summary_lines, warn
 from tests.support.clips import clip, joined
 from tests.support.needs import ROOT
 from tests.support.oracle import read_frames
-from tests.support.video.harness import FRAMES_COMMAND, work
+from tests.support.video.harness import FRAMES_COMMAND
 from tests.support.video.plugins import MARKED_WIDTH
 from tests.support.waiting import until
 
@@ -103,7 +103,7 @@ def test_usage_errors(options, message):
 
 def test_a_watch_warns_as_it_goes_and_ctrl_c_ends_it_quietly(tmp_path):
     watched, output, log = clip(tmp_path / "in/a.mp4").parent, tmp_path / "out", tmp_path / "log"
-    work(watched, output, fps=1)
+    (watched / "b.mp4").write_text("no video")
     command = [*FRAMES_COMMAND, watched, "--output", output, "--watch", "--device", "cpu"]
     with (
         log.open("w") as stderr,
@@ -116,7 +116,7 @@ def test_a_watch_warns_as_it_goes_and_ctrl_c_ends_it_quietly(tmp_path):
         finally:
             process.kill()
     warning, last = log.read_text().splitlines()
-    assert warning == "warning: redoing 1 recording(s) whose file or settings have changed"
+    assert warning.startswith(f"warning: {watched}/b.mp4 failed: not a video")
     assert re.fullmatch(r"Stopped after \d+ frames. The same command carries on.", last)
 
 
@@ -141,6 +141,15 @@ def test_on_a_narrow_terminal_bars_keep_their_figures_and_warnings_go_above_them
         warn("late")
     for text in ("/cameras/frames", " 30%", "indeed", "warning: late\n"):
         assert text in screen.getvalue()
+
+
+def test_the_summary_counts_what_was_kept_and_left_out():
+    summary = Summary(3, 9, ("cpu",), 0, (), 1, 2, 4, ("/a.txt",))
+    assert summary_lines(summary, output="/o", new_frames=9, seconds=1)[-3:] == [
+        "kept        the rows of 2 recordings gone",
+        "kept        the rows of 1 recording now empty or unreadable",
+        "passed over 4: /a.txt, ...",
+    ]
 
 
 def test_the_summary_says_when_it_lists_only_some_failures():

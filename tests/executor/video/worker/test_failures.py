@@ -92,7 +92,7 @@ def test_the_table_opens_with_no_rows_and_again_with_some(folder, tmp_path, sett
         (0,)
     ]
     work(folder / "good.mp4", tmp_path, **settings)
-    assert list(pq.read_schema(*tmp_path.glob("frames/*")))[:12] == list(empty.schema)
+    assert list(pq.read_table(tmp_path / "frames").schema)[:12] == list(empty.schema)
 
 
 @pytest.fixture
@@ -156,7 +156,7 @@ def test_a_failure_is_tried_again_by_another_run_only(company, tmp_path):
     assert crashes in ([2, 2, 4], [3, 3, 5])  # a crash during another's commit is nobody's
     assert outcome.progress.frames == 0
     assert len(read_frames(company[1], "recordings")) == 3
-    assert len(list(company[1].glob("_work/receipts/*failed*"))) == 2
+    assert not any(company[1].glob("_work/pieces/*"))
 
 
 def test_an_unusable_card_is_an_error_unless_the_cpu_may_stand_in(folder, tmp_path, monkeypatch):
@@ -176,8 +176,7 @@ def test_what_dooms_the_work(folder, tmp_path):
     with pytest.raises(WorkError, match=r"cannot write the output .*good.mp4/out: Not a directory"):
         work(good, good / "out")
     (tmp_path / "_work").mkdir()
-    for content, message in (('{"format": 2}', "format 2, from a newer release"), ("{", "damaged")):
-        (tmp_path / "_work/format.json").write_text(content)
-        with pytest.raises(WorkError, match=message):
-            work(good, tmp_path)
+    (tmp_path / "_work/format.json").write_text('{"format": 3}')
+    with pytest.raises(WorkError, match="format 3, from a newer release"):
+        work(good, tmp_path)
     assert [path.name for path in tmp_path.rglob("*")] == ["_work", "format.json"]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from executor.protocol.video_spec import Tensors, VideoSpec
-from executor.video.output.catalog import Input, Unit
+from executor.video.output.units import Input, Unit
 from executor.video.sources.storage import Entry
 from executor.video.worker.backlog import Backlog
 from executor.video.worker.sizing import MIB, Process, size
@@ -39,17 +39,21 @@ def test_a_plugin_is_loaded_in_one_process_alone():
     assert (found.processes, found.threads) == (1, 14)
 
 
-def test_the_memory_that_a_warning_names_keeps_every_engine_busy():
-    warning = size(TABLE, H100, 1, 900).warning
-    assert warning.startswith("mem 900 is enough for 4 of this card's 7 decoder engines; ")
-    enough = size(TABLE, H100, 1, int(warning.split("; ")[1].split()[0]))
-    assert (enough.threads, enough.warning) == (14, None)
-
-
-def test_cores_that_memory_leaves_idle_are_named_too():
-    warning = size(TABLE, CPU, 4, 640).warning
-    assert warning == "mem 640 is enough for 2 of 4 cores; 742 would keep them all busy"
-    assert size(TABLE, CPU, 4, 742).warning is None
+@pytest.mark.parametrize(
+    ("process", "cpus", "mem", "idle"),
+    [
+        (H100, 1, 900, "this card's 7 decoder engines"),
+        (H100, 2, 1600, "this card's 7 decoder engines"),
+        (CPU, 4, 640, "4 core(s)"),
+        (CPU, 1, 100, "1 core(s)"),
+    ],
+)
+def test_the_memory_that_a_warning_names_is_enough(process, cpus, mem, idle):
+    complaint, advice = size(TABLE, process, cpus, mem).warning.split("; ")
+    assert complaint == f"mem {mem} is too little to keep {idle} busy"
+    enough, most = (size(TABLE, process, cpus, each) for each in (int(advice.split()[0]), None))
+    assert (enough.processes, enough.threads) == (most.processes, most.threads)
+    assert enough.warning is None
 
 
 @given(

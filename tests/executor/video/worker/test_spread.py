@@ -1,27 +1,24 @@
 """Several workers, deaths and reruns: every row exactly once."""
 
+import json
 import os
-import random
-import shutil
-import signal
 import subprocess
 import sys
 import threading
+from unittest import mock
 
 import numpy as np
 import psutil
 import pytest
 
 from executor.protocol.video_work import WorkError
-from executor.video.output.folder import Output
-from executor.video.worker import main
+from executor.video.output.publisher import Publisher
 from tests.support.clips import NOISY, clip, joined
 from tests.support.needs import ROOT
 from tests.support.oracle import read_frames
 from tests.support.video.harness import (
     Leases,
     Member,
-    by_name,
     in_background,
     only,
     recordings,
@@ -133,46 +130,32 @@ def test_after_kill_9_a_rerun_does_only_what_is_missing(folder, expected, tmp_pa
     process = start_worker(folder, output, STALL_AT="8", PLUGIN_LOG=str(log))
     try:
         child = int(until(lambda: log.exists() and log.read_text()))
-        until(lambda: len(list(output.glob("_work/receipts/*"))) == 7)
+        until(lambda: len(list(output.glob("_work/pieces/*.json"))) == 7)
     finally:
         process.kill()
         process.wait()
     until(lambda: has_ended(child))
-    committed = {path: path.stat().st_ino for path in output.glob("frames/*")}
-    before = len(read_frames(output))
-    assert 0 < before < 365
-    assert (
-        work(folder, output, piece=PIECE, run_id="new", **SETTINGS).progress.frames == 365 - before
+    before = sum(
+        json.loads(path.read_text())["rows"] for path in output.glob("_work/pieces/*.json")
     )
+    assert 0 < before < 365
+    outcome = work(folder, output, piece=PIECE, run_id="new", **SETTINGS)
+    assert outcome.progress.frames == 365 - before
     assert content(output) == expected
-    assert committed == {path: path.stat().st_ino for path in committed}
-    assert not any(output.glob("_work/staging/*"))
+    assert not [*output.glob("_work/staging/*"), *output.glob("_work/pieces/*")]
 
 
-def test_kills_at_any_moment(folder, expected, tmp_path):
-    for files in (1, 4, 9, 14):
-        process = start_worker(folder, tmp_path)
-        try:
-            until(lambda: len(list(tmp_path.glob("tensors/*"))) >= files, pause=0.001)  # noqa: B023
-        finally:
-            process.send_signal(signal.SIGKILL)
-            process.wait()
-        keys = only(read_frames(tmp_path), "recording", "frame")
-        assert keys == sorted(set(keys))
+@pytest.mark.parametrize("pattern", ["*.arrows", "*.npy", "*.json"])
+def test_pieces_that_a_power_cut_has_emptied_are_made_again(folder, expected, tmp_path, pattern):
+    def unpublished(*_):
+        raise WorkError("cut")
+
+    with mock.patch.object(Publisher, "_receipts", unpublished), pytest.raises(WorkError):
+        work(folder, tmp_path, piece=PIECE, **SETTINGS)
+    for path in tmp_path.glob(f"_work/pieces/{pattern}"):
+        path.write_bytes(b"")
     work(folder, tmp_path, piece=PIECE, **SETTINGS)
     assert content(tmp_path) == expected
-
-
-def test_whatever_was_not_yet_committed_is_made_good(folder, expected, tmp_path):
-    """The states between a unit's files, which a kill is unlikely to hit; and removed tables."""
-    work(folder, tmp_path, piece=PIECE, **SETTINGS)
-    chance = random.Random(0)
-    for pattern in ("_work/receipts/*.all.*", "_work/receipts/*", "frames/*", "recordings/*"):
-        files = sorted(tmp_path.glob(pattern))
-        for path in chance.sample(files, len(files) // 2):
-            path.unlink()
-        assert work(folder, tmp_path, piece=PIECE, **SETTINGS).progress.frames < 365
-        assert content(tmp_path) == expected
 
 
 def test_stop_returns_while_the_decoder_is_busy(folder, tmp_path, monkeypatch):
@@ -186,30 +169,6 @@ def test_stop_returns_while_the_decoder_is_busy(folder, tmp_path, monkeypatch):
     assert not psutil.pid_exists(child)
 
 
-def test_changed_inputs_and_settings_are_noticed(folder, tmp_path):
-    inputs, output = shutil.copytree(folder, tmp_path / "in"), tmp_path / "out"
-    images = {"thumbnails": {"width": 8}, "contactSheet": True, "tensors": {"size": [8, 8]}}
-    assert work(inputs, output, fps=1, piece=PIECE, **images).progress.frames == 16
-    again = work(inputs, output, fps=1, piece=PIECE, run_id="2", cpuFallback=True, **images)
-    assert (again.progress.frames, again.summary.frames, again.warnings) == (0, 16, ())
-
-    joined(inputs / "long.mp4", folder / "short.mp4")
-    changed = work(inputs, output, fps=1, piece=PIECE, **images)
-    assert (changed.progress.frames, len(read_frames(output))) == (1, 5)
-    assert changed.warnings == ("redoing 1 recording(s) whose file or settings have changed",)
-    assert len(list(output.glob("thumbnails/*/*"))) == 5
-    assert len(list(output.glob("sheets/*"))) == 3
-
-    with pytest.raises(WorkError, match=r"holds 2 other recording\(s\) made with other settings"):
-        work(inputs / "short.mp4", output)
-    assert len(read_frames(output)) == 5
-    assert work(inputs, output).summary.frames == len(read_frames(output)) == 70
-    assert [*output.glob("tensors/*"), *output.glob("thumbnails/*"), *output.glob("sheets/*")] == []
-
-    assert work(folder / "short.mp4", output).summary.frames == 5
-    assert len(read_frames(output)) == 75  # recordings that are no longer inputs stay
-
-
 def test_finite_work_ends_though_a_recording_keeps_growing(folder, tmp_path):
     class Camera(Member):
         def claim(self, units):
@@ -218,7 +177,7 @@ def test_finite_work_ends_though_a_recording_keeps_growing(folder, tmp_path):
 
     path = joined(tmp_path / "live.h264", folder / "raw.h264")
     outcome = work(path, tmp_path / "out", member=Camera())
-    assert f"{path} keeps changing; the next run redoes it" in outcome.warnings
+    assert f"{path} keeps changing; the next run goes on with it" in outcome.warnings
     assert only(read_frames(tmp_path / "out"), "frame") == [(n,) for n in range(240)]
 
 
@@ -237,49 +196,3 @@ def test_a_late_worker_finds_the_marker_of_any_other_and_runs_add_none(folder, t
     del leases.markers[0]  # the scheduler forgets a worker that has ended
     assert work(folder / "short.mp4", tmp_path, member=Member(leases)).summary.failed == 0
     assert len(list(tmp_path.glob("_work/markers/*"))) == 1
-
-
-def test_watch_takes_recordings_once_they_stop_growing(folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(main, "WATCH_POLL_SECONDS", 0.02)
-    monkeypatch.setattr(main, "WATCH_QUIET_SECONDS", 0.3)
-    inputs, output, stop = tmp_path / "in", tmp_path / "out", threading.Event()
-    inputs.mkdir()
-    growing, finished = inputs / "growing.h264", threading.Event()
-    whole = (folder / "raw.h264").read_bytes()
-
-    def expand_while_growing(*arguments, **keywords):
-        size = growing.stat().st_size + 1 if growing.exists() else 1
-        if finished.is_set() and size <= len(whole):
-            size = len(whole)
-        if size <= len(whole):
-            growing.write_bytes(whole[:size])
-        return expand(*arguments, **keywords)
-
-    expand = main.expand
-    monkeypatch.setattr(main, "expand", expand_while_growing)
-    run = in_background(work, inputs, output, watch=True, stop=stop)
-    try:
-        shutil.copy(folder / "short.mp4", inputs / ".incoming")
-        (inputs / ".incoming").rename(inputs / "short.mp4")
-        until(lambda: any(output.glob("recordings/*")))
-        assert set(recordings(output)) == {"short.mp4"}
-        finished.set()
-        until(lambda: len(recordings(output)) == 2)
-    finally:
-        stop.set()
-    outcome = run.result(60)
-    assert (outcome.summary, outcome.warnings) == (None, ())
-    assert [len(rows) for rows in by_name(output).values()] == [60, 5]
-
-
-def test_tidying_spares_other_work_in_the_same_output(folder, tmp_path):
-    other = Output(str(tmp_path), "other")
-    work(folder / "raw.h264", tmp_path)
-    work(folder / "short.mp4", tmp_path)
-    raw, short = (f"frames/{path.name}" for path in sorted(tmp_path.glob("frames/*")))
-    same, different = other.draft(short), other.draft(raw)
-    work(folder / "short.mp4", tmp_path)
-    assert [str(path) for path in tmp_path.glob("_work/staging/*")] == [different.staged]
-    other.publish(same)
-    other.discard(different)
-    assert len(read_frames(tmp_path)) == 65

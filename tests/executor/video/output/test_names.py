@@ -2,7 +2,8 @@
 
 import pytest
 
-from executor.video.output.catalog import SMALLEST_PIECE, describe
+from executor.video.output.format_1 import settings_digest
+from executor.video.output.units import SMALLEST_PIECE, piece_count, stem_of
 from executor.video.sources.naming import public_name
 from executor.video.sources.storage import Entry
 from tests.support.video.harness import spec_of
@@ -34,7 +35,9 @@ def test_a_recordings_name(location, name):
 def test_the_names_of_a_recordings_files():
     entry = Entry("/data/day 1.mp4", size=100 << 20, version="1700000000")
     spec = spec_of("/data", "/out", fps=2, tensors={"size": [224, 224]}, thumbnails={})
-    (recording,) = describe([entry], spec, SMALLEST_PIECE)
-    assert (
-        recording.units()[-1].path == "frames/day_1-bc0484ff8230-fa594fbb-695bd636.000011.parquet"
-    )
+    stem = stem_of(entry, settings_digest(spec), piece_count(entry.size, SMALLEST_PIECE))
+    assert stem == "day_1-bc0484ff8230-fa594fbb-695bd636"
+
+
+def test_spaces_around_the_output_are_no_part_of_its_name():
+    assert spec_of("/data", " /data/out ").output == "/data/out"

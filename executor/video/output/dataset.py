@@ -1,0 +1,84 @@
+"""An output as a whole: looking at it and changing it, one worker at a time."""
+
+import secrets
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from attrs import frozen
+
+from executor.protocol.video_work import WorkError
+from executor.video.output import journal
+from executor.video.output.catalog import Catalog, Pages, inspect
+from executor.video.output.edits import Edit
+from executor.video.output.folder import Output
+from executor.video.output.journal import Transaction
+from executor.video.output.locks import locks_for
+from executor.video.output.revision import Revision
+from executor.video.output.settings import Settings, digest
+
+_WORKER = "worker-"
+
+
+class DataSet:
+    """`known` are the settings that it may have if it is of format 1, by their digests."""
+
+    def __init__(
+        self, output: Output, stop: threading.Event, known: Mapping[str, Settings] = {}
+    ) -> None:
+        self.output, self.pages = output, Pages(output)
+        self._locks, self._known = locks_for(output, stop), known
+
+    def glance(self) -> Catalog:
+        """With no lock, so it may be wrong while a worker changes the tables."""
+        return inspect(self.output, self.pages, self._known)
+
+    @contextmanager
+    def locked(self) -> Iterator["Access"]:
+        with self._locks.exclusive() as check_lock:
+            journal.recover(self.output, check_lock)
+            yield Access(self, self.glance(), check_lock)
+
+    def workers(self) -> int:
+        """How many are at work on it. Ask under the lock."""
+        return len(self._locks.held(_WORKER))
+
+    @contextmanager
+    def joined(self, settings: Settings) -> Iterator[None]:
+        """Be one of its workers, unless any of them has other settings."""
+        alike = f"{_WORKER}{digest(settings, 12)}-"
+        with ExitStack() as stack:
+            with self._locks.exclusive():
+                if not all(name.startswith(alike) for name in self._locks.held(_WORKER)):
+                    raise WorkError(
+                        f"another run, with other settings, is at work on the output"
+                        f" {self.output.location}: wait for it, or use another output"
+                    )
+                stack.enter_context(self._locks.holding(alike + secrets.token_hex(8)))
+            yield
+
+
+@frozen
+class Access:
+    """Under the lock. It is spent by one `revise`."""
+
+    _data: DataSet
+    catalog: Catalog
+    _check_lock: Callable[[], None]
+
+    def revise(
+        self,
+        edits: Iterable[Edit] = (),
+        *,
+        stale: Collection[str] = (),
+        first_schema: Any = None,
+        compacted: Collection[str] = (),
+        removed: Iterable[str] = (),
+    ) -> None:
+        transaction = Transaction(self._data.output)
+        pages = Revision(transaction, self.catalog, stale).stage(edits, first_schema, compacted)
+        transaction.remove(removed)
+        transaction.commit(self._check_lock)
+        for path, page in pages.items():
+            self._data.pages.remember(path, page)

@@ -1,0 +1,154 @@
+"""What becomes of a recording's record and rows, given the receipt of decoding it. No I/O."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+from attrs import Factory, evolve, frozen
+
+from executor.protocol import output_layout as layout
+from executor.video.output.records import Failure, Record, Span, joined
+from executor.video.output.settings import ROWS, Settings
+from executor.video.output.units import Input, Made, Need, Receipt
+from executor.video.sources.identity import as_text
+from executor.video.sources.storage import Entry
+
+
+@frozen
+class Edit:
+    """Its rows are the first `kept` of the old ones, and then those of its pieces.
+
+    With `is_joined`, the pieces have the same rows as the old ones, and give further columns.
+    """
+
+    old: Record | None
+    new: Record | None
+    kept: int = 0
+    files: Sequence[Made] = ()  # that decoding has made
+    settings: Settings = Factory(dict)  # of the parts that were made
+    columns: Mapping[str, Sequence[str]] = {}  # likewise
+    is_joined: bool = False
+    sets_aside: bool = False
+
+    @classmethod
+    def of_record(cls, old: Record, new: Record) -> "Edit":
+        return cls(old, new, old.rows)
+
+    @property
+    def pieces(self) -> list[Made]:
+        return [each for each in self.files if each.path.endswith(".arrows")]
+
+    @property
+    def changes_rows(self) -> bool:
+        old, new = self.old or Record(""), self.new or Record("")
+        relabelled = (old.recording, old.tensors) != (new.recording, new.tensors)
+        return bool(self.pieces or self.kept != old.rows or (self.kept and relabelled))
+
+
+def located(record: Record, entry: Entry) -> Record:
+    return record._replace(
+        recording=entry.public,
+        size=entry.size,
+        version=entry.version,
+        inode=entry.inode,
+        modified=entry.modified or record.modified,
+    )
+
+
+def outdated(record: Record, stale: Collection[str]) -> Edit:
+    """For a recording that cannot be redone with the new settings."""
+    if ROWS in stale:
+        return Edit(record, None, sets_aside=bool(record.rows))
+    if record.held.isdisjoint(stale):
+        return Edit.of_record(record, record)
+    return Edit(record, record.without(stale), record.rows, sets_aside=True)
+
+
+def is_no_result(receipt: Receipt) -> bool:
+    """Whether the old rows, if there are any, are better than what decoding gave."""
+    if not receipt.is_decoded:
+        return True
+    return bool(receipt.cause) and not receipt.rows
+
+
+def decoded(done: Input, receipt: Receipt, run: str, now: float, stale: Collection[str]) -> Edit:
+    """`stale` are the parts whose settings are being replaced."""
+    old = done.base
+    failure = None
+    if receipt.cause:
+        again = old and old.failure and old.failure.stem == done.stem and old.failure.tries
+        failure = Failure(
+            run, done.stem, receipt.cause, receipt.is_transient, now, 1 + (again or 0)
+        )
+    if old and old.rows and (is_no_result(receipt) or _is_same(done, receipt, stale)):
+        return Edit.of_record(old, old._replace(failure=failure))
+    sets_aside = bool(old and old.rows and not old.held.isdisjoint(stale))
+    if old and done.need is Need.PARTS:
+        return _with_parts(old, done, receipt, stale, sets_aside)
+    earlier = old if old and done.first_frame else Record("")
+    kept = earlier.settled_rows
+    settled = receipt.settled or (done.first_frame, 0)
+    decoders = {*receipt.decoders, *(earlier.decoder or "").split("+")} - {""}
+    new = located(Record("", modified=now), done.entry)._replace(
+        content=(done.content or as_text(receipt.content)) if receipt.is_decoded else "",
+        rows=kept + receipt.rows,
+        frames=receipt.frames,
+        duration=receipt.duration,
+        codec=receipt.codec,
+        creation_time=receipt.creation_time,
+        decoder="+".join(sorted(decoders)) or None,
+        cause=receipt.cause,
+        parts=joined(done.parts),
+        tensors=(*_first(kept, earlier.tensors), *_tensors(receipt)),
+        images=tuple(dict.fromkeys((*earlier.images, *_images(receipt)))),
+        settled_frame=settled[0] if receipt.is_decoded else 0,
+        settled_rows=kept + settled[1] if receipt.is_decoded else 0,
+        failure=failure,
+    )
+    sets_aside |= bool(old and old.rows and not old.cause and done.need is Need.CHANGED)
+    return Edit(old, new, kept, receipt.files, done.parts, receipt.columns, sets_aside=sets_aside)
+
+
+def _is_same(done: Input, receipt: Receipt, stale: Collection[str]) -> bool:
+    """A damaged recording is tried by each run, mostly to the same end."""
+    old = done.base
+    assert old is not None
+    is_alike = (old.cause, old.rows, old.held) == (
+        receipt.cause,
+        receipt.rows,
+        frozenset(done.parts),
+    )
+    is_retry = done.need is Need.WHOLE and old.cause is not None
+    return is_retry and is_alike and old.held.isdisjoint(stale)
+
+
+def _with_parts(
+    old: Record, done: Input, receipt: Receipt, stale: Collection[str], sets_aside: bool
+) -> Edit:
+    if receipt.cause or receipt.rows != old.rows:  # so all of it is to be redone
+        cause = "it decodes to other frames than it did"
+        return evolve(outdated(old, stale), new=old.without(stale)._replace(cause=cause))
+    new = old.without({*stale, *done.parts})
+    new = new._replace(
+        content=old.content or as_text(receipt.content),
+        parts=joined({*new.held, *done.parts}),
+        tensors=(*new.tensors, *_tensors(receipt)),
+        images=(*new.images, *_images(receipt)),
+        failure=None,
+    )
+    columns = {part: names for part, names in receipt.columns.items() if part in done.parts}
+    return Edit(old, new, old.rows, receipt.files, done.parts, columns, True, sets_aside)
+
+
+def _tensors(receipt: Receipt) -> list[Span]:
+    return [Span(each.path, 0, each.rows) for each in receipt.files if each.path.endswith(".npy")]
+
+
+def _images(receipt: Receipt) -> list[str]:
+    folders = (layout.THUMBNAILS, layout.SHEETS)
+    return [each.path for each in receipt.files if each.path.startswith(folders)]
+
+
+def _first(rows: int, spans: Iterable[Span]) -> Iterator[Span]:
+    for span in spans:
+        if rows > 0:
+            yield span._replace(rows=min(span.rows, rows))
+        rows -= span.rows

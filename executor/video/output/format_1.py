@@ -1,0 +1,51 @@
+"""Recognises the settings of an output of format 1, which stored only a digest of them. No I/O."""
+
+from collections.abc import Iterator, Mapping
+from itertools import product
+
+from attrs import evolve
+
+from executor.protocol.output_layout import FRAMES, WORK
+from executor.protocol.video_spec import VideoSpec, write_spec
+from executor.video.output.records import Shard, joined
+from executor.video.output.settings import PLUGIN, ROWS, UNKNOWN, Settings, digest, settings_of
+
+LEFTOVERS = (f"{WORK}/receipts", f"{WORK}/tiles")
+PLACEHOLDER = f"{FRAMES}/~empty.parquet"
+VERSION = "format1:"  # and then the digest of a file's size, version and pieces
+COLUMNS = (
+    *("recording", "frame", "time", "keyframe", "width", "height", "luma_mean", "luma_std"),
+    *("motion", "sharpness", "scene_cut", "decoder"),
+)
+_KEYS = ("fps", "keyframesOnly", "tensors", "thumbnails", "contactSheet", "plugin")
+
+
+def settings_digest(spec: VideoSpec) -> str:
+    return digest({key: value for key, value in write_spec(spec).items() if key in _KEYS}, 8)
+
+
+def candidates(spec: VideoSpec, plugin_code: Mapping[str, str]) -> dict[str, Settings]:
+    """By digest, the settings to which this run only adds. Plugins are taken to be unchanged."""
+    return {settings_digest(each): settings_of(each, plugin_code) for each in _lesser(spec)}
+
+
+def _lesser(spec: VideoSpec) -> Iterator[VideoSpec]:
+    tensors = [None, spec.tensors, spec.tensors and evolve(spec.tensors, store=False)]
+    choices = (tensors, [None, spec.thumbnails], {False, spec.contact_sheet}, [None, *spec.plugins])
+    for tensor, thumbnails, sheet, plugin in product(*choices):
+        lesser = evolve(spec, tensors=tensor, thumbnails=thumbnails, contact_sheet=sheet)
+        yield evolve(lesser, plugin=plugin, more_plugins=())
+
+
+def recognised(shard: Shard, known: Mapping[str, Settings]) -> Shard | None:
+    settings = known.get(shard.settings.get(ROWS, {}).get(UNKNOWN, ""))
+    if settings is None:
+        return None
+    plugins = [part for part in settings if part.startswith(PLUGIN)]
+    columns = {k: v for k, v in shard.columns.items() if k != PLUGIN}
+    columns |= {part: shard.columns.get(PLUGIN, []) for part in plugins}
+    records = [
+        record._replace(parts=joined({*record.held, *plugins} - {PLUGIN}))
+        for record in shard.records
+    ]
+    return evolve(shard, settings={}, columns={}).holding(records, settings, columns)

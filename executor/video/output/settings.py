@@ -1,0 +1,95 @@
+"""The parts of an output, the settings of each, and how a run's differ from those stored. No I/O.
+
+The rows are one part. Each other part adds columns or files to them, and can be made later.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from attrs import asdict, frozen
+
+from executor.protocol.video_spec import VideoSpec
+
+ROWS, TENSORS, THUMBNAILS, SHEET = "rows", "tensors", "thumbnails", "contactSheet"
+PLUGIN = "plugin="  # and then its name
+UNKNOWN = "format1"  # the one setting of rows whose settings are known only by a digest
+
+Settings = Mapping[str, Mapping[str, Any]]  # as JSON, by part
+
+
+def digest(value: object, length: int) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+
+
+def settings_of(spec: VideoSpec, plugin_code: Mapping[str, str]) -> Settings:
+    """`plugin_code` has a digest of each plugin's source."""
+    tensors = spec.tensors and asdict(spec.tensors, filter=lambda each, _: each.name != "store")
+    parts: dict[str, Any] = {ROWS: {"fps": spec.fps, "keyframesOnly": spec.keyframes_only}}
+    if spec.tensors and spec.tensors.store:
+        parts[TENSORS] = tensors
+    if spec.thumbnails:
+        parts[THUMBNAILS] = asdict(spec.thumbnails)
+    if spec.contact_sheet:
+        parts[SHEET] = {}
+    for name in spec.plugins:
+        parts[PLUGIN + name] = {"code": plugin_code[name], "tensors": tensors}
+    return dict(json.loads(json.dumps(parts)))  # as they will be read back
+
+
+def continuing(wanted: Settings, stored: Iterable[Settings]) -> Settings:
+    """A plugin that got whole pictures goes on getting them when tensors are added."""
+    parts = dict(wanted)
+    for settings in stored:
+        for part in settings.keys() & parts.keys():
+            if part.startswith(PLUGIN) and settings[part]["tensors"] is None:
+                parts[part] = {**parts[part], "tensors": None}
+    return parts
+
+
+@frozen
+class Difference:
+    part: str
+    text: str
+
+
+def differences(wanted: Settings, stored: Iterable[Settings]) -> list[Difference]:
+    """What is stored, and is changed or left out."""
+    found = (
+        Difference(part, text)
+        for settings in stored
+        for part, values in settings.items()
+        for text in _changes(part, values, wanted.get(part))
+    )
+    return list(dict.fromkeys(found))
+
+
+def stale_parts(found: Iterable[Difference], stored: Iterable[Settings]) -> set[str]:
+    """Other rows leave nothing that belongs to the old ones."""
+    parts = {each.part for each in found}
+    return {part for settings in stored for part in settings} if ROWS in parts else parts
+
+
+def _changes(part: str, stored: Mapping[str, Any], wanted: Mapping[str, Any] | None) -> list[str]:
+    name = called(part)
+    if UNKNOWN in stored:
+        return ["it has other settings, which its format 1 does not record"] * (part == ROWS)
+    if wanted is None:
+        return [f"{name} is {shown(stored)} there, and left out here"]
+    prefix = "" if part == ROWS else f"{name}'s " if part.startswith(PLUGIN) else f"{name}."
+    return [
+        f"{prefix}{key} is {shown(value)} there, and {shown(wanted.get(key))} here"
+        for key, value in stored.items()
+        if value != wanted.get(key)
+    ]
+
+
+def called(part: str) -> str:
+    return part.replace(PLUGIN, "the plugin ").strip()
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    return "not set" if value is None else "set" if value == {} else json.dumps(value)

@@ -1,0 +1,91 @@
+"""An output of any format opens whole, and is not decoded again."""
+
+import shutil
+
+import pytest
+
+from executor.protocol.output_layout import FORMAT
+from executor.protocol.video_work import WorkError
+from executor.video.output import upkeep
+from framework.api import outputs
+from tests.support.video.formats import PIECE, SETTINGS, unpack
+from tests.support.video.harness import recordings, work
+from tests.support.video.outputs import after_each_step, assert_readable, rows_with_images, snapshot
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(params=range(1, FORMAT + 1), ids="format {}".format)
+def sample(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return unpack(request.param, tmp_path)
+
+
+def figures(rows):
+    return [row | {"recording": row["recording"].rpartition("/")[2]} for row in rows]
+
+
+def test_it_is_read_as_it_is(sample):
+    out = sample[1]
+    before, found = snapshot(out), upkeep.describe(str(out))
+    assert (found.recordings, found.failed, found.frames, len(found.gone)) == (3, 1, 23, 3)
+    assert upkeep.verify(str(out)) == []
+    key = outputs.recordings(str(out))[0][-1]["key"]
+    assert len(outputs.recording(str(out), key)["points"]) == 20
+    assert outputs.thumbnail(str(out), key, 95) == rows_with_images(out)[-1]["thumbnail"]
+    with pytest.raises(WorkError, match=r"other settings.*--replace"):
+        work(*sample, piece=PIECE)
+    assert snapshot(out) == before
+
+
+def test_a_run_takes_it_over_and_adds_to_it(sample, clips):
+    inputs, out = sample
+    old = figures(rows_with_images(out))
+
+    def has_every_row():
+        assert len(assert_readable(out)) >= 23
+
+    with after_each_step(has_every_row):
+        outcome = work(inputs, out, piece=PIECE, run_id="new", **SETTINGS)
+    assert (outcome.progress.frames, outcome.summary.frames, outcome.summary.gone) == (0, 23, 0)
+    assert figures(rows_with_images(out)) == old
+
+    shutil.copy(clips / "b.mp4", inputs / "z.mp4")
+    more = SETTINGS | {"plugin": [SETTINGS["plugin"], "tests.support.video.plugins:blackening"]}
+    with after_each_step(has_every_row):
+        work(inputs, out, piece=PIECE, **more)
+    assert figures(rows_with_images(out))[:23] == [row | {"width_given": 8} for row in old]
+    assert (len(recordings(out)), upkeep.verify(str(out))) == (4, [])
+
+
+def test_it_can_be_mended_replaced_and_pruned(sample, tmp_path):
+    inputs, out = sample
+    old = figures(rows_with_images(out))
+    sorted(out.glob("frames/*"))[-1].unlink()
+    assert upkeep.verify(str(out))
+    work(inputs, out, piece=PIECE, **SETTINGS)
+    assert [row["frame"] for row in rows_with_images(out)] == [row["frame"] for row in old]
+
+    with after_each_step(lambda: assert_readable(out)):
+        work(inputs, out, piece=PIECE, replace=True)
+    work(inputs, tmp_path / "fresh")
+    assert rows_with_images(out) == rows_with_images(tmp_path / "fresh")
+
+    (inputs / "long.mp4").unlink()
+    upkeep.prune(str(out), missing=True, replaced=True, older_than=None, dry_run=False)
+    assert len(assert_readable(out)) == 12
+    assert [path for path in out.rglob("*") if path.suffix in (".jpg", ".npy")] == []
+
+
+def test_format_1_with_other_settings_is_replaced_or_pruned_at_once(tmp_path):
+    inputs, out = unpack(1, tmp_path)
+    shutil.copytree(out, tmp_path / "pruned")
+    assert (
+        work(inputs, out, piece=PIECE, replace=True).summary.frames
+        == len(assert_readable(out))
+        == 112
+    )
+    upkeep.prune(
+        str(tmp_path / "pruned"), missing=True, replaced=False, older_than=None, dry_run=False
+    )
+    assert assert_readable(tmp_path / "pruned") == []
