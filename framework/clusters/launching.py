@@ -18,6 +18,7 @@ from framework.model.task import Task
 from framework.scheduling.actions import Placement
 
 EXECUTOR_SHARE = Resources(cpus=0.01, mem=32)  # the least that Mesos wants an executor to have
+KILL_PATIENCE = 10  # seconds after its task's grace period, until our executor itself is ended
 INSTALLED = "framework-executor"
 # DC/OS gives executors a PATH with neither of the places that the docs install to.
 FIND_INSTALLED = (

@@ -15,9 +15,8 @@ from executor.protocol import task_logs
 from executor.protocol.pipe import Pipe
 from executor.protocol.recordio import Json
 from executor.protocol.tasks import DEFAULT_GRACE, grace_seconds, kill_policy
+from framework.clusters.launching import KILL_PATIENCE
 from framework.clusters.local import orphans
-
-KILL_PATIENCE = 10  # seconds after its task's grace period, until the executor itself is killed
 
 
 class ExecutorProcess:

@@ -4,6 +4,7 @@ import logging
 import queue
 import socket
 import threading
+import time
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,8 +17,9 @@ from attrs import evolve, frozen
 from executor.protocol import messages
 from executor.protocol.mesos.transport import CALL_TIMEOUT, RefusedError, UnreachableError
 from executor.protocol.recordio import Json
+from executor.protocol.tasks import DEFAULT_GRACE
 from framework.clusters.cluster import ClusterError, Excerpt, Post
-from framework.clusters.launching import OurExecutor, describe
+from framework.clusters.launching import KILL_PATIENCE, OurExecutor, describe
 from framework.clusters.mesos import agents, sandbox
 from framework.clusters.mesos.driver import FAILOVER_TIMEOUT, Driver
 from framework.clusters.mesos.isolation import Isolation
@@ -66,6 +68,7 @@ class MesosCluster:
         self._stopping = threading.Event()
         self._has_subscribed = False
         self._open_roles: frozenset[str] = frozenset()
+        self._kill_deadlines: dict[str, float | None] = {}  # of tasks known to have our executor
 
     def start(self, framework_id: str | None, post: Post) -> None:
         identity, principal = self._identity, self._master.access.principal
@@ -181,6 +184,7 @@ class MesosCluster:
                 driver.suppressOffers(sorted(action.roles))
             case actions.Kill():
                 driver.kill(action.task_id, action.node_id, action.grace)
+                self._shut_down_if_stuck(action)
             case actions.Acknowledge():
                 task, agent = _ids((action.task_id, action.node_id))
                 status = {"task_id": task, "agent_id": agent, "uuid": action.receipt}
@@ -193,6 +197,15 @@ class MesosCluster:
                 driver.sendFrameworkMessage(executor, agent, data)
             case _:
                 assert_never(action)
+
+    def _shut_down_if_stuck(self, kill: actions.Kill) -> None:
+        """An agent only passes a kill on. Told to shut an executor down, it ends the container."""
+        if kill.node_id and kill.task_id in self._kill_deadlines:
+            grace, now = DEFAULT_GRACE if kill.grace is None else kill.grace, time.monotonic()
+            deadline = self._kill_deadlines.get(kill.task_id) or now + grace + KILL_PATIENCE
+            self._kill_deadlines[kill.task_id] = deadline
+            if now > deadline:
+                self._driver.shut_down(executor_id(kill.task_id), kill.node_id)
 
     def _describe(self, placement: actions.Placement) -> Json:
         """Each task names its user, as a master keeps the one that the framework first had."""
@@ -254,6 +267,8 @@ class MesosCluster:
 
     def statusUpdate(self, _: Driver, status: Json) -> None:
         update = read_status(status)
+        if update.state.ended:
+            self._kill_deadlines.pop(update.task_id, None)
 
         def post_with_last_words() -> None:
             message = update.message + self._last_words(update)
@@ -276,6 +291,7 @@ class MesosCluster:
 
     def frameworkMessage(self, _: Driver, executor: Json, agent: Json, data: str) -> None:
         if message := messages.decode_from_worker(b64decode(data)):
+            self._kill_deadlines.setdefault(message.task_id, None)
             self._post(events.WorkerSaid(message))
         else:
             self._post(events.ExecutorSaid(executor["value"], agent["value"], data))

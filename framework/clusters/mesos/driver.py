@@ -81,6 +81,10 @@ class Driver(Transport, MesosSchedulerDriver):  # type: ignore[misc]
     def kill(self, task_id: str, agent_id: str | None, grace: float | None) -> None:
         self._call("KILL", {**_ids(task_id, agent_id), **kill_policy(grace)})
 
+    def shut_down(self, executor_id: str, agent_id: str) -> None:
+        ids = {"executor_id": {"value": executor_id}, "agent_id": {"value": agent_id}}
+        self._call("SHUTDOWN", ids)
+
     def reconcile(self, tasks: Iterable[tuple[str, str]]) -> None:
         self._call("RECONCILE", {"tasks": [_ids(*task) for task in tasks]})
 

@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 from tests.support import clips, oracle
@@ -55,6 +56,31 @@ def test_an_agent_without_the_executor_is_named_as_the_cause(mesos, tmp_path):
     app = write(tmp_path / "app", work(clips.clip(tmp_path / "a.mp4"), tmp_path / "out"))
     done = run("run", "--master", mesos.address, "--executor-command", "not-installed", app)
     assert done.returncode == 1 and "not-installed" in done.stderr
+
+
+IN_A_HURRY = """
+import sys
+from framework.cli import main
+from framework.clusters import launching, taskinfo
+from framework.scheduling.tasks import lifecycle
+launching.KILL_PATIENCE, lifecycle.KILL_AGAIN_AFTER, taskinfo.SHUTDOWN_MARGIN = 0, 0.5, 0.5
+main(sys.argv[2:])
+"""
+
+
+def test_a_kill_ends_a_stopped_worker_on_mesos(mesos, serve, tmp_path):
+    mesos.add_agent("a", SIZE)
+    framework = serve("--master", mesos.address, under=[sys.executable, "-c", IN_A_HURRY])
+    inputs = clips.clip(tmp_path / "in/a.mp4").parent
+    definition = work(inputs, tmp_path / "out", video={"watch": True}, taskKillGracePeriodSeconds=0)
+    framework.post("/v2/apps", definition)
+    (first,) = framework.await_running("/frames")
+    until(lambda: framework.get("/v2/work")["work"][0]["progress"]["recordings"])
+    for each in mesos.processes(first["id"]):
+        each.suspend()
+    framework.delete("/v2/apps/frames/tasks")
+    until(lambda: [each for each in framework.running("/frames") if each["id"] != first["id"]])
+    assert not mesos.processes(first["id"])
 
 
 def test_a_rerun_with_a_state_does_only_what_is_new(tmp_path):
