@@ -56,6 +56,8 @@ class _NeverBlocking(logging.Handler):
         self._changed = threading.Condition()
 
     def emit(self, record: logging.LogRecord) -> None:
+        if sys.stderr is None:  # it was closed, and its descriptor may be another file's by now
+            return
         if sys.stderr is not sys.__stderr__:  # progress bars show, and put lines above themselves
             print(self.format(record), file=sys.stderr)
             return
@@ -101,7 +103,10 @@ class _NeverBlocking(logging.Handler):
     def _write(self, line: bytes) -> None:
         with suppress(OSError):  # a full disk, or a reader that has gone
             while line:
-                line = line[os.write(self._descriptor, line) :]
+                try:
+                    line = line[os.write(self._descriptor, line) :]
+                except BlockingIOError:  # whoever shares the pipe has made it so
+                    select.select([], [self._descriptor], [])
 
 
 @contextmanager

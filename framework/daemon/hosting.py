@@ -4,6 +4,7 @@ import asyncio
 import os
 import resource
 import signal
+import sys
 import threading
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -23,6 +24,7 @@ from framework.store.zookeeper import ZooKeeperStore
 
 PATIENCE = 5.0  # seconds for a master to answer, or for a node that is large enough to join it
 FILES_WANTED = 8192  # for connections, probes and embedded tasks
+THREAD_TURN = 0.001  # seconds; in a long step, the listener waits so long after each system call
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 EXPECTED = (ClusterError, StoreError, RejectedError, UnavailableError, definitions.Invalid, OSError)
 
@@ -47,6 +49,7 @@ async def listen(stack: AsyncExitStack, switch: LeaderSwitch, options: RunOption
     at = options.address
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(FILES_WANTED, hard)), hard))
+    sys.setswitchinterval(THREAD_TURN)
     try:
         return await stack.enter_async_context(opened(switch, *at, options.access))
     except OSError as error:
