@@ -50,6 +50,8 @@ DOCUMENTS: dict[str, Callable[[], Any]] = {
     "text": lambda: group([app(f"a{n}", env={"A": "é\n" * 120_000}) for n in range(32)]),
     "expressions": lambda: group([app(f"a{n}", constraints=[expression(n)]) for n in range(500)]),
     "objects": lambda: group([], unknown=[{}] * 660_000),
+    "lists": lambda: group([], unknown=[[]] * 660_000),
+    "one-string": lambda: group([], unknown="\n" * 16_000_000),
     "strings": lambda: group([], unknown=["x" * 28] * 990_000),
 }
 

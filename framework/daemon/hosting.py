@@ -1,6 +1,7 @@
 """Giving the service a process: its port, its signals, and the errors that end it."""
 
 import asyncio
+import gc
 import os
 import resource
 import signal
@@ -25,6 +26,7 @@ from framework.store.zookeeper import ZooKeeperStore
 PATIENCE = 5.0  # seconds for a master to answer, or for a node that is large enough to join it
 FILES_WANTED = 8192  # for connections, probes and embedded tasks
 THREAD_TURN = 0.001  # seconds; in a long step, the listener waits so long after each system call
+YOUNG_OBJECTS = 20_000  # between collections, each of which stops every thread
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 EXPECTED = (ClusterError, StoreError, RejectedError, UnavailableError, definitions.Invalid, OSError)
 
@@ -45,11 +47,16 @@ def watched(service: Service) -> Service:
     return service
 
 
-async def listen(stack: AsyncExitStack, switch: LeaderSwitch, options: RunOptions) -> str:
-    at = options.address
+def _tune_the_process() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(FILES_WANTED, hard)), hard))
     sys.setswitchinterval(THREAD_TURN)
+    gc.set_threshold(YOUNG_OBJECTS)
+
+
+async def listen(stack: AsyncExitStack, switch: LeaderSwitch, options: RunOptions) -> str:
+    at = options.address
+    _tune_the_process()
     try:
         return await stack.enter_async_context(opened(switch, *at, options.access))
     except OSError as error:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
 
@@ -10,8 +11,10 @@ from executor.protocol.text import printable
 from framework.definitions.limits import DEEPEST, MOST_TOKENS
 from framework.definitions.refusals import NotJson
 
-# An unclosed string takes the rest of its line, so that the scan stays linear.
-_TOKEN = re.compile(r'(?P<string>"(?:[^"\\\r\n]|\\.)*+")|"[^\r\n]*|/[/*]|[-\w]+|[^ \t\r\n]')
+# No match is long, since other threads wait for the end of each.
+_INSIDE = r'(?:[^"\\\r\n]{1,512}+|\\.){0,2048}+'
+_TOKEN = re.compile(rf'"{_INSIDE}(?P<end>")?|/[/*]|[-\w]{{1,4096}}|[^ \t\r\n]|[ \t\r\n]{{1,4096}}')
+_MORE_INSIDE = re.compile(_INSIDE)
 _LINE_END = re.compile(r"\r\n?|\n")
 _ENDS_EARLY = "the text ends too early: a closing quote or bracket is missing"
 _CAUSES = {  # by the start of the standard library's words
@@ -50,7 +53,7 @@ def parse(data: bytes) -> Any:
     mistake = _scan(text)
     end = mistake.start if mistake else len(text)
     try:
-        value = json.loads(text[:end], parse_float=_float, parse_int=_int)
+        value = json.loads(text[:end], parse_float=_float, parse_int=_int, object_hook=_object)
     except json.JSONDecodeError as error:
         if mistake is None or error.pos < end:
             mistake = _Mistake(error.pos, _cause(error.msg, text[error.pos :]))
@@ -92,32 +95,51 @@ def _int(spelling: str) -> int | float:
     return int(spelling) if len(spelling) < 100 else float(spelling)
 
 
+def _object(members: dict[str, Any]) -> dict[str, Any]:
+    """Only while the parser calls back into Python do other threads get a turn."""
+    return members
+
+
+def _tokens(text: str) -> Iterator[tuple[int, str]]:
+    """Each with its start. They end at a string that is not closed, which the parser will name."""
+    position = 0
+    while token := _TOKEN.match(text, position):
+        start, position = token.span()
+        if text[start] == '"' and not token["end"]:
+            while (more := _MORE_INSIDE.match(text, position)) and more.end() > position:
+                position = more.end()
+            if not text.startswith('"', position):
+                return
+            position += 1
+        if text[start] not in " \t\r\n":
+            yield start, text[start:position]
+
+
 def _scan(text: str) -> _Mistake | None:
     """For what the standard library lets pass, gives no place for, or would choke on."""
     keys_of_open_brackets: list[set[str]] = []
-    previous: re.Match[str] | None = None
-    for count, token in enumerate(_TOKEN.finditer(text)):
+    previous_start, previous = 0, ""
+    for count, (start, word) in enumerate(_tokens(text)):
         if count == MOST_TOKENS:
             raise NotJson([Fault((), f"has over {MOST_TOKENS:,} tokens: send it in parts")])
-        word = token[0]
         if word in ("{", "["):
             keys_of_open_brackets.append(set())
             if len(keys_of_open_brackets) > DEEPEST:
-                return _Mistake(token.start(), f"nested more than {DEEPEST} levels deep")
+                return _Mistake(start, f"nested more than {DEEPEST} levels deep")
         elif word in ("}", "]"):
             del keys_of_open_brackets[-1:]
-            if previous and previous[0] == ",":
-                return _Mistake(previous.start(), f"trailing comma before {word}: remove it")
+            if previous == ",":
+                return _Mistake(previous_start, f"trailing comma before {word}: remove it")
         elif word in ("//", "/*", "#"):
-            return _Mistake(token.start(), "JSON has no comments: remove this one")
+            return _Mistake(start, "JSON has no comments: remove this one")
         elif word in ("NaN", "Infinity", "-Infinity"):
-            return _Mistake(token.start(), f"{word} is not a JSON number")
-        elif word == ":" and previous and previous["string"] and keys_of_open_brackets:
-            key = _unquoted(previous[0])
+            return _Mistake(start, f"{word} is not a JSON number")
+        elif word == ":" and previous.startswith('"') and keys_of_open_brackets:
+            key = _unquoted(previous)
             if key in keys_of_open_brackets[-1]:
-                return _Mistake(previous.start(), f"duplicate key {shown(key)}: keep only one")
+                return _Mistake(previous_start, f"duplicate key {shown(key)}: keep only one")
             keys_of_open_brackets[-1].add(key)
-        previous = token
+        previous_start, previous = start, word
     return None
 
 
@@ -139,5 +161,7 @@ def _cause(message: str, rest: str) -> str:
 
 
 def _refusal(before: str, cause: str) -> NotJson:
-    lines = _LINE_END.split(before)
-    return NotJson([Fault((), f"line {len(lines)}, column {len(lines[-1]) + 1}: {cause}")])
+    line = 1 + before.count("\n")
+    line += before.count("\r") - before.count("\r\n") if "\r" in before else 0
+    column = len(before) - max(before.rfind("\n"), before.rfind("\r"))
+    return NotJson([Fault((), f"line {line}, column {column}: {cause}")])

@@ -119,3 +119,10 @@ def test_a_file_cut_at_any_byte_is_refused(encoding):
     data = TEXT.rstrip().encode(encoding)
     for length in range(len(data)):
         assert causes(data[:length])
+
+
+def test_strings_and_gaps_longer_than_one_match_are_scanned_as_short_ones_are():
+    key, gap = json.dumps('\n// "' * 3000 + "x" * 2**21), " " * 10_000
+    assert parse(f"{{{key}{gap}:{gap}1}}".encode()) == {json.loads(key): 1}
+    with pytest.raises(NotJson, match="duplicate key"):
+        parse(f"{{{key}: 1, {key}{gap}: 2}}".encode())
