@@ -146,9 +146,10 @@ class Runner:
         if check := self._info.get("check"):
             _in_background(checker.watch, check, self._tell_check)
 
-    def _tell_health(self, healthy: bool) -> None:
-        self._checked["healthy"] = healthy
-        self._update("TASK_RUNNING", reason="REASON_TASK_HEALTH_CHECK_STATUS_UPDATED")
+    def _tell_health(self, fault: str | None) -> None:
+        self._checked["healthy"] = fault is None
+        said = {"message": fault} if fault else {}
+        self._update("TASK_RUNNING", reason="REASON_TASK_HEALTH_CHECK_STATUS_UPDATED", **said)
 
     def _tell_check(self, status: Json) -> None:
         self._checked["check_status"] = status

@@ -24,19 +24,22 @@ class Checker:
         self._stop = stop
 
     def watch_health(
-        self, check: Json, tell: Callable[[bool], None], give_up: Callable[[], None]
+        self, check: Json, tell: Callable[[str | None], None], give_up: Callable[[], None]
     ) -> None:
-        """Tell of the first success, of every failure that counts, and of each recovery."""
+        """Tell of the first success, of every failure that counts, and of each recovery.
+
+        `tell` gets what was wrong, or None.
+        """
         grace_ends = time.monotonic() + check.get("grace_period_seconds", 10)
         failures: int | None = None  # None until a result has counted
         for result in self._results(check):
             if _is_healthy(result):
                 if failures != 0:
-                    tell(True)
+                    tell(None)
                 failures = 0
             elif failures is not None or time.monotonic() > grace_ends:
                 failures = (failures or 0) + 1
-                tell(False)
+                tell(_fault(check, result))
                 if failures == check.get("consecutive_failures", 3):
                     return give_up()
         return None
@@ -78,6 +81,15 @@ class Checker:
 def _is_healthy(result: Json) -> bool:
     answered = 200 <= result.get("status_code", 0) < 400
     return answered or result.get("exit_code") == 0 or result.get("succeeded", False)
+
+
+def _fault(check: Json, result: Json) -> str:
+    if "status_code" in result:
+        return f"{check['http'].get('path') or '/'} answered {result['status_code']}"
+    if "exit_code" in result:
+        return f"its command exited with status {result['exit_code']}"
+    target = check[check["type"].lower()]
+    return f"no answer on port {target['port']}" if "port" in target else "its command did not end"
 
 
 def _loopback(target: Json) -> str:

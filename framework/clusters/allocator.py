@@ -1,10 +1,9 @@
 """Makes the offers of a cluster that has one framework, which never hands an offer back."""
 
 import itertools
-from collections.abc import Iterable
 
 from framework.model.node import Node
-from framework.model.offer import Offer, ResourceSlice, total
+from framework.model.offer import Offer, ResourceSlice, joined_ports, total
 from framework.model.resources import Ports
 from framework.model.task import Task
 from framework.scheduling.actions import Accept
@@ -25,18 +24,10 @@ class Allocator:
         offers = [self._outstanding.pop(id) for id in accept.offer_ids]
         slices = [part for offer in offers for part in offer.slices]
         taken = [part for placement in accept.placements for part in placement.slices]
-        ports = _joined(slices).without(port for part in taken for port in part.ports)
+        ports = joined_ports(slices).without(port for part in taken for port in part.ports)
         return self.offer(offers[0].node, ResourceSlice(total(slices) - total(taken), ports))
 
     def freed(self, task: Task) -> Offer:
         return self.offer(
             task.node, ResourceSlice(task.resources, Ports.of(filter(None, task.ports)))
         )
-
-
-def _joined(slices: Iterable[ResourceSlice]) -> Ports:
-    ranges: list[tuple[int, int]] = []
-    for first, last in sorted(span for part in slices for span in part.ports.ranges):
-        follows = bool(ranges) and ranges[-1][1] + 1 == first
-        ranges.append((ranges.pop()[0] if follows else first, last))
-    return Ports(tuple(ranges))

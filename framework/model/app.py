@@ -14,6 +14,9 @@ from framework.model.app_parts.network import Network, NetworkMode, Port
 from framework.model.resources import Resources
 
 BEHAVIOR_LABEL = "GPU_SCHEDULING_BEHAVIOR"
+MIN_HEALTHY_LABEL = "MIN_HEALTHY_SECONDS"
+SHUTDOWN_DELAY_LABEL = "SHUTDOWN_DELAY_SECONDS"
+USUAL_MIN_HEALTHY = 10.0
 DEFAULT_RESOURCES = Resources(cpus=1.0, mem=128.0)
 
 
@@ -161,6 +164,21 @@ class App:
     @property
     def gpu_memory_mib(self) -> int | None:
         return whole_number(self.labels.get("GPU_MEMORY_MIB", ""))
+
+    @property
+    def min_healthy(self) -> float:
+        """Seconds for which a task of a new version must serve before it replaces an old one."""
+        given = seconds(self.labels.get(MIN_HEALTHY_LABEL, ""))
+        return given if given is not None else 0.0 if self.health_checks else USUAL_MIN_HEALTHY
+
+    @property
+    def shutdown_delay(self) -> float | None:
+        """Seconds from leaving the listings to being killed, if the app names them."""
+        return seconds(self.labels.get(SHUTDOWN_DELAY_LABEL, ""))
+
+
+def seconds(label: str) -> float | None:
+    return float(label) if label and re.fullmatch(r"[0-9]{1,6}(\.[0-9]{1,6})?", label) else None
 
 
 def whole_number(label: str) -> int | None:

@@ -28,6 +28,8 @@ class Release:
     app: App
     version: int
     configured: int  # the version that last changed anything but `instances`
+    served: bool | None = None  # True once all its tasks have lasted; False if it was given up
+    erased: bool = False  # of an earlier app with this id, and kept only until its tasks end
 
 
 @frozen

@@ -49,6 +49,14 @@ def total(slices: Iterable[ResourceSlice]) -> Resources:
     return sum((part.resources for part in slices), NOTHING)
 
 
+def joined_ports(slices: Iterable[ResourceSlice]) -> Ports:
+    ranges: list[tuple[int, int]] = []
+    for first, last in sorted(span for part in slices for span in part.ports.ranges):
+        follows = bool(ranges) and ranges[-1][1] + 1 == first
+        ranges.append((ranges.pop()[0] if follows else first, last))
+    return Ports(tuple(ranges))
+
+
 def take(
     slices: Sequence[ResourceSlice], resources: Resources, ports: Sequence[int] = ()
 ) -> tuple[tuple[ResourceSlice, ...], tuple[ResourceSlice, ...]]:

@@ -78,6 +78,8 @@ class Task:
     written_off: bool = False  # unreachable for so long that it is replaced
     devices: Devices | None = None  # None with no GPU, or until its executor has told
     moving: Move | None = None
+    kill_cause: str = ""
+    delisted_until: float | None = None  # load balancers have until then to drop it
 
     def is_of(self, release: Release) -> bool:
         """Whether it can stay as one of the release's tasks, or has to be replaced."""
@@ -98,6 +100,16 @@ class Task:
     def serving(self) -> bool:
         running = self.counts and self.state is TaskState.RUNNING
         return running and self.ready and all(health.alive for health in self.health)
+
+    @property
+    def has_passed_checks(self) -> bool:
+        """At some time."""
+        return self.ready and all(health.first_success for health in self.health)
+
+    @property
+    def serving_since(self) -> float:
+        """Of a task that is serving."""
+        return max([self.started_at or 0, *(health.first_success or 0 for health in self.health)])
 
 
 @frozen

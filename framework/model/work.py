@@ -1,11 +1,15 @@
 """Work that ends: video and runs of jobs."""
 
-from attrs import frozen
+from collections.abc import Mapping
+
+from attrs import field, frozen
 
 from executor.protocol.video_work import Progress, Summary
 from framework.model.job import Restart
 from framework.model.node import Node
 from framework.model.task import TaskState
+
+UNKNOWN_END = "Its end is unknown: its task is gone, and the cluster no longer says how it went"
 
 
 @frozen
@@ -46,6 +50,11 @@ class Run:
     tasks: tuple[RunTask, ...] = ()
     ended_at: float | None = None
     error: str | None = None
+    origins: Mapping[str, int] = field(factory=dict)  # the runs that led to it: job id: version
+
+    @property
+    def lineage(self) -> Mapping[str, int]:
+        return {**self.origins, self.job_id: self.version}
 
     @property
     def key(self) -> str:
@@ -66,3 +75,5 @@ class History:
     succeeded: tuple[Run, ...] = ()
     failed: tuple[Run, ...] = ()
     last_started_at: float | None = None
+    unknown: tuple[Run, ...] = ()  # with UNKNOWN_END, and in neither count
+    followed: Mapping[str, int] = field(factory=dict)  # each parent's last run that it has used

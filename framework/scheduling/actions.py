@@ -113,6 +113,12 @@ class TaskChanged:
 
 
 @frozen
+class KillDecided:
+    task_id: str
+    cause: str
+
+
+@frozen
 class HealthChanged:
     task: Task
 
@@ -176,6 +182,7 @@ Notice = (
     | Disconnected
     | ExecutorSaid
     | TaskChanged
+    | KillDecided
     | HealthChanged
     | CheckFailed
     | DeploymentChanged

@@ -11,8 +11,8 @@ from attrs import evolve, frozen
 from executor.protocol.messages import Usage
 from framework.model.findings import Findings
 from framework.model.task import TaskState
+from framework.scheduling import clock, status_updates
 from framework.scheduling import events as on
-from framework.scheduling import status_updates
 from framework.scheduling.actions import Action, Notice, Probe
 from framework.scheduling.nodes import gpu_binding, node_capacity
 from framework.scheduling.offers import offer_cycle, reservations
@@ -38,8 +38,7 @@ def resume(state: State, now: float) -> None:
     state.version = max((each.version for each in state.known_deployments()), default=0)
     for app_id, version in state.apps.items():
         state.directory.add(state.release(app_id, version).app)
-    for job_id, at in state.next_runs.items():
-        state.timers.set(on.ScheduleDue(job_id), at)
+    clock.disown_the_future(state)
     for task in list(state.tasks.values()):
         state.timers.set(on.TaskDue(task.id), now)
         state.gpu_demand.note(task.resources)
@@ -54,7 +53,10 @@ def resume(state: State, now: float) -> None:
 
 def handle(state: State, event: on.Event, now: float) -> None:
     """Raises `RejectedError`, having changed nothing, for a request that cannot be met."""
-    state.now = now
+    if isinstance(event, on.ClockJumped):
+        clock.jump(state, event.seconds, now)
+        return
+    clock.advance(state, now)
     match event:
         case on.Connected():
             _connect(state, event)
@@ -64,7 +66,7 @@ def handle(state: State, event: on.Event, now: float) -> None:
         case on.Removed():
             _start_over(state)
         case on.NodesListed():
-            node_capacity.record(state, event.capacities)
+            node_capacity.record(state, event)
             maintenance.follow_downtimes(state)
             state.offers.reindex(state.nodes.capacities)
         case on.Inspected():
@@ -126,12 +128,13 @@ def handle(state: State, event: on.Event, now: float) -> None:
 
 def conclude(state: State, now: float) -> Step:
     """Act on the events since the last step, and on the timers that are due."""
-    state.now = now
+    clock.advance(state, now)
     _catch_up(state)
     node_holds.end_unneeded(state)
     offer_cycle.solicit(state)
     rounds.run_if_due(state)
     node_holds.end_unneeded(state)
+    eviction.proceed(state)
     _catch_up(state)
     offer_cycle.solicit(state)
     if state.offers.round_is_due:
@@ -158,6 +161,7 @@ def _connect(state: State, event: on.Connected) -> None:
     state.facts[FRAMEWORK_ID] = event.framework_id
     state.connection, state.offers = event, OfferBook(frozenset({state.settings.role}))
     state.task_notes.stop_clocks()
+    state.queue.unpark_all()  # the master's region decides which nodes will do
     state.notices.append(event)
     reconciliation.begin(state)
 
@@ -175,6 +179,6 @@ def _kill(state: State, request: on.KillTasks) -> None:
     if unknown := [id for id in request.task_ids if id not in state.tasks]:
         raise on.NotFoundError(f"Task '{unknown[0]}' does not exist")
     for task in [state.tasks[id] for id in request.task_ids]:
-        lifecycle.kill(state, task)
+        lifecycle.kill_now(state, task, lifecycle.BY_A_USER)
         if request.wipe and task.reservation and task.reservation in state.reservations:
             reservations.release(state, task.reservation)

@@ -11,7 +11,7 @@ from framework.model.app import App
 from framework.model.deployment import Folder
 from framework.model.error_codes import ErrorCode
 from framework.model.job import Job
-from framework.model.node import Capacity
+from framework.model.node import Capacity, Quota
 from framework.model.offer import Offer
 from framework.model.task import TaskState
 
@@ -40,6 +40,7 @@ class NodesListed:
     """Every node of the cluster, whether or not it has anything to offer."""
 
     capacities: tuple[Capacity, ...]
+    quotas: tuple[Quota, ...] = ()
 
 
 @frozen
@@ -74,6 +75,8 @@ class Status:
     finding: Finding | None = None
     executor_died: bool = False  # with DROPPED: the agent could not even start it
     is_second_try_due: bool = False  # with Mesos's executor, so this is no failure of the app's
+    drained: bool = False  # its agent ended it, on an operator's order
+    is_end_unknown: bool = False  # it may have succeeded
 
 
 @frozen
@@ -98,6 +101,13 @@ class Probed:
     content_type: str = ""
     body: str = ""
     error: str | None = None  # why there was no answer
+
+
+@frozen
+class ClockJumped:
+    """The wall clock has been set, and that much time has not really passed."""
+
+    seconds: float
 
 
 # From users. These may be `Rejected`, and then nothing has changed.
@@ -238,7 +248,7 @@ FromCluster = (
     | WorkerSaid
     | ExecutorSaid
 )
-Event = FromCluster | Probed | Request | Timer
+Event = FromCluster | Probed | ClockJumped | Request | Timer
 
 
 class RejectedError(Exception):

@@ -7,7 +7,7 @@ from framework.scheduling.placement.chain import equivalence_class
 from framework.scheduling.placement.filters import filters_for
 from framework.scheduling.placement.requirements import requirements_of
 from framework.scheduling.state import State
-from framework.scheduling.tasks import lifecycle
+from framework.scheduling.tasks import kills
 from framework.scheduling.workloads import deployments, jobs, releases, work
 from framework.scheduling.workloads.kinds import in_force, workload_of
 from framework.scheduling.workloads.workload import Changes
@@ -21,8 +21,7 @@ def reconcile(state: State, owner: str) -> None:
         changes = workload_of(state, release).changes(state, tasks)
     else:
         changes = Changes(kill=tuple(tasks), settled=not tasks)
-    for task in changes.kill:
-        lifecycle.kill(state, task)
+    kills.retire(state, changes.kill, release)
     _enqueue(state, owner, release, changes.launch)
     deployments.note_progress(state, owner, settled=changes.settled)
     if release is None and changes.settled and owner not in state.apps:
@@ -43,7 +42,7 @@ def _enqueue(state: State, owner: str, release: Release | None, count: int) -> N
     known = state.queue.find(release, requirements)
     state.gpu_demand.note(requirements.resources, count - (known.count if known else 0))
     if until := state.delayed_until(owner):
-        state.timers.set(WorkloadDue(owner), until)
+        state.timers.hasten(WorkloadDue(owner), until)
     its_class = (
         None if until else equivalence_class(requirements, filters_for(release, requirements))
     )
@@ -55,4 +54,5 @@ def _enqueue(state: State, owner: str, release: Release | None, count: int) -> N
 def _forget(state: State, owner: str) -> None:
     work.forget(state, owner)
     state.failures.pop(owner, None)
+    state.streaks.pop(owner, None)
     reservations.release_all(state, owner)

@@ -2,16 +2,20 @@
 
 from attrs import evolve
 
-from framework.model.task import Failure, Task, TaskState
-from framework.scheduling.actions import Acknowledge, Kill
+from framework.model.task import Failure, Move, Task, TaskState
+from framework.scheduling.actions import Acknowledge, Kill, KillDecided
 from framework.scheduling.events import Status
 from framework.scheduling.nodes import gpu_binding
 from framework.scheduling.state import State
+from framework.scheduling.state.streaks import extended
+from framework.scheduling.state.view import RESTORED_TASKS
 from framework.scheduling.tasks import health, lifecycle, reconciliation
-from framework.scheduling.workloads.kinds import workload_of
+from framework.scheduling.workloads import trial
+from framework.scheduling.workloads.kinds import in_force, workload_of
 
-NEVER_ARRIVED = "Task is unknown to the agent"  # only the message tells this kind of TASK_GONE
+NOT_ON_ITS_AGENT = "Task is unknown to the agent"  # only the message tells this kind of TASK_GONE
 BLAMELESS = (TaskState.KILLED, TaskState.UNKNOWN, TaskState.UNREACHABLE, TaskState.GONE_BY_OPERATOR)
+STRAY = "It is not in the state: it was given up, or launched after the backup that was restored"
 
 
 def on_status(state: State, status: Status) -> None:
@@ -20,22 +24,32 @@ def on_status(state: State, status: Status) -> None:
         status = gpu_binding.on_status(state, state.tasks[status.task_id], status)
     task = state.tasks.get(status.task_id)
     if task and status.state.ended:
-        _end(state, task, _as_meant(task, status))
+        _end(state, task, _as_meant(state, task, status))
     elif task:
         task = lifecycle.advance(state, task, status)
         health.on_status(state, task, status)
         workload_of(state, state.release(task.owner, task.version)).on_update(state, task)
     elif not status.state.ended and status.state is not TaskState.UNREACHABLE:
-        state.actions.append(Kill(status.task_id, status.node_id))  # given up, and back again
+        state.actions.append(Kill(status.task_id, status.node_id))
+        if status.state is not TaskState.KILLING:
+            state.notices.append(KillDecided(status.task_id, STRAY))
     if status.receipt and status.node_id:
         state.actions.append(Acknowledge(status.task_id, status.node_id, status.receipt))
 
 
-def _as_meant(task: Task, status: Status) -> Status:
-    """The master also calls a task gone whose launch never reached it, and which so never ran."""
-    never_arrived = task.state is TaskState.STAGING and NEVER_ARRIVED in status.message
-    is_dropped = never_arrived and status.state is TaskState.GONE
-    return evolve(status, state=TaskState.DROPPED) if is_dropped else status
+def _as_meant(state: State, task: Task, status: Status) -> Status:
+    """The master says the same of a launch that never arrived and of an end that it has forgotten.
+
+    It forgets only what was acknowledged, so only an older copy of the state can have missed that.
+    """
+    is_off_its_agent = status.state is TaskState.GONE and NOT_ON_ITS_AGENT in status.message
+    if not (is_off_its_agent or status.state is TaskState.UNKNOWN):
+        return status
+    is_restored = task.id in state.facts.get(RESTORED_TASKS, "")
+    if is_restored or (is_off_its_agent and task.started_at and not task.unreachable_since):
+        return evolve(status, is_end_unknown=True)
+    never_arrived = is_off_its_agent and task.state is TaskState.STAGING
+    return evolve(status, state=TaskState.DROPPED) if never_arrived else status
 
 
 def on_deadline(state: State, task_id: str) -> None:
@@ -46,17 +60,32 @@ def on_deadline(state: State, task_id: str) -> None:
 
 def _end(state: State, task: Task, status: Status) -> None:
     workload = workload_of(state, state.release(task.owner, task.version))
+    unhealthy = status.healthy is False or task.healthy is False
+    too_slow = task.kill_cause == lifecycle.TOO_SLOW
+    if status.drained and task.killed_at is None:
+        cause = f"Its node {task.node.hostname} was drained"
+        task = evolve(task, moving=Move.DRAINED, killed_at=state.now, kill_cause=cause)
+    if status.state is TaskState.KILLED or too_slow:  # the cluster tells only of the signal
+        why = task.kill_cause or health.verdict(state, task)
+        status = evolve(status, message=why or status.message)
     task = lifecycle.forget(state, task, status.state, status.message)
     outcome = status.ending.outcome if status.ending else None
     state.metrics.note_end(task, outcome.progress if outcome else None, state.now)
-    unhealthy = status.healthy is False or task.healthy is False
     has_finished = workload.is_finite and task.state is TaskState.FINISHED
     expected = task.killed_at is not None or has_finished or status.is_second_try_due
-    if too_slow := lifecycle.was_too_slow(task):
-        status = evolve(status, message=f"It did not start within {lifecycle.LAUNCH_TIMEOUT:g} s")
+    failure = Failure(task, status.message or task.state.value, state.now)
     if unhealthy or too_slow or not (expected or task.state is TaskState.KILLED):
-        message = status.message or task.state.value
-        state.failures[task.owner] = Failure(task, message, state.now)
-    if not expected and task.state not in BLAMELESS:
+        state.failures[task.owner] = failure
+    if is_to_blame := not expected and task.state not in BLAMELESS:
         state.backoffs.note_failure(task, workload.release.app.backoff, state.now)
+    is_mishap = task.state in (TaskState.DROPPED, TaskState.GONE) and not status.executor_died
+    if unhealthy or too_slow or (is_to_blame and not is_mishap):
+        _extend_streak(state, failure)
     workload.on_end(state, task, status)
+
+
+def _extend_streak(state: State, failure: Failure) -> None:
+    owner = failure.task.owner
+    if (release := in_force(state, owner)) and release.configured == failure.task.configured:
+        state.streaks[owner] = extended(state.streaks.get(owner), failure)
+        trial.note_failure(state, release)

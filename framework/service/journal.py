@@ -5,6 +5,7 @@ import logging
 import re
 
 from framework.model.task import TaskState
+from framework.model.work import UNKNOWN_END
 from framework.scheduling import actions
 from framework.scheduling.actions import Notice, Phase
 from framework.scheduling.events import Connected, Disconnected
@@ -41,6 +42,8 @@ class Journal:
                 log.log(level, "%s is %s on %s%s", task.id, task.state, host, said, extra=keys)
                 if task.state is TaskState.RUNNING and task.devices and task.devices.note:
                     log.warning("the GPUs of %s are %s", task.id, task.devices.note)
+            case actions.KillDecided(task_id, cause):
+                log.info("killing %s: %s", task_id, cause, extra={"task": task_id})
             case actions.CheckFailed(task, _, cause, kills):
                 log.warning("%s is unhealthy%s: %s", task.id, ", and is killed" * kills, cause)
             case actions.DeploymentChanged(deployment, Phase.STEP_BEGAN):
@@ -53,6 +56,8 @@ class Journal:
                 log.info("run %s has begun", run.key)
             case actions.WorkerWarned(task, text):
                 log.warning("%s: %s", task.id, text, extra={"task": task.id, "owner": task.owner})
+            case actions.WorkEnded(work) if work.error == UNKNOWN_END:
+                log.warning("%s: %s", work.owner, work.error)
             case actions.WorkEnded(work) if work.error:
                 log.warning("%s failed: %s", work.owner, work.error)
             case actions.WorkEnded(work):

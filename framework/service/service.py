@@ -10,7 +10,15 @@ from framework.clusters.cluster import Cluster, ClusterError
 from framework.model.task import Task
 from framework.scheduling import core
 from framework.scheduling.actions import Notice, Probe, TaskChanged
-from framework.scheduling.events import Disconnected, Event, RejectedError, Removed, Request
+from framework.scheduling.clock import LEAST_JUMP
+from framework.scheduling.events import (
+    ClockJumped,
+    Disconnected,
+    Event,
+    RejectedError,
+    Removed,
+    Request,
+)
 from framework.scheduling.settings import Settings
 from framework.scheduling.state import State
 from framework.scheduling.state.view import View
@@ -45,6 +53,7 @@ class Service:
         self._alarm: asyncio.Handle | None = None
         self._running = self._is_woken = False
         self._outage: str | None = None
+        self._clock_offset = time.time() - time.monotonic()
 
         rows.revive(store.read(), self._state, time.time())
         if (kind := self._state.facts.setdefault(BACK_END, cluster.kind)) != cluster.kind:
@@ -121,6 +130,7 @@ class Service:
             return None
         now, may_reject = time.time(), request is not None
         try:
+            self._follow_clock(now)
             if request:
                 core.handle(self._state, request, now)
                 may_reject = False
@@ -137,6 +147,11 @@ class Service:
         if fatal:
             self._fail(fatal)
         return step.notices
+
+    def _follow_clock(self, now: float) -> None:
+        before, self._clock_offset = self._clock_offset, now - time.monotonic()
+        if abs(self._clock_offset - before) > LEAST_JUMP:
+            core.handle(self._state, ClockJumped(self._clock_offset - before), now)
 
     def _handle_inbox(self, now: float) -> Exception | None:
         for _ in range(len(self._inbox)):

@@ -70,7 +70,7 @@ KEYS: Mapping[type, Pins] = {
     container.SecretVolume: Pins("container_path secret"),
     deployment.Deployment: Pins("id version steps apps_before folders_before step"),
     deployment.Folder: Pins("id dependencies enforce_role"),
-    deployment.Release: Pins("owner app version configured"),
+    deployment.Release: Pins("owner app version configured", added="served erased"),
     gpus.Card: Pins("uuid model memory_bytes"),
     gpus.Devices: Pins("binding cards cause"),
     job.Job: Pins("id run description dependencies schedules restart"),
@@ -86,7 +86,8 @@ KEYS: Mapping[type, Pins] = {
     task.Task: Pins(
         "id owner version configured node role resources staged_at ports reservation state "
         "started_at addresses health ready check killed_at unreachable_since written_off devices "
-        "moving"
+        "moving",
+        added="kill_cause delisted_until",
     ),
     video_spec.Tensors: Pins("size fit dtype mean std store"),
     video_spec.Thumbnails: Pins("width quality"),
@@ -101,8 +102,12 @@ KEYS: Mapping[type, Pins] = {
         "recordings frames decoders failed failures",
         added="unreadable gone passed_over passed_over_names",
     ),
-    work.History: Pins("successes failures succeeded failed last_started_at"),
-    work.Run: Pins("id job_id version created_at restart start_by tasks ended_at error"),
+    work.History: Pins(
+        "successes failures succeeded failed last_started_at", added="unknown followed"
+    ),
+    work.Run: Pins(
+        "id job_id version created_at restart start_by tasks ended_at error", added="origins"
+    ),
     work.RunTask: Pins("id state started_at ended_at", added="node"),
     work.Work: Pins(
         "owner configured began_at failures drained progress warnings summary error ended_at"

@@ -7,10 +7,12 @@ from random import Random
 import attrs
 
 from framework.model import ids
+from framework.model.resources import NOTHING
 from framework.model.task import Move
 from framework.scheduling.events import HoldDue, PauseDue
 from framework.scheduling.placement.chain import equivalence_class
-from framework.scheduling.placement.filters import filters_for
+from framework.scheduling.placement.draft import Draft
+from framework.scheduling.placement.filters import chain_for, filters_for
 from framework.scheduling.workloads.kinds import in_force
 from framework.service.service import Service
 
@@ -65,6 +67,11 @@ def _tasks(state):
     noted = {*notes.unconfirmed, *notes.start_by, *notes.readiness, *notes.usage}
     for leases in state.leases.values():
         noted |= {*leases.holders.values(), *leases.markers, *leases.progress, *leases.warnings}
+    by_node = _grouped((task.node.id, task.id) for task in tasks)
+    assert _sets(state.tasks._by_node) == by_node, "the index of tasks by node is stale"
+    for role in {*state.tasks.by_role, *(task.role for task in tasks)}:
+        own = (t.resources for t in tasks if t.role == role and t.unreachable_since is None)
+        assert state.tasks.by_role.get(role, NOTHING) == sum(own, NOTHING), "a role's sum is stale"
     assert all(id in state.tasks for id in noted), "a note has outlived its task"
     evictable = (task for task in tasks if state.app_of(task).preemptible and not task.reservation)
     by_node = _grouped((task.node.id, task.id) for task in evictable)
@@ -84,6 +91,14 @@ def _queue(state):
         listed |= members
     taking_turns = {owner: each for owner, each in state.queue.items() if each.takes_turns}
     assert listed == taking_turns, "the equivalence classes are not the queue"
+    assert state.queue.roles() == {each.requirements.role for each in listed.values()}
+    parked = {
+        o: each for o, each in listed.items() if each.equivalence_class not in state.queue.active
+    }
+    assert set(state.queue._parked) == set(parked), "the index of parked owners is stale"
+    assert state.queue.active.keys() <= state.queue.classes.keys()
+    for each in parked.values():
+        assert chain_for(Draft(state), each).is_hopeless(), "it is parked, and could start"
     for owner, each in state.queue.items():
         assert each.count > 0 and each.release == in_force(state, owner), "it waits for nothing"
         assert each.takes_turns or state.delayed_until(owner), "it is left out, with no backoff"
@@ -96,7 +111,9 @@ def _holds(state):
     assert all(HoldDue(node_id) in state.timers for node_id in holds), "a hold never lapses"
     for task in state.tasks.values():
         if task.moving is Move.EVICTED and task.killed_at is None:
-            assert task.node.id in holds and holds[task.node.id].evicts, "evicted for nobody"
+            assert task.node.id in holds and task.id in holds[task.node.id].victims, (
+                "evicted for nobody"
+            )
 
 
 def _offers(state):

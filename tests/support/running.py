@@ -16,6 +16,8 @@ from tests.support.waiting import free_port, until
 FRAMEWORK = str(Path(sys.executable).parent / "framework")
 # A command that starts with this does not outlive a test run that is killed.
 TIED_TO_US = (shutil.which("setpriv"), "--pdeathsig", "KILL")
+# For the tests that replace tasks, and are not about these waits.
+NO_WAITS = {"MIN_HEALTHY_SECONDS": "0", "SHUTDOWN_DELAY_SECONDS": "0"}
 
 
 def write(path, definition):

@@ -9,8 +9,8 @@ from random import Random
 
 from framework.model.app import App, Upgrade
 from framework.model.app_parts.container import Container, PersistentVolume
-from framework.model.node import Capacity, Node
-from framework.model.offer import Offer, ResourceSlice
+from framework.model.node import Capacity, Node, NodeState, Quota
+from framework.model.offer import Offer, ResourceSlice, joined_ports
 from framework.model.resources import Ports, Resources
 from framework.model.task import Reservation, TaskState
 from framework.scheduling import actions, core, events
@@ -46,12 +46,18 @@ def resources_in(amounts):
     return Resources(*(amounts[name] / 1000 for name in SCALARS[:3]), amounts["gpus"] // 1000)
 
 
+def ports_in(amounts):
+    ports = Ports.of(key for key in amounts if isinstance(key, int))
+    return joined_ports([ResourceSlice(ports=ports)])
+
+
 class World:
     def __init__(self, connect=True, **settings):
         self.settings = Settings(**settings)
         self.now = START
         self.nodes, self.totals, self.downtimes = {}, {}, {}
         self.inactive = set()  # node ids
+        self.gpu_limit, self.shows_quota = None, True  # of the framework's role
         self.offers = {}  # outstanding: id -> (node id, amounts)
         self.rescinded = set()
         self.declined = {}  # node id -> [(amounts, until)]
@@ -168,12 +174,25 @@ class World:
                     node,
                     resources_in(self.totals[id]),
                     resources_in(self.used(id)),
-                    offers=id not in self.inactive,
+                    state=NodeState.DEACTIVATED if id in self.inactive else NodeState.READY,
                     downtimes=self.downtimes.get(id, ()),
+                    ports=ports_in(self.totals[id]),
+                    used_ports=ports_in(self.used(id)),
                 )
                 for id, node in self.nodes.items()
             )
-            self.in_flight.append(events.NodesListed(tuple(capacities)))
+            used = resources_in(sum(map(self.used, self.nodes), Counter()))
+            is_shown = self.gpu_limit is not None and self.shows_quota
+            quotas = [Quota(self.settings.role, {"gpus": self.gpu_limit}, used)] * is_shown
+            self.in_flight.append(events.NodesListed(tuple(capacities), tuple(quotas)))
+
+    def beyond_quota(self, free):
+        """What Mesos cuts off an offer."""
+        if self.gpu_limit is None:
+            return Counter()
+        held = (amounts for _, amounts in (*self.tasks.values(), *self.offers.values()))
+        left = max(1000 * self.gpu_limit - sum(each["gpus"] for each in held), 0)
+        return +Counter(gpus=free["gpus"] - left)
 
     def allocate(self, only=None, order=list):
         """Offer what is free on each node, or `only` these kinds of it."""
@@ -182,10 +201,10 @@ class World:
             offered = sum((a for node, a in self.offers.values() if node == id), Counter())
             free = self.totals[id] - self.used(id) - offered
             free = Counter({k: v for k, v in free.items() if only is None or k in only})
+            free -= self.beyond_quota(free)
             filters = [a for a, until in self.declined.get(id, ()) if until > self.now]
             if free and id not in self.inactive and not any(free <= each for each in filters):
-                ports = Ports.of(key for key in free if isinstance(key, int))
-                slices = (ResourceSlice(resources_in(free), ports),)
+                slices = (ResourceSlice(resources_in(free), ports_in(free)),)
                 made.append(
                     Offer(f"o{next(self.numbers)}", self.nodes[id], slices, self.settings.role)
                 )

@@ -34,7 +34,8 @@ def stored(state: View, app_id: str, version: str | None = None) -> Release:
         raise NotFoundError(f"App '{app_id}' does not exist")
     if version is None:
         return release
-    if past := state.releases.get(release_key(app_id, version_named(version) or 0)):
+    past = state.releases.get(release_key(app_id, version_named(version) or 0))
+    if past and not past.erased:
         return past
     raise NotFoundError(f"App '{app_id}' does not exist in version {version}")
 
@@ -111,8 +112,7 @@ async def restart_app(call: Call, app_id: str, *, force: bool = False) -> Reply:
 async def list_app_versions(call: Call, app_id: str) -> Json:
     """List an app's versions, newest first."""
     stored(call.state, app_id)
-    versions = sorted((each.version for each in call.state.releases.of(app_id)), reverse=True)
-    return {"versions": list(map(timestamp, versions))}
+    return {"versions": [timestamp(each.version) for each in call.state.versions_of(app_id)]}
 
 
 @route("GET", "/v2/apps/{app_id}/versions/{version}", reply="storedApp")

@@ -6,11 +6,14 @@ from framework import definitions
 from framework.api.call import Call
 from framework.api.replies import Json
 from framework.api.routing import Routes
+from framework.api.views.groups import versions
 from framework.api.views.insight import preview_json, why_idle, why_json, work_json
 from framework.model import ids
+from framework.model.deployment import timestamp
 from framework.model.group import Group
 from framework.model.job import Job
 from framework.scheduling.events import InvalidError, NotFoundError
+from framework.scheduling.reports import rollback
 from framework.scheduling.reports.dry_run import preview
 from framework.scheduling.state.view import View
 from framework.scheduling.workloads.kinds import in_force
@@ -39,6 +42,22 @@ async def explain_waiting(call: Call, id: str) -> Json:
     if id in state.jobs and not state.runs.of(id):
         answers.append(why_idle(state, state.jobs[id]))
     return {"why": answers}
+
+
+@route("GET", "/v2/rollback/{id}")
+async def find_rollback(call: Call, id: str) -> Json:
+    """Name the last `version` of an app or a group that served, or null.
+
+    `force` says whether its deployments may be overridden with no other app losing its turn.
+    """
+    state, id = call.state, ids.resolve(id)
+    if current := state.current(id):
+        version = rollback.of_app(state, current)
+    elif id in state.folders or id == ids.ROOT:
+        version = rollback.of_group(state, id, versions(state, id))
+    else:
+        raise NotFoundError(f"App '{id}' does not exist")
+    return {"version": version and timestamp(version), "force": rollback.may_override(state, id)}
 
 
 @route("POST", "/v2/dry-run", body="app", only_reads=True)

@@ -11,8 +11,8 @@ route = Routes()
 
 @route("GET", "/v2/nodes")
 async def list_nodes(call: Call) -> Json:
-    """List the nodes: their pool, resources and tasks, and what each of their GPUs is doing."""
-    return {"nodes": nodes_json(call.state)}
+    """List the nodes: their state, pool, resources and tasks, and what each GPU is doing."""
+    return {"nodes": nodes_json(call.state, with_departed=True)}
 
 
 @route("GET", "/v2/pools")

@@ -13,7 +13,7 @@ from framework.api.replies import HttpError, Json, Reply
 from framework.api.routes.apps import stored
 from framework.api.routing import Routes
 from framework.api.views.apps import embeds
-from framework.api.views.tasks import belongs_to_app, details, instance_id, task_json
+from framework.api.views.tasks import belongs_to_app, details, instance_id, listed, task_json
 from framework.clusters.cluster import ClusterError
 from framework.definitions import Fault, Invalid
 from framework.model import ids
@@ -58,10 +58,13 @@ async def list_tasks(
 
     `of` keeps those of one app, job or run (JOB/RUN) or, failing that, those whose id starts so.
     Embeds: `runs` adds the tasks of jobs, `ended` adds tasks that ended lately, and `details`
-    adds `resources`, `healthy`, `devices`, `jobId` and `runId`.
+    adds `resources`, `healthy`, `devices`, `jobId` and `runId`, and the tasks that have left the
+    listings and are about to be killed.
     """
     wanted = embeds(embed)
     tasks = list(call.state.tasks.values())
+    if "details" not in wanted:
+        tasks = listed(tasks)
     if "ended" in wanted:
         tasks += _ended(call.api.service).values()
     if "runs" not in wanted:
@@ -142,7 +145,7 @@ async def read_log(
 async def list_app_tasks(call: Call, app_id: str) -> Json:
     """List an app's tasks."""
     stored(call.state, app_id)
-    return {"tasks": _listed(call, call.state.tasks.of(app_id))}
+    return {"tasks": _listed(call, listed(call.state.tasks.of(app_id)))}
 
 
 @route("DELETE", "/v2/apps/{app_id}/tasks", reply="tasksOrDeployed")

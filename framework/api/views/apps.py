@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence, Set
 from framework import definitions
 from framework.api.replies import Json
 from framework.api.views.common import present
-from framework.api.views.tasks import failure_json, task_json
+from framework.api.views.tasks import failure_json, listed, once_ready, task_json
 from framework.model.deployment import Release, timestamp
 from framework.model.task import Task, TaskState
 from framework.scheduling.state.view import View
@@ -52,7 +52,8 @@ def app_json(state: View, release: Release, embed: Set[str]) -> Json:
     if "readiness" in embed:
         reply["readinessCheckResults"] = readiness(state, id)
     if "tasks" in embed:
-        reply["tasks"] = [task_json(state, task) for task in tasks]
+        written = once_ready if "readiness" in embed else task_json
+        reply["tasks"] = [written(state, task) for task in listed(tasks)]
     if "lastTaskFailure" in embed and id in state.failures:
         reply["lastTaskFailure"] = failure_json(state.failures[id])
     if "taskStats" in embed:

@@ -54,6 +54,7 @@ def node_summary(counted: NodeStatus) -> Json:
     return {
         "id": node.id,
         "hostname": node.hostname,
+        "state": counted.state,
         "pool": node.attributes.get(traits.POOL),
         "gpuModel": node.attributes.get(traits.GPU_MODEL),
         "total": _amounts(capacity.total),

@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from itertools import islice
 
+from attrs import asdict
+
 from framework.api.replies import Json
 from framework.api.views.apps import readiness
 from framework.api.views.queue import explanation
 from framework.model.deployment import Deployment, Verb, timestamp
+from framework.scheduling.reports import failures
 from framework.scheduling.state.view import View
 
 MOST_EXPLAINED = 10  # of the apps that wait for offers: each explanation looks at every node
@@ -50,6 +53,7 @@ def progress_json(state: View, deployment: Deployment) -> Json:
 def app_progress(state: View, app_id: str, verb: Verb, *, explained: bool = True) -> Json:
     release, tasks = state.current(app_id), state.tasks.of(app_id)
     new = [task for task in tasks if release and task.configured == release.configured]
+    loop = failures.loop(state, release) if release else None
     return {
         "app": app_id,
         "action": verb,
@@ -57,4 +61,5 @@ def app_progress(state: View, app_id: str, verb: Verb, *, explained: bool = True
         "serving": sum(task.serving for task in new),
         "outdated": len(tasks) - len(new),
         "explanation": explanation(state, app_id) if explained else None,
+        "failing": loop and asdict(loop),
     }

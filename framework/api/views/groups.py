@@ -8,7 +8,7 @@ from framework.model import ids
 from framework.model.app import App
 from framework.model.deployment import Deployment, Release, timestamp
 from framework.model.group import Group
-from framework.scheduling.state.view import View
+from framework.scheduling.state.view import View, release_key
 from framework.scheduling.workloads.deployments import PAST_KEPT
 
 
@@ -36,9 +36,16 @@ def versions(state: View, group_id: str) -> list[int]:
         if group_id in groups_changed_by(deployment) or deployment is known[-1]:
             found.append(deployment.version)
         was_created = deployment.folders_before.get(group_id, True) is None
-        if was_created and group_id != ids.ROOT:
+        if (was_created and group_id != ids.ROOT) or _is_first_kept(state, deployment, group_id):
             break
     return found
+
+
+def _is_first_kept(state: View, deployment: Deployment, group_id: str) -> bool:
+    """Whether the group held an app before it whose versions have since been erased."""
+    before = deployment.apps_before.items()
+    keys = (release_key(id, at) for id, at in before if at and ids.is_within(id, group_id))
+    return any(key not in state.releases or state.releases[key].erased for key in keys)
 
 
 def group_json(state: View, top: Group, embed: Set[str], at: int | None = None) -> Json:

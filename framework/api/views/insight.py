@@ -7,22 +7,29 @@ from attrs import asdict
 from framework.api.replies import Json
 from framework.api.views.common import instant
 from framework.api.views.queue import refusals
+from framework.api.views.tasks import failure_json
 from framework.model.deployment import Release
 from framework.model.job import Job
 from framework.model.work import Work
+from framework.scheduling.reports import failures
 from framework.scheduling.reports.dry_run import Preview
-from framework.scheduling.reports.explain import Explanation, explain
+from framework.scheduling.reports.explain import explain
+from framework.scheduling.reports.explanation import Explanation
 from framework.scheduling.state.view import View
+from framework.scheduling.workloads.kinds import in_force
 from framework.scheduling.workloads.work import progress_of, warnings_of
 
 
 def why_json(state: View, owner: str) -> Json:
     explanation, pending = explain(state, owner), state.queue.get(owner)
+    release, standing = in_force(state, owner), _standing(state, owner)
+    failed = failures.of(state, release, standing) if release else None
     return {
         "id": owner,
         "waiting": explanation is not None,
-        **asdict(explanation or Explanation(_standing(state, owner))),
+        **asdict(explanation or failed or Explanation(standing)),
         "refusals": refusals(pending) if pending else [],
+        "failures": [failure_json(f) for f in failures.recent(state, release)] if release else [],
     }
 
 
@@ -46,7 +53,8 @@ def why_idle(state: View, job: Job) -> Json:
         )
     else:
         reason = "it has no schedule, and runs only when asked to"
-    return {"id": job.id, "waiting": False, **asdict(Explanation(reason)), "refusals": []}
+    nothing: Json = {"waiting": False, "refusals": [], "failures": []}
+    return {"id": job.id, **asdict(Explanation(reason)), **nothing}
 
 
 def preview_json(preview: Preview) -> Json:

@@ -30,6 +30,7 @@ def job_json(state: View, job: Job, embed: Set[str] = frozenset()) -> Json:
         reply["history"] = _summary(past) | {
             "successfulFinishedRuns": _finished(past.succeeded),
             "failedFinishedRuns": _finished(past.failed),
+            **({"unknownFinishedRuns": _finished(past.unknown)} if past.unknown else {}),
         }
     return reply
 

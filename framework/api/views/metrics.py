@@ -26,6 +26,7 @@ BY_POOL = {
     "gpus_idle": "Allocated GPUs that have long done nothing",
     "gpus_generic": "GPUs that are counted, with no hardware behind them",
     "gpus_unwell": "GPUs that cannot be used",
+    "gpus_offline": "Unallocated GPUs on a node that takes no task",
     "cpus": "Cpus in all",
     "cpus_allocated": "Cpus that tasks of any framework hold",
     "memory_bytes": "Memory in all",

@@ -16,8 +16,8 @@ from framework.scheduling.state.queue import PendingTasks
 from framework.scheduling.state.view import View
 
 
-def nodes_json(state: View) -> list[Json]:
-    return [_node(state, node) for node in gpu_status.take(state)]
+def nodes_json(state: View, *, with_departed: bool = False) -> list[Json]:
+    return [_node(state, node) for node in gpu_status.take(state, with_departed=with_departed)]
 
 
 def _node(state: View, counted: NodeStatus) -> Json:
@@ -26,6 +26,7 @@ def _node(state: View, counted: NodeStatus) -> Json:
     return {
         "id": node.id,
         "hostname": node.hostname,
+        "state": counted.state,
         "pool": node.attributes.get(traits.POOL),
         "gpuModel": node.attributes.get(traits.GPU_MODEL),
         "gpuMemoryMib": int(memory) if memory.isdecimal() else None,

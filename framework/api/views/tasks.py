@@ -1,13 +1,15 @@
 """Tasks."""
 
+from collections.abc import Iterable
+
 from attrs import asdict
 
 from framework.api.replies import Json
 from framework.api.views.common import instant, present
 from framework.api.views.nodes import devices_json
 from framework.model.app import App
-from framework.model.deployment import timestamp
-from framework.model.task import Failure, Health, Task
+from framework.model.deployment import Verb, timestamp
+from framework.model.task import Failure, Health, Task, TaskState
 from framework.scheduling.state.view import View, release_key
 
 
@@ -33,6 +35,20 @@ def addresses(task: Task) -> list[Json]:
         {"ipAddress": address, "protocol": "IPv6" if ":" in address else "IPv4"}
         for address in task.addresses
     ]
+
+
+def listed(tasks: Iterable[Task]) -> list[Task]:
+    """For load balancers, which must drop a task before it is killed."""
+    return [task for task in tasks if task.delisted_until is None]
+
+
+def once_ready(state: View, task: Task) -> Json:
+    """Traefik sends requests to any running task, so an upgrade's new one must first be well."""
+    is_untried = task.state is TaskState.RUNNING and not task.has_passed_checks
+    deployment = state.deployment_of(task.owner) if is_untried else None
+    is_new = deployment and task.version == deployment.version
+    is_upgrade = deployment and deployment.steps[deployment.step].get(task.owner) is Verb.RESTART
+    return task_json(state, task) | ({"state": TaskState.STARTING} if is_new and is_upgrade else {})
 
 
 def task_json(state: View, task: Task) -> Json:

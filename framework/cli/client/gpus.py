@@ -47,6 +47,7 @@ NODE_COLUMNS: Columns = {
     "MODEL": lambda node: node["gpuModel"],
     "MIB": lambda node: node["gpuMemoryMib"],
     "BINDING": lambda node: node["binding"],
+    "STATUS": lambda node: node["state"],
     "STATE": lambda node: by_state(Counter(gpu["state"] for gpu in node["gpus"])),
 }
 GPU_COLUMNS: Columns = {

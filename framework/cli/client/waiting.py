@@ -39,6 +39,8 @@ class Waiter:
             step = f" (step {found['currentStep']} of {steps})" if steps > 1 else ""
             for each in found["progress"]:
                 self._tell(each["app"], _rollout(each) + step, each["explanation"])
+                if each["failing"]:
+                    raise Failure(f"{each['app']}: {explained(each['failing'])}")
         if found["status"] == "cancelled":
             raise Failure(f"the deployment {id} was cancelled, or another one overrode it")
         say(f"deployment {id} succeeded")
@@ -56,6 +58,9 @@ class Waiter:
             self._tell(name, line, self._why(name))
         history = self._client.get(f"/v1/jobs/{job_id}", embed="history")["history"]
         filed = history["successfulFinishedRuns"] + history["failedFinishedRuns"]
+        for each in history.get("unknownFinishedRuns", ()):
+            if each["id"] == run_id:
+                raise Failure(f"{name}: {each['error']}")
         outcome = next((each for each in filed if each["id"] == run_id), None)
         if outcome is None:
             raise Failure(f"{name} has ended, and later runs have pushed it out of the history")

@@ -272,16 +272,13 @@ def versions(id: str, as_json: bool) -> None:
 @click.argument("version", required=False)
 @deploying
 def rollback(id: str, version: str | None, force: bool, **waiting: Any) -> None:
-    """Take an app or a group back to VERSION, or the previous one."""
+    """Take an app or a group back to VERSION, or the last one that served."""
     client = connected()
     path = _path(id, _kind_of(client, id))
-    if version is None:
-        stored = client.get(path)
-        current = stored.get("app", stored)["version"]
-        version = next((each for each in _versions(client, path) if each < current), None)
-    if version is None:
-        raise Failure(f"{_absolute(id)} has no earlier version")
-    reply = client.call("PUT", path, {"version": version}, force=force)
+    advice = client.get(f"/v2/rollback/{_absolute(id)[1:] or '%2F'}")
+    if (version := version or advice["version"]) is None:
+        raise Failure(f"{_absolute(id)} has no earlier version that served: see `app versions`")
+    reply = client.call("PUT", path, {"version": version}, force=force or advice["force"])
     _follow(f"taking {_absolute(id)} back to {version}", reply, of=id, **waiting)
 
 

@@ -130,6 +130,7 @@ def runs(id: str, as_json: bool) -> None:
         *found.get("activeRuns", ()),
         *(each | {"status": "SUCCESS"} for each in past["successfulFinishedRuns"]),
         *(each | {"status": "FAILED"} for each in past["failedFinishedRuns"]),
+        *(each | {"status": "UNKNOWN"} for each in past.get("unknownFinishedRuns", ())),
     ]
     columns = {
         "RUN": lambda each: f"{id}/{each['id']}",

@@ -75,7 +75,9 @@ def import_(
             with backend.opened_store() as store:
                 if not replace and any(store.read()):
                     raise Failure(f"{backend.where} is not empty: add --replace")
-                backup.restore(store, rows)
+                warnings = backup.restore(store, rows)
+            for warning in warnings:
+                click.echo(f"warning: {warning}", err=True)
             count, what = len(rows), "row"
     click.echo(f"Imported {counted(count, what)} into {backend.where}.")
 

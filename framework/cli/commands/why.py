@@ -13,7 +13,7 @@ from framework.cli.client.options import (
     json_option,
     url_option,
 )
-from framework.cli.client.output import say, show_json
+from framework.cli.client.output import age, say, show_json
 
 MOST_SHOWN = 10
 
@@ -41,6 +41,8 @@ def _tell(answer: Json) -> None:
     say(f"{answer['id']} {waits if answer['waiting'] else 'is not waiting'}: {answer['reason']}")
     if answer["cure"]:
         say(f"  what would help: {answer['cure']}")
+    for each in answer["failures"]:
+        say(f"  {age(each['timestamp'])} ago on {each['host']}, {each['state']}: {each['message']}")
     hosts = defaultdict(list)
     for refusal in answer["refusals"]:
         hosts[refusal["message"]].append(refusal["hostname"])

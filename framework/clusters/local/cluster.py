@@ -70,9 +70,8 @@ class LocalCluster:
         orphans.end(left := orphans.recorded(self._sandboxes.folder))  # of executors killed too
         for each in left:
             each.forget()
-        self._post(
-            events.NodesListed(tuple(Capacity(s.node, s.slice.resources) for s in self._shares))
-        )
+        listed = (Capacity(s.node, s.slice.resources, ports=s.slice.ports) for s in self._shares)
+        self._post(events.NodesListed(tuple(listed)))
         for share in self._shares:
             if share.slice.resources.gpus:
                 self._post(events.Inspected(share.node.id, self._inventory))

@@ -4,10 +4,9 @@ import math
 from collections.abc import Collection, Iterable, Iterator
 
 from executor.protocol.recordio import Json
-from framework.clusters.resource_slices import read_slices
-from framework.model.node import Capacity, Node
-from framework.model.offer import UNRESERVED, Offer, total
-from framework.model.resources import Resources
+from framework.clusters.resource_slices import SCALARS, read_slices
+from framework.model.node import EVERY_PORT, Capacity, Node, NodeState, Quota, Reserved
+from framework.model.offer import UNRESERVED, Offer, ResourceSlice, joined_ports, total
 from framework.scheduling.nodes.constraints import scalar_text
 
 
@@ -33,17 +32,56 @@ def address_of(agent: Json) -> str:
 def read_capacity(agent: Json, roles: Collection[str], windows: Iterable[Json] = ()) -> Capacity:
     """An agent of GET_AGENTS. What is reserved for other roles is as good as absent."""
 
-    def ours(key: str) -> Resources:
+    def ours(key: str) -> list[ResourceSlice]:
         slices = read_slices(agent.get(key, []))
-        return total(part for part in slices if part.role == UNRESERVED or part.role in roles)
+        return [part for part in slices if part.role == UNRESERVED or part.role in roles]
 
+    whole, used = ours("total_resources"), ours("allocated_resources")
+    names_ports = any(each["name"] == "ports" for each in agent.get("total_resources", []))
+    kinds = dict.fromkeys(_kept_for(part) for part in whole if _kept_for(part) != UNRESERVED)
     return Capacity(
         node=_node(id_of(agent), agent["agent_info"]),
-        total=ours("total_resources"),
-        used=ours("allocated_resources"),
-        offers=agent.get("active", True) and not agent.get("deactivated"),
+        total=total(whole),
+        used=total(used),
+        state=_state(agent),
         downtimes=tuple(_downtimes(agent, windows)),
+        ports=joined_ports(whole) if names_ports else EVERY_PORT,  # then only offers tell
+        used_ports=joined_ports(used),
+        reserved=tuple(
+            Reserved(
+                kind, *(total(p for p in some if _kept_for(p) == kind) for some in (whole, used))
+            )
+            for kind in kinds
+        ),
     )
+
+
+def _kept_for(part: ResourceSlice) -> str | None:
+    return None if part.reservation else part.role
+
+
+def _state(agent: Json) -> NodeState:
+    """A draining agent is also deactivated, and a deactivated one may also be called inactive."""
+    if "drain_info" in agent:
+        return NodeState.DRAINING
+    if agent.get("deactivated"):
+        return NodeState.DEACTIVATED
+    return NodeState.READY if agent.get("active", True) else NodeState.DOWN
+
+
+def read_quota(config: Json, agents: Collection[Json]) -> Quota:
+    """A QuotaConfig of GET_QUOTA.
+
+    A role may use all that is reserved for it, even beyond its limit. So it raises the limit.
+    """
+    limits = {name: each["value"] for name, each in config.get("limits", {}).items()}
+    quota = Quota(config["role"], limits)
+    allocated = (each for agent in agents for each in agent.get("allocated_resources", []))
+    used = (e for e in allocated if quota.covers(e.get("allocation_info", {}).get("role", "")))
+    whole = (part for agent in agents for part in read_slices(agent.get("total_resources", [])))
+    reserved = total(part for part in whole if quota.covers(part.role))
+    limits = {n: max(most, getattr(reserved, n)) for n, most in limits.items() if n in SCALARS}
+    return Quota(quota.role, limits, total(read_slices(e for e in used if e["name"] in limits)))
 
 
 def _downtimes(agent: Json, windows: Iterable[Json]) -> Iterator[tuple[float, float]]:

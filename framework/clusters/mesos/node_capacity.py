@@ -10,15 +10,17 @@ from attrs import evolve
 from executor.protocol.mesos.transport import RefusedError, UnreachableError
 from executor.protocol.recordio import Json
 from framework.clusters.cluster import Post
-from framework.clusters.mesos.agents import id_of, read_capacity
+from framework.clusters.mesos.agents import id_of, read_capacity, read_quota
 from framework.clusters.mesos.isolation import Isolation
 from framework.clusters.mesos.master import Master
+from framework.model.node import Quota
+from framework.model.offer import UNRESERVED
 from framework.scheduling.events import NodesListed
 
 log = logging.getLogger(__name__)
 
 WHILE_WAITING = 2.0  # seconds between lists
-WHILE_IDLE = 30.0
+WHILE_IDLE = 10.0
 SHARE_OF_TIME = 0.02  # at most, so that a large cluster is listed less often
 
 
@@ -75,7 +77,19 @@ class NodeLister:
             evolve(read_capacity(agent, self.roles, windows), isolated=isolated)
             for agent, isolated in zip(agents, self._isolation.of(agents), strict=True)
         )
-        self._post(NodesListed(tuple(capacities)))
+        self._post(NodesListed(tuple(capacities), self._quotas(agents)))
+
+    def _quotas(self, agents: list[Json]) -> tuple[Quota, ...]:
+        """Those that limit our roles. The role * can have none."""
+        if set(self.roles) <= {UNRESERVED}:
+            return ()
+        try:
+            answer = self._master.ask(self._session, "GET_QUOTA")
+        except RefusedError:  # it has an ACL of its own
+            return ()
+        configs = answer.get("get_quota", {}).get("status", {}).get("configs", [])
+        ours = (each for each in configs if any(map(Quota(each["role"], {}).covers, self.roles)))
+        return tuple(read_quota(each, agents) for each in ours if each.get("limits"))
 
     def warn_of_abandoned(self, name: str) -> None:
         """It is easy to start afresh by mistake, with another --state or as another user."""

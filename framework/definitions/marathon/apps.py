@@ -47,7 +47,6 @@ from framework.model.app import (
     Fetch,
     KillSelection,
     Unreachable,
-    Upgrade,
 )
 from framework.model.app_parts.container import Container
 from framework.model.app_parts.network import NetworkMode
@@ -92,10 +91,9 @@ _LIMITS = Converted(
 )
 _UPGRADE = Record(
     {
-        "minimumHealthCapacity": Key(Number(0, 1), "minimum_health", required=True),
-        "maximumOverCapacity": Key(Number(0, 1), "maximum_over", required=True),
-    },
-    Upgrade,
+        "minimumHealthCapacity": Key(Number(0, 1), "minimum_health"),
+        "maximumOverCapacity": Key(Number(0, 1), "maximum_over"),
+    }
 )
 _UNREACHABLE = Record(
     {
@@ -135,7 +133,7 @@ APP = Record(
         "readinessChecks": Key(READINESS_CHECKS, "readiness_checks", sparse=True),
         "check": Key(CHECK, "check", "Its result is only reported."),
         **{name: evolve(key, attribute=None) for name, key in _BACKOFF.keys.items()},
-        "upgradeStrategy": Key(_UPGRADE, "upgrade"),
+        "upgradeStrategy": Key(_UPGRADE),
         "unreachableStrategy": Key(Either(Choice(("disabled",)), _UNREACHABLE)),
         "killSelection": Key(Choice(KillSelection), "kill_selection"),
         "taskKillGracePeriodSeconds": Key(_SECONDS, "kill_grace", "From SIGTERM to SIGKILL."),
@@ -213,7 +211,7 @@ def _assembled(found: Json, place: Place, group: str) -> App:
     return evolve(
         app,
         unreachable=None if unreachable == "disabled" else unreachable,
-        upgrade=found.get("upgradeStrategy", usual_upgrade(app)),
+        upgrade=evolve(usual_upgrade(app), **_UPGRADE.attributes(found.get("upgradeStrategy", {}))),
     )
 
 
@@ -257,6 +255,7 @@ def write_app(app: App, *, video: bool = False, role: str | None = None) -> Json
             "container": container,
             "networks": app.networks,
             "portDefinitions": app.ports if on_host else None,
+            "upgradeStrategy": app.upgrade,
             "unreachableStrategy": unreachable,
         }
     )

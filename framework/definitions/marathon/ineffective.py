@@ -12,11 +12,22 @@ from framework.definitions.common import is_archive
 from framework.definitions.context import Context
 from framework.definitions.marathon.rules import secret_uses, uses_docker, usual_upgrade
 from framework.definitions.video import warn_about_memory
-from framework.model.app import BEHAVIOR_LABEL, App, Behavior, Upgrade, whole_number
+from framework.model.app import (
+    BEHAVIOR_LABEL,
+    MIN_HEALTHY_LABEL,
+    SHUTDOWN_DELAY_LABEL,
+    App,
+    Behavior,
+    Upgrade,
+    seconds,
+    whole_number,
+)
 from framework.model.app_parts.network import NetworkMode
 from framework.model.job import Job, RestartPolicy
 
-LONG_LABELS = (BEHAVIOR_LABEL, "PREEMPTIBLE", "GPU_MEMORY_MIB")  # too long to be near by chance
+ROLLOUT_LABELS = (MIN_HEALTHY_LABEL, SHUTDOWN_DELAY_LABEL)
+# Too long for another label to be near by chance.
+LONG_LABELS = (BEHAVIOR_LABEL, "PREEMPTIBLE", "GPU_MEMORY_MIB", *ROLLOUT_LABELS)
 
 
 def warn_about_app(app: App, place: Place, context: Context) -> None:
@@ -29,6 +40,12 @@ def warn_about_app(app: App, place: Place, context: Context) -> None:
         (place / "executorResources").warn("has no effect without a custom executor")
     if app.video and app.upgrade not in (usual_upgrade(app), Upgrade(0, 0)):
         (place / "upgradeStrategy").warn("has no effect on video: old workers always end first")
+    is_evictable = app.preemptible and not (app.video or app.persistent_volumes)
+    if is_evictable and app.upgrade.minimum_health == 1:
+        (place / "labels" / "PREEMPTIBLE").warn(
+            "no task is evicted until its replacement serves elsewhere, so GPUs may be stranded: "
+            "set upgradeStrategy.minimumHealthCapacity to 0"
+        )
     used = dict(secret_uses(app, place, place))
     for name in app.secrets:
         if name not in used:
@@ -65,6 +82,9 @@ def _labels(app: App, place: Place) -> None:
     for name in ("PRIORITY", "GPU_MEMORY_MIB"):
         if name in app.labels and whole_number(app.labels[name]) is None:
             ignored(name, "use a whole number")
+    for name in ROLLOUT_LABELS:
+        if name in app.labels and seconds(app.labels[name]) is None:
+            ignored(name, "use a number of seconds, below a million")
     if app.labels.get("PREEMPTIBLE", "false").lower() not in ("true", "false"):
         ignored("PREEMPTIBLE", "use true")
     if app.preemptible and app.persistent_volumes:

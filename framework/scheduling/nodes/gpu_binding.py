@@ -117,7 +117,7 @@ def _why_generic(state: View, need: GpuNeed, node_id: str, spare: int) -> str:
 
 def learn(state: State, node_id: str, findings: Findings) -> None:
     if state.nodes.findings.get(node_id) != findings:
-        _look_again(state)
+        look_again(state)
     state.nodes.learn(node_id, findings)
     capacity, inventory = state.nodes.capacities.get(node_id), findings.inventory
     is_short = capacity and findings.generic(capacity.total.gpus)
@@ -129,10 +129,12 @@ def learn(state: State, node_id: str, findings: Findings) -> None:
 
 def on_due(state: State, node_id: str) -> None:
     state.nodes.learn(node_id, evolve(state.nodes.findings[node_id], stale=True))
-    _look_again(state)
+    look_again(state)
 
 
-def _look_again(state: State) -> None:
+def look_again(state: State) -> None:
+    """What some node could take has changed."""
+    state.queue.unpark_all()
     state.offers.look_again()
     for owner, pending in state.queue.items():
         if pending.release.app.video:

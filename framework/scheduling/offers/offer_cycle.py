@@ -57,7 +57,7 @@ def _revive(state: State, roles: frozenset[str]) -> None:
 def is_time_to_decide(state: State) -> bool:
     """Whether a round is due, and no more offers are worth waiting for."""
     book = state.offers
-    if book.round_is_due and state.queue.classes and (book.must_look_again or book.awaited):
+    if book.round_is_due and state.queue.active and (book.must_look_again or book.awaited):
         book.decide_by = book.decide_by or state.now + LONGEST_WAIT
         return state.now >= book.decide_by
     return book.round_is_due

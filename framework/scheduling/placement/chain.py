@@ -12,6 +12,7 @@ from typing import ClassVar, Self, TypeVar
 
 from framework.model.deployment import Release
 from framework.model.node import Capacity, Node
+from framework.scheduling.placement import room
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.refusals import Refusal
 from framework.scheduling.state.offer_book import FreeResources
@@ -41,6 +42,8 @@ class OwnerFilter(Filter):
     """Whether the owner may have one more task anywhere."""
 
     __slots__ = ()
+
+    may_ease: ClassVar[bool] = False  # when other owners' tasks end
 
     @abstractmethod
     def refusal(self, draft: Draft) -> Refusal | None: ...
@@ -94,9 +97,9 @@ class Chain:
     def find(self, kind: type[Kind]) -> Kind | None:
         return next((each for each in self._filters if type(each) is kind), None)
 
-    def owner_refusal(self) -> Refusal | None:
+    def owner_refusal(self, *, lasting: bool = False) -> Refusal | None:
         for each in self.owner_filters:
-            if refusal := each.refusal(self._draft):
+            if not (lasting and each.may_ease) and (refusal := each.refusal(self._draft)):
                 return refusal
         return None
 
@@ -118,8 +121,22 @@ class Chain:
 
     def could_use(self, capacity: Capacity) -> bool:
         """Whether it is worth holding the node for the owner, or clearing it."""
-        takes_offers = bool(self._requirements.accepted_roles) and not self.owner_refusal()
-        return takes_offers and capacity.offers and not self.node_refusal(capacity.node)
+        if not self._requirements.accepted_roles or self.owner_refusal(lasting=True):
+            return False
+        is_able = capacity.offers and room.is_large_enough(self._requirements, capacity)
+        return is_able and not self.node_refusal(capacity.node)
+
+    def is_hopeless(self) -> bool:
+        """Whether no node could take the task, whatever other owners' tasks ended."""
+        wanted, draft = self._requirements, self._draft
+        if not wanted.accepted_roles or room.beyond_quota(draft, wanted):
+            return True
+        lasting = [each for each in self.node_filters if each.never]
+        return not any(
+            room.is_large_enough(wanted, capacity)
+            and not any(each.refusal(draft, capacity.node) for each in lasting)
+            for capacity in draft.state.nodes.capacities.values()
+        )
 
     def eligible(self) -> list[Capacity]:
         """The nodes that no filter rules out."""

@@ -12,8 +12,9 @@ from attrs import evolve
 
 from framework.model.app_parts.constraint import Constraint
 from framework.model.deployment import Release
-from framework.model.node import Capacity
+from framework.model.node import Capacity, Quota
 from framework.model.offer import Offer, ResourceSlice
+from framework.model.resources import NOTHING, Resources
 from framework.model.task import Move, Reservation, Task
 from framework.scheduling.actions import Placement
 from framework.scheduling.events import Timer
@@ -21,7 +22,7 @@ from framework.scheduling.nodes.constraints import Spread
 from framework.scheduling.offers import reservations
 from framework.scheduling.placement.plan import Decision, EndHold, Evict, Hasten, Hold, Plan
 from framework.scheduling.state.node_holds import NodeHold
-from framework.scheduling.state.nodes import with_task
+from framework.scheduling.state.nodes import share_of, with_task
 from framework.scheduling.state.offer_book import FreeResources, NodeOffers, OfferIndex
 from framework.scheduling.state.queue import PendingTasks
 from framework.scheduling.state.tables import Overlay
@@ -50,6 +51,7 @@ class Draft:
         self._newly_with_preemptible: dict[str, None] = {}
         self._tasks: dict[str, dict[str, Task]] = {}  # the new and the changed, by owner and id
         self._reservations: dict[str, dict[str, Reservation]] = {}  # the new, likewise
+        self._by_role: dict[str, Resources] = {}  # what it launches, where there are quotas
         self._spreads: dict[str, Spread] = {}
 
     # What it starts from
@@ -95,6 +97,14 @@ class Draft:
             return list(({task.id: task for task in first} | changed).values())
         return first
 
+    def tasks_on(self, node_id: str) -> list[Task]:
+        launched = (each.task for each in self._decisions if isinstance(each, Placement))
+        return [*self.state.tasks.on(node_id), *(t for t in launched if t.node.id == node_id)]
+
+    def used_of(self, quota: Quota) -> Resources:
+        ours = share_of(quota, self.state.tasks.by_role) + share_of(quota, self._by_role)
+        return quota.used + ours
+
     def reservations_of(self, owner: str) -> list[Reservation]:
         return [*self._first_reservations(owner), *self._reservations.get(owner, {}).values()]
 
@@ -126,9 +136,18 @@ class Draft:
     def held_for(self, pending: PendingTasks) -> tuple[str, ...]:
         return self._held_for[pending.id]
 
+    def holds(self) -> dict[str, NodeHold]:
+        node_ids = (*self.state.holds.by_node, *self._holds)
+        return {id: hold for id in node_ids if (hold := self._holds[id])}
+
+    def victims_on(self, node_id: str) -> list[Task]:
+        """Those that have yet to end."""
+        hold = self._holds[node_id]
+        return [task for task in self._preemptible[node_id] if hold and task.id in hold.victims]
+
     def eviction_is_blocked(self, node_id: str) -> bool:
-        """Whether a task that must leave the node still waits for its replacement."""
-        return any(task.moving and task.killed_at is None for task in self._preemptible[node_id])
+        """Whether its victims still wait, for one of them to be replaced."""
+        return any(task.killed_at is None for task in self.victims_on(node_id))
 
     def gives_way(self, node_id: str) -> bool:
         """Whether the hold on the node now keeps out only the tasks that it would evict."""
@@ -144,6 +163,9 @@ class Draft:
         task, node = placement.task, placement.task.node
         self._decisions.append(placement)
         self._set(self._tasks.setdefault(task.owner, {}), task.id, task)
+        if self.state.nodes.quotas:
+            used = self._by_role.get(task.role, NOTHING) + task.resources
+            self._set(self._by_role, task.role, used)
         if placement.reserves:
             made = reservations.made_for(task)
             self._set(self._reservations.setdefault(task.owner, {}), made.id, made)
@@ -185,12 +207,10 @@ class Draft:
         self._decisions.append(EndHold(node_id, tuple(task.id for task in reprieved)))
         self.openings += 1
 
-    def evict(self, pending: PendingTasks, node_id: str, victims: Sequence[Task]) -> None:
-        """The node must be held for `pending`, or others would take the room."""
-        now = {task.id: task for task in self._preemptible[node_id]}
-        staying = (now[task.id] for task in victims if not now[task.id].moving)
-        self._change(node_id, [evolve(task, moving=Move.EVICTED) for task in staying])
-        self._decisions.append(Evict(pending.owner, node_id, tuple(task.id for task in victims)))
+    def evict(self, node_id: str, hold: NodeHold, seconds: float) -> None:
+        """Hold the node. Its victims leave when `eviction.proceed` finds that all of them can."""
+        self.hold(node_id, hold, seconds)
+        self._decisions.append(Evict(hold.owner, node_id))
 
     def hasten(self, timer: Timer, at: float) -> None:
         self._decisions.append(Hasten(timer, at))

@@ -1,26 +1,32 @@
 """Taking back what preemptible tasks have borrowed, when a GPU task finds no room.
 
+A node is cleared by a whole plan: the task is sure to start there, and its victims go all or none.
+
 There can be no loop: only GPU tasks evict, a preemptible one evicts only those below it, the node
-is held until the GPU task is on it, and the evicted stay away for longer each time.
+is held until the GPU task is on it, the evicted stay away for longer each time, and room that the
+cluster does not offer is not made again.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 
 from attrs import evolve, frozen
 
-from framework.model.resources import NOTHING, Resources
-from framework.model.task import Task
+from framework.model.app_parts.constraint import Operator
+from framework.model.node import Capacity
+from framework.model.task import Move, Task
 from framework.scheduling.events import HoldDue, OffersDue
-from framework.scheduling.offers import matching
-from framework.scheduling.placement import node_holds
+from framework.scheduling.placement import node_holds, room, victims
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.filters import chain_for
 from framework.scheduling.placement.plan import commit
 from framework.scheduling.state import State
+from framework.scheduling.state.offer_book import FreeResources
 from framework.scheduling.state.queue import PendingTasks
-from framework.scheduling.workloads.kinds import workload_of
+from framework.scheduling.tasks import kills, lifecycle
+from framework.scheduling.workloads.kinds import in_force
 
+SPREADING = (Operator.UNIQUE, Operator.MAX_PER, Operator.GROUP_BY, Operator.CLUSTER)
 TIME_TO_LOOK = 2.0  # seconds
 TIME_TO_MOVE = 600.0  # after it, another node is preferred, and failing one the hold gives way
 TIME_TO_LAND = 10.0  # from the last victim's end, for its resources to be offered
@@ -37,22 +43,59 @@ class Option:
 
 
 def make_room(draft: Draft, pending: PendingTasks, chain: Chain) -> None:
-    evicting = [id for id in draft.held_for(pending) if node_holds.is_being_cleared(draft, id)]
-    for node_id in evicting:
-        if not any(task.moving for task in draft.preemptible_on(node_id)):
+    for node_id in draft.held_for(pending):
+        if _awaits_only_an_offer(draft, node_id):
             draft.hasten(HoldDue(node_id), draft.now + TIME_TO_LAND)
-    if not draft.has_preemptible() or len(evicting) >= pending.count:
+    # Where one task lands decides where the next may, so such apps clear one node at a time.
+    spreads = any(each.operator in SPREADING for each in pending.release.app.constraints)
+    evicting = sum(node_holds.is_being_cleared(draft, id) for id in draft.held_for(pending))
+    missing = (1 if spreads else pending.count) - evicting
+    if not draft.has_preemptible() or missing <= 0:
+        return
+    if node_holds.is_withheld(draft, pending):
+        draft.hasten(OffersDue("evict"), draft.state.holds.withheld[pending.requirements].until)
         return
     if _is_still_looking(draft, pending):
         draft.hasten(OffersDue("evict"), pending.since + TIME_TO_LOOK)
         return
     options = dict(_options(draft, pending, chain))
-    for option in sorted(options)[: pending.count - len(evicting)]:
+    for option in sorted(options)[:missing]:
+        capacity, chosen = draft.capacity(option.node_id), options[option]
+        if not (capacity and victims.would_start(draft, pending, chain, capacity, chosen)):
+            continue  # the nodes before it have used up its quota
         for node_id in draft.held_for(pending):
             if not node_holds.is_being_cleared(draft, node_id):
                 draft.end_hold(node_id)
-        draft.hold(option.node_id, node_holds.hold_for(pending, evicts=True), TIME_TO_MOVE)
-        draft.evict(pending, option.node_id, options[option])
+        hold = node_holds.hold_for(pending, tuple(task.id for task in chosen))
+        draft.evict(option.node_id, hold, TIME_TO_MOVE)
+
+
+def _awaits_only_an_offer(draft: Draft, node_id: str) -> bool:
+    hold, capacity = draft.hold_on(node_id), draft.capacity(node_id)
+    if hold is None or draft.victims_on(node_id):
+        return False
+    return hold.evicts or bool(capacity and room.fits(draft, hold.requirements, capacity))
+
+
+def proceed(state: State) -> None:
+    """Kill the victims on each node where all of them can go. Elsewhere, have them replaced."""
+    for node_id, hold in [each for each in state.holds.by_node.items() if each[1].evicts]:
+        draft = Draft(state)
+        staying = [task for task in draft.victims_on(node_id) if task.killed_at is None]
+        if not staying:
+            continue
+        pending, capacity = state.queue[hold.owner], draft.capacity(node_id)
+        chain = chain_for(draft, pending)
+        if not (capacity and victims.would_start(draft, pending, chain, capacity, staying)):
+            draft.end_hold(node_id)
+            commit(state, draft.plan())
+            continue
+        waiting = victims.awaiting_replacement(draft, staying)
+        for task in waiting or staying:
+            lifecycle.move(state, task, Move.EVICTED)
+        for owner, own in () if waiting else victims.by_owner(staying).items():
+            leaving = [state.tasks[task.id] for task in own]
+            kills.retire(state, leaving, in_force(state, owner), f"It is evicted for {hold.owner}")
 
 
 def _is_still_looking(draft: Draft, pending: PendingTasks) -> bool:
@@ -76,24 +119,32 @@ def spares_its_own(draft: Draft, pending: PendingTasks) -> bool:
     if not (pending.requirements.resources.gpus and draft.has_preemptible()):
         return False
     own = draft.tasks_of(pending.owner)
-    return any(draft.release_of(t).app.preemptible and _may_evict(draft, pending, t) for t in own)
-
-
-def _may_evict(draft: Draft, pending: PendingTasks, task: Task) -> bool:
-    priority = draft.release_of(task).app.priority
-    return task.counts and pending.requirements.may_evict(task.resources, priority)
+    lent = (task for task in own if draft.release_of(task).app.preemptible)
+    return any(victims.may_evict(draft, pending, task) for task in lent)
 
 
 def on_hold_due(state: State, node_id: str) -> None:
     """A blocked eviction with nowhere better to go stays, or its victims would come and go."""
     draft, hold = Draft(state), state.holds.by_node[node_id]
-    pending = state.queue.get(hold.owner)
-    is_blocked = hold.evicts and draft.eviction_is_blocked(node_id)
-    if pending and is_blocked and _has_no_better_option(draft, pending):
+    pending, capacity = state.queue.get(hold.owner), draft.capacity(node_id)
+    if pending and draft.eviction_is_blocked(node_id) and _has_no_better_option(draft, pending):
         draft.hold(node_id, evolve(hold, overdue=True), TIME_TO_MOVE)
     else:
+        if pending and capacity and state.connection and _was_withheld(draft, pending, capacity):
+            state.holds.note_withheld(hold.requirements, capacity.node.hostname, state.now)
         draft.end_hold(node_id)
     commit(state, draft.plan())
+
+
+def _was_withheld(draft: Draft, pending: PendingTasks, capacity: Capacity) -> bool:
+    """The room was there, the task wanted it, and none of ours that outranks it has taken it."""
+    node, chain = capacity.node, chain_for(draft, pending)
+    recent = (t for t in draft.tasks_on(node.id) if t.staged_at > draft.now - 2 * TIME_TO_LAND)
+    was_taken = any(
+        draft.release_of(t).app.priority > pending.requirements.priority for t in recent
+    )
+    is_wanted = chain.could_use(capacity) and not chain.refusal(node, FreeResources.on(capacity))
+    return is_wanted and not was_taken and _awaits_only_an_offer(draft, node.id)
 
 
 def _has_no_better_option(draft: Draft, pending: PendingTasks) -> bool:
@@ -105,46 +156,14 @@ def _options(
     draft: Draft, pending: PendingTasks, chain: Chain
 ) -> Iterator[tuple[Option, list[Task]]]:
     for node_id in draft.nodes_with_preemptible():
-        capacity, tasks = draft.capacity(node_id), draft.preemptible_on(node_id)
+        capacity = draft.capacity(node_id)
         is_taken = not node_holds.is_open(draft, pending, node_id)
         may_take_over = draft.gives_way(node_id) and node_id not in draft.held_for(pending)
         if not capacity or (is_taken and not may_take_over):
             continue
-        leaving = sum((task.resources for task in tasks if not task.counts), NOTHING)
-        evictable = [t for t in tasks if t.owner != pending.owner and _may_evict(draft, pending, t)]
-        victims = fewest(pending.requirements.resources, capacity.free + leaving, evictable)
-        if victims and chain.could_use(capacity):
-            freed = sum((task.resources for task in victims), NOTHING)
-            cost = (freed.gpus, len(victims), freed.cpus, freed.mem)
-            waits = any(_needs_replacement(draft, task) for task in victims)
+        if chosen := victims.choose(draft, pending, chain, capacity):
+            freed = room.total_of(chosen)
+            cost = (freed.gpus, len(chosen), freed.cpus, freed.mem)
+            waits = bool(victims.awaiting_replacement(draft, chosen))
             if not (is_taken and waits):
-                yield Option(pending.evictions.get(node_id, 0), waits, cost, node_id), victims
-
-
-def fewest(wanted: Resources, free: Resources, tasks: Sequence[Task]) -> list[Task]:
-    """Tasks whose going makes room, none of which could stay. Empty if none must, or none help."""
-
-    def lack(freed: Resources) -> float:
-        short = matching.shortages(wanted, free + freed)
-        return sum(1 - (each.offered or 0) / (each.wanted or 1) for each in short)
-
-    if lack(sum((task.resources for task in tasks), NOTHING)):
-        return []
-    # The smallest and youngest lose the least, and settle ties.
-    left = sorted(tasks, key=lambda t: (t.resources.gpus, t.resources.cpus, -t.staged_at, t.id))
-    chosen: list[Task] = []
-    freed = NOTHING
-    while lack(freed):
-        chosen.append(min(left, key=lambda task: lack(freed + task.resources)))
-        left.remove(chosen[-1])
-        freed += chosen[-1].resources
-    for task in chosen.copy():
-        if not lack(freed - task.resources):
-            chosen.remove(task)
-            freed -= task.resources
-    return chosen
-
-
-def _needs_replacement(draft: Draft, task: Task) -> bool:
-    workload = workload_of(draft.state, draft.release_of(task))
-    return workload.needs_replacement(task, draft.tasks_of(task.owner))
+                yield Option(pending.evictions.get(node_id, 0), waits, cost, node_id), chosen

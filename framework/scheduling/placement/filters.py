@@ -19,6 +19,7 @@ from framework.scheduling.nodes import gpu_binding
 from framework.scheduling.nodes.constraints import Spread, may_leave_region
 from framework.scheduling.nodes.gpu_binding import GpuNeed
 from framework.scheduling.nodes.traits import Traits
+from framework.scheduling.placement import room
 from framework.scheduling.placement.chain import Chain, Filter, NodeFilter, OwnerFilter, UsageFilter
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.refusals import Reason, Refusal
@@ -42,6 +43,22 @@ class Volumes(OwnerFilter):
             return None
         hosts = ", ".join(sorted({r.node.hostname for r in draft.idle_reservations(self.owner)}))
         return Refusal(Reason.RESERVATION, f"waits for its volumes on {hosts}")
+
+
+@frozen
+class RoleQuota(OwnerFilter):
+    """Mesos would make no offer. So no node is held for the task, and a dry run knows it too."""
+
+    requirements: Requirements
+
+    may_ease = True
+
+    @classmethod
+    def of(cls, release: Release, requirements: Requirements) -> Self:
+        return cls(requirements)
+
+    def refusal(self, draft: Draft) -> Refusal | None:
+        return room.over_quota(draft, self.requirements) if draft.state.nodes.quotas else None
 
 
 @frozen
@@ -82,7 +99,6 @@ class Constraints(NodeFilter):
     constraints: tuple[Constraint, ...]
 
     never = "no node that is large enough may take one more ({message})"
-    cure = "add a node, ease the constraint or lower instances"
 
     @classmethod
     def of(cls, release: Release, requirements: Requirements) -> Self | None:
@@ -191,9 +207,7 @@ class UsableFreeGpus(UsageFilter):
         return cls(GpuNeed.of(release.app, count)) if count else None
 
     def refusal(self, draft: Draft, node: Node, free: FreeResources) -> Refusal | None:
-        capacity = draft.capacity(node.id)
-        gpus = capacity.total.gpus - capacity.used.gpus if capacity else 0
-        return gpu_binding.refusal(draft.state, self.need, node.id, gpus)
+        return gpu_binding.refusal(draft.state, self.need, node.id, free.gpus)
 
 
 @frozen
@@ -243,6 +257,7 @@ class Scarcity(UsageFilter):
 
 FILTERS: tuple[type[Filter], ...] = (
     Volumes,
+    RoleQuota,
     HomeRegion,
     WantedTraits,
     Constraints,

@@ -5,7 +5,7 @@ if the node's other tasks stay, and lasts longer the longer the task has waited.
 """
 
 from framework.model.node import Capacity
-from framework.scheduling.offers import matching
+from framework.scheduling.placement import room
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.plan import commit
@@ -21,6 +21,8 @@ def hold_a_vacated_node(draft: Draft, pending: PendingTasks, chain: Chain) -> No
     held = draft.held_for(pending)
     if not draft.vacated or any(is_being_cleared(draft, node_id) for node_id in held):
         return
+    if chain.owner_refusal() or is_withheld(draft, pending):
+        return
     known = filter(None, map(draft.capacity, sorted({*held, *draft.vacated})))
     nodes = [each for each in known if _could_serve(draft, pending, each) and chain.could_use(each)]
     best = max(nodes, key=lambda each: (each.free.gpus, each.node.id in held), default=None)
@@ -29,19 +31,20 @@ def hold_a_vacated_node(draft: Draft, pending: PendingTasks, chain: Chain) -> No
             if node_id != best.node.id:
                 draft.end_hold(node_id)
         waited = draft.now - (pending.last_used_at or pending.since)
-        draft.hold(best.node.id, hold_for(pending, evicts=False), max(waited, LEAST_PATIENCE))
+        draft.hold(best.node.id, hold_for(pending), max(waited, LEAST_PATIENCE))
 
 
 def _could_serve(draft: Draft, pending: PendingTasks, capacity: Capacity) -> bool:
-    return (
-        is_open(draft, pending, capacity.node.id)
-        and capacity.free.gpus > 0
-        and matching.is_enough(capacity.total, pending.requirements.resources)
-    )
+    return is_open(draft, pending, capacity.node.id) and capacity.free.gpus > 0
 
 
-def hold_for(pending: PendingTasks, *, evicts: bool) -> NodeHold:
-    return NodeHold(pending.owner, pending.id, pending.requirements, evicts)
+def hold_for(pending: PendingTasks, victims: tuple[str, ...] = ()) -> NodeHold:
+    return NodeHold(pending.owner, pending.id, pending.requirements, victims)
+
+
+def is_withheld(draft: Draft, pending: PendingTasks) -> bool:
+    withheld = draft.state.holds.withheld.get(pending.requirements)
+    return withheld is not None and draft.now < withheld.until
 
 
 def is_being_cleared(draft: Draft, node_id: str) -> bool:
@@ -65,6 +68,8 @@ def end_unneeded(state: State) -> None:
     for node_id, hold in state.holds.by_node.items():
         pending = state.queue.get(hold.owner)
         is_wanted = pending and pending.takes_turns and pending.id == hold.pending_id
-        if not (pending and is_wanted and len(draft.held_for(pending)) <= pending.count):
+        is_wanted = pending and is_wanted and len(draft.held_for(pending)) <= pending.count
+        is_barred = room.over_quota(draft, hold.requirements) and not draft.victims_on(node_id)
+        if is_barred or not is_wanted:
             draft.end_hold(node_id)
     commit(state, draft.plan())

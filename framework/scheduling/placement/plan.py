@@ -4,7 +4,6 @@ from typing import assert_never
 
 from attrs import frozen
 
-from framework.model.task import Move
 from framework.scheduling.actions import Placement
 from framework.scheduling.events import HoldDue, Timer
 from framework.scheduling.offers import reservations
@@ -31,7 +30,6 @@ class EndHold:
 class Evict:
     owner: str  # for whom
     node_id: str
-    task_ids: tuple[str, ...]
 
 
 @frozen
@@ -72,10 +70,8 @@ def commit(state: State, plan: Plan) -> None:
                 state.offers.look_again()
                 for task_id in reprieved:
                     lifecycle.stay(state, state.tasks[task_id])
-            case Evict(owner, node_id, task_ids):
+            case Evict(owner, node_id):
                 state.queue.note_eviction(owner, node_id)
-                for task_id in task_ids:
-                    lifecycle.move(state, state.tasks[task_id], Move.EVICTED)
             case Hasten(timer, at):
                 state.timers.hasten(timer, at)
             case _:

@@ -23,6 +23,8 @@ from framework.scheduling.state import State
 from framework.scheduling.state.offer_book import NodeOffers
 from framework.scheduling.state.queue import PendingTasks
 
+PARKED_REFUSALS_PER_ROUND = 8
+
 Rank = tuple[int, bool]
 Group = Iterator[PendingTasks]  # owners that fare alike, by ticket
 
@@ -30,11 +32,12 @@ Group = Iterator[PendingTasks]  # owners that fare alike, by ticket
 def run_if_due(state: State) -> None:
     if not offer_cycle.is_time_to_decide(state):
         return
-    classes = [members.values() for members in state.queue.classes.values()]
+    classes = [members.values() for members in state.queue.active.values()]
     decided = plan(Draft(state), classes, state.random)
     commit(state, decided)
     state.holds.end_round()
     _record_refusals(state)
+    _park_the_hopeless(state)
     offer_cycle.answer(state, decided.placements)
 
 
@@ -94,20 +97,35 @@ def _take_turn(draft: Draft, pending: PendingTasks, random: Random) -> bool:
     return True
 
 
-def _record_refusals(state: State) -> None:
-    """Up to a limit, since there are as many as owners times nodes. Owners take turns under it."""
-    left = state.settings.refusals_per_round
-    if not (left and state.offers.by_id):
+def _park_the_hopeless(state: State) -> None:
+    if not state.nodes.is_listed:
         return
     draft = Draft(state)
-    waiting = (each for members in state.queue.classes.values() for each in members.values())
-    for pending in heapq.nsmallest(left, waiting, key=lambda each: each.last_refused_at or 0):
+    for pending in state.queue.take_unjudged():
+        has_volumes = pending.requirements.volumes  # no filter keeps it from where they lie
+        if not has_volumes and filters.chain_for(draft, pending).is_hopeless():
+            state.queue.park(pending.equivalence_class)
+
+
+def _record_refusals(state: State) -> None:
+    """Up to a limit, since there are as many as owners times nodes. Owners take turns under it."""
+    most = state.settings.refusals_per_round
+    if not (most and state.offers.by_id):
+        return
+    waiting = (each for members in state.queue.active.values() for each in members.values())
+    _record(state, heapq.nsmallest(most, waiting, key=lambda each: each.last_refused_at or 0), most)
+    _record(state, state.queue.parked_in_turn(), min(most, PARKED_REFUSALS_PER_ROUND))
+
+
+def _record(state: State, waiting: Iterable[PendingTasks], left: int) -> None:
+    draft = Draft(state)
+    for pending in waiting:
         index = state.offers.by_role.get(pending.requirements.role)
         in_hand = list(islice(index.by_node.values(), left)) if index else []
         if refused := list(_refused(draft, pending, in_hand, state.random)):
             state.queue.note_refusals(pending.owner, refused)
             state.metrics.note_refusals(refused)
-        if not (left := left - len(in_hand)):
+        if (left := left - max(len(in_hand), 1)) <= 0:
             break
 
 

@@ -7,23 +7,22 @@ from attrs import evolve, frozen
 
 from framework.model.app import App
 from framework.model.deployment import Release
-from framework.model.node import Node
+from framework.model.node import Capacity, Node
 from framework.model.offer import UNRESERVED, Offer, ResourceSlice
-from framework.model.resources import Ports
 from framework.model.task import Reservation, Task
-from framework.scheduling.placement import rounds
+from framework.scheduling.placement import room, rounds
 from framework.scheduling.placement.chain import equivalence_class
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.filters import filters_for
 from framework.scheduling.placement.requirements import requirements_of
-from framework.scheduling.reports.explain import Explanation, explain_pending
+from framework.scheduling.reports.explain import explain_pending
+from framework.scheduling.reports.explanation import Explanation
 from framework.scheduling.state.node_holds import NodeHold
 from framework.scheduling.state.offer_book import OfferBook, OfferIndex
 from framework.scheduling.state.queue import PendingTasks
 from framework.scheduling.state.view import View
 
 MOST_TASKS = 10_000
-EVERY_PORT = Ports(((1, 65535),))  # the list of nodes does not say which are taken
 
 
 @frozen
@@ -55,7 +54,7 @@ def preview(state: View, apps: Sequence[App]) -> list[Preview]:
 
 def _pending(state: View, app: App, count: int, ticket: int) -> PendingTasks:
     release = Release(app.id, app, 0, 0)
-    requirements = requirements_of(state, release, state.settings.role)
+    requirements = requirements_of(state, release, state.role_of(release))
     if requirements.accepted_roles:  # the list of nodes does not say which resources are reserved
         requirements = evolve(requirements, accepted_roles=frozenset({UNRESERVED}))
     its_class = equivalence_class(requirements, filters_for(release, requirements))
@@ -75,6 +74,7 @@ class _WhatIf(Draft):
     def __init__(self, state: View, queue: dict[str, PendingTasks]) -> None:
         super().__init__(state)
         self._queue, self._real = queue, Draft(state)
+        self._named_ports = {p for e in queue.values() for p in room.exact_ports(e.requirements)}
         self.settings = evolve(state.settings, exclusive=True)
         waiting = ((each.requirements.resources, each.count) for each in queue.values())
         self.gpu_demand = state.gpu_demand.including(waiting)
@@ -88,12 +88,17 @@ class _WhatIf(Draft):
 
     def _first_offers(self, role: str) -> OfferIndex:
         book, capacities = OfferBook(), self.state.nodes.capacities
-        offering = (each for each in capacities.values() if each.offers)
-        book.add(
-            (Offer("", e.node, (ResourceSlice(e.free, EVERY_PORT),), role) for e in offering),
-            capacities,
-        )
+        offering = (each for each in self.capacities() if each.offers)
+        book.add((Offer("", e.node, (self._free_on(e),), role) for e in offering), capacities)
         return book.draft(role)
+
+    def _free_on(self, capacity: Capacity) -> ResourceSlice:
+        """Other ports than those that its apps name count as free, which saves time."""
+        if not (named := self._named_ports):
+            return ResourceSlice(capacity.free, capacity.ports)
+        ours = {port for task in self.state.tasks.on(capacity.node.id) for port in task.ports}
+        taken = (port for port in named if port in ours or port in capacity.used_ports)
+        return ResourceSlice(capacity.free, capacity.ports.without(taken))
 
     def _first_hold(self, node_id: str) -> NodeHold | None:
         return None if self._real.gives_way(node_id) else self._real.hold_on(node_id)

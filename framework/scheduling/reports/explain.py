@@ -1,43 +1,38 @@
 """Why an app or a run is waiting, in numbers, and what would help."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
-from itertools import repeat
-
-from attrs import frozen
 
 from framework.model.app import BEHAVIOR_LABEL, Behavior
-from framework.model.node import Capacity, Node
-from framework.model.resources import NOTHING, Resources
-from framework.model.task import Task, TaskState
-from framework.scheduling.nodes import traits
+from framework.model.node import Capacity, NodeState
+from framework.model.task import Move, Task
 from framework.scheduling.offers import matching
+from framework.scheduling.placement import node_holds, room
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
-from framework.scheduling.placement.filters import (
-    HomeRegion,
-    Scarcity,
-    Volumes,
-    WantedTraits,
-    chain_for,
-)
+from framework.scheduling.placement.filters import RoleQuota, Scarcity, Volumes, chain_for
+from framework.scheduling.placement.victims import may_evict
 from framework.scheduling.refusals import Reason, Refusal
+from framework.scheduling.reports import failures
+from framework.scheduling.reports.explanation import OR, Explanation, cures, shortage
+from framework.scheduling.reports.impossible import (
+    MOST_NAMED,
+    fewer_instances,
+    impossible,
+    too_many,
+)
 from framework.scheduling.state.offer_book import FreeResources
 from framework.scheduling.state.queue import PendingTasks
 from framework.scheduling.state.view import View
 from framework.scheduling.tasks.health import complaint
-from framework.scheduling.workloads import services
+from framework.scheduling.workloads import services, trial
 
-
-@frozen
-class Explanation:
-    reason: str
-    cure: str = ""
-    never: bool = False  # on the cluster as it is, however long it waits
-
-    def __str__(self) -> str:
-        return f"{self.reason}: {self.cure}" if self.cure else self.reason
+BRING_BACK = {
+    NodeState.DOWN: "start its agent",
+    NodeState.DEACTIVATED: "reactivate its agent",
+    NodeState.DRAINING: "reactivate its agent",
+    NodeState.MAINTENANCE: "it starts when the maintenance there is over",
+}
 
 
 def explain(state: View, owner: str) -> Explanation | None:
@@ -49,8 +44,7 @@ def explain(state: View, owner: str) -> Explanation | None:
         failure = state.failures.get(owner)
         cause = f" ({failure.task.state}: {failure.message})" if failure else ""
         reason = f"next try in {math.ceil(until - state.now)} s, after a failure{cause}"
-        has_run = failure and failure.task.state is TaskState.FAILED
-        return Explanation(reason, f"read `framework task log {owner} --stderr`" if has_run else "")
+        return failures.of(state, pending.release, reason) or Explanation(reason)
     return explain_pending(Draft(state), pending, _failed_launch(state, owner))
 
 
@@ -62,8 +56,10 @@ def explain_pending(draft: Draft, pending: PendingTasks, last_launch: str = "") 
     nodes = chain.eligible()
     return (
         _owner_refused(draft, pending, chain)
-        or _impossible(draft, pending, chain, nodes)
+        or impossible(draft, pending, chain, nodes)
         or _evicting(draft, pending)
+        or _over_quota(draft, pending)
+        or _withheld(draft, pending)
         or _upgrade_needs_room(draft, pending, nodes)
         or _without_room(draft, pending, chain, nodes)
         or _refused_offers(pending)
@@ -96,16 +92,30 @@ def _held_by_deployment(state: View, app_id: str) -> Explanation | None:
     if unwell:
         first = next(filter(None, (complaint(state, task) for task in unwell)), None)
         cause = f" ({first})" if first else _failed_launch(state, app_id)
-        return Explanation(
-            f"{len(unwell)} of its tasks must become running, healthy and ready{cause}"
-        )
-    ending = sum(not task.counts for task in tasks)
-    return Explanation(f"{ending} of its tasks must end") if ending else None
+        reason = f"{len(unwell)} of its tasks must become running, healthy and ready{cause}"
+    elif young := _young(state, app_id):
+        seconds = state.app_of(young[0]).min_healthy
+        reason = f"{len(young)} of its new tasks must stay up for {seconds:g} s"
+    elif ending := sum(not task.counts for task in tasks):
+        reason = f"{ending} of its tasks must end"
+    else:
+        return None
+    release = state.current(app_id)
+    return (failures.of(state, release, reason) if release else None) or Explanation(reason)
+
+
+def _young(state: View, app_id: str) -> list[Task]:
+    """The tasks of a version on trial that serve, and do not count yet."""
+    release = state.current(app_id)
+    if release is None or release.app.video or not trial.is_on_trial(state, release):
+        return []
+    serving = (task for task in state.tasks.of(app_id) if task.serving and task.is_of(release))
+    return [task for task in serving if not trial.has_lasted(state, task)]
 
 
 def _owner_refused(draft: Draft, pending: PendingTasks, chain: Chain) -> Explanation | None:
     for each in chain.owner_filters:
-        if refusal := each.refusal(draft):
+        if not isinstance(each, RoleQuota) and (refusal := each.refusal(draft)):
             if isinstance(each, Volumes):
                 return _tied_to_volumes(draft, pending, chain, refusal.message)
             return Explanation(refusal.message, each.cure)
@@ -121,158 +131,176 @@ def _tied_to_volumes(draft: Draft, pending: PendingTasks, chain: Chain, reason: 
             return Explanation(f"{reason}, where it {offered.refusals[0].message}")
     if any(each.offers for each in filter(None, (draft.capacity(node.id) for node in nodes))):
         return Explanation(reason, "it starts when they are offered")
-    return Explanation(reason, "bring that node back, or kill the task with wipe")
+    afresh = "remove the app and add it again, which gives up its data"
+    return Explanation(reason, OR.join(["bring that node back", afresh]))
 
 
-def _impossible(
-    draft: Draft, pending: PendingTasks, chain: Chain, nodes: Sequence[Capacity]
-) -> Explanation | None:
-    app, wanted = pending.release.app, pending.requirements.resources
-    if not pending.requirements.accepted_roles:
-        named = ", ".join(app.accepted_roles or ())
-        reason = f"it accepts only resources of roles that this framework does not hold ({named})"
-        return Explanation(reason, 'add "*" to acceptedResourceRoles', never=True)
-    if not draft.state.nodes.is_listed:
+def _over_quota(draft: Draft, pending: PendingTasks) -> Explanation | None:
+    wanted = pending.requirements
+    if (refusal := room.over_quota(draft, wanted)) is None:
         return None
-    if not draft.state.nodes.capacities:
-        return Explanation("the cluster has no nodes", never=True)
-    if not nodes:
-        return _no_eligible_node(pending, chain, [each.node for each in draft.capacities()])
-    region = chain.find(HomeRegion)
-    if not (nodes := [each for each in nodes if not (region and region.refusal(draft, each.node))]):
-        reason = "the only nodes for it are in other regions than the master"
-        return Explanation(reason, "add a constraint on @region", never=True)
-    if shortage := _shortage(wanted, nodes, of="total"):
-        lacks_gpus = app.video and not any(node.total.gpus for node in nodes)
-        fallback = wanted.gpus and lacks_gpus
-        cure = 'set "cpuFallback": true' if fallback else "ask for less, or add a larger node"
-        return Explanation(shortage, cure, never=True)
-    large = [each.node for each in nodes if matching.is_enough(each.total, wanted)]
-    return _refused_everywhere(draft, chain, large)
-
-
-def _refused_everywhere(draft: Draft, chain: Chain, nodes: Sequence[Node]) -> Explanation | None:
-    """By one filter alone. Of several such, the last in the chain."""
-    for each in reversed(chain.node_filters):
-        first = each.refusal(draft, nodes[0])
-        if each.never and first and all(each.refusal(draft, node) for node in nodes):
-            reason = each.never.format(host=nodes[0].hostname, message=first.message)
-            return Explanation(reason, each.cure, never=True)
-    return None
-
-
-def _no_eligible_node(pending: PendingTasks, chain: Chain, nodes: Sequence[Node]) -> Explanation:
-    wanted = found.traits if (found := chain.find(WantedTraits)) else traits.Traits()
-    pool = wanted.pool
-    if pool and not any(node.attributes.get(traits.POOL) == pool for node in nodes):
-        known = ", ".join(sorted({n.attributes.get(traits.POOL, "") for n in nodes} - {""}))
-        cure = f"add a node to it, or name one of {known}" if known else "no node has a pool"
-        return Explanation(f"the pool {pool} has no nodes", cure, never=True)
-    in_pool = [node for node in nodes if not pool or node.attributes.get(traits.POOL) == pool]
-    if all(map(wanted.unmet, in_pool)):
-        nearest = max(in_pool, key=lambda node: traits.GPU_MODEL in node.attributes)
-        reason = f"no node has its kind of GPU. On {nearest.hostname}, it {wanted.unmet(nearest)}"
-        cure = "change its labels, or set the agents' attributes with `doctor --agent-flags`"
-        return Explanation(reason, cure, never=True)
-    rules = "; ".join(map(str, pending.release.app.constraints))
-    return Explanation(f"no node meets its constraints ({rules})", never=True)
-
-
-def _shortage(wanted: Resources, nodes: Sequence[Capacity], of: str) -> str | None:
-    """What no node has enough of, in all or free."""
-    if any(matching.is_enough(getattr(node, of), wanted) for node in nodes):
-        return None
-    superlative = "the most that any has" if of == "total" else "the most free"
-    for name, _, unit in reversed(matching.SCALARS):
-        need = getattr(wanted, name)
-        most, host = max((getattr(getattr(n, of), name), n.node.hostname) for n in nodes)
-        if need > most:
-            where = f", on {host}" if most else ""
-            needed = matching.amount(need, unit)
-            return f"needs {needed} on one node; {superlative} is {most:.10g}{where}"
-    needs = [
-        matching.amount(need, unit)
-        for name, _, unit in matching.SCALARS
-        if (need := getattr(wanted, name))
-    ]
-    return f"needs {', '.join(needs)} on one node; none has all of that{' free' * (of == 'free')}"
+    more = "raise that limit with the master's UPDATE_QUOTA"
+    if beyond := room.beyond_quota(draft, wanted):
+        return Explanation(
+            beyond.message, cures(draft, pending, ["ask for less"], more), never=True
+        )
+    tasks = draft.tasks_of(pending.owner)
+    if any(task.configured != pending.release.configured for task in tasks):
+        return _old_version_holds_it(draft, pending, refusal.message, more)
+    return Explanation(refusal.message, cures(draft, pending, fewer_instances(pending), more))
 
 
 def _upgrade_needs_room(
     draft: Draft, pending: PendingTasks, nodes: Sequence[Capacity]
 ) -> Explanation | None:
     """The old tasks wait for the new ones, and the new ones for what the old ones hold."""
-    release, wanted = pending.release, pending.requirements.resources
+    release, wanted = pending.release, pending.requirements
     tasks = draft.tasks_of(release.owner)
     old = [task for task in tasks if task.configured != release.configured]
-    if not nodes or not old or not all(task.serving for task in tasks):
+    if not nodes or not old or any(room.fits(draft, wanted, each) for each in nodes):
         return None
-    shortage = _shortage(wanted, nodes, of="free") or _port_in_use(pending, nodes, tasks)
-    if not shortage:
-        return None
+    if not all(task.serving for task in tasks) or _young(draft.state, release.owner):
+        return _held_by_deployment(draft.state, release.owner)
     for node in nodes:
-        held = sum((task.resources for task in old if task.node.id == node.node.id), NOTHING)
-        if matching.is_enough(node.free + held, wanted):
-            instances = release.app.instances
-            fewest, _ = services.upgrade_limits(release.app)
-            lower = math.floor(100 * (min(fewest, len(tasks)) - 1) / instances) / 100
-            return Explanation(
-                f"the new version {shortage}. The old version holds what it needs, and is kept "
-                "until the new one is healthy",
-                f"set upgradeStrategy.minimumHealthCapacity to {lower:g} and deploy with force, "
-                "free that much elsewhere, or roll back",
-            )
+        own = [task for task in old if task.node.id == node.node.id]
+        lent = (t for t in draft.preemptible_on(node.node.id) if t.owner != release.owner)
+        evictable = [
+            task for task in lent if wanted.resources.gpus and may_evict(draft, pending, task)
+        ]
+        if own and room.fits(draft, wanted, node, [*own, *evictable]):
+            lack = _port_in_use(draft, pending, [node]) or _lack(draft, pending, nodes)
+            return _old_version_holds_it(draft, pending, lack, "add a node")
     return None
 
 
-def _port_in_use(
-    pending: PendingTasks, nodes: Sequence[Capacity], tasks: Sequence[Task]
-) -> str | None:
-    """A required port that these tasks have on every node with room."""
-    wanted = pending.requirements.resources
-    roomy = {each.node.id for each in nodes if matching.is_enough(each.free, wanted)}
-    for port in filter(None, pending.requirements.host_ports):
-        if roomy <= {task.node.id for task in tasks if port in task.ports}:
-            return f"needs port {port}"
-    return None
+def _old_version_holds_it(
+    draft: Draft, pending: PendingTasks, lack: str, other: str
+) -> Explanation:
+    app = pending.release.app
+    fewest = min(services.upgrade_limits(app)[0], len(draft.tasks_of(pending.owner)))
+    lower = max(math.floor(100 * (fewest - 1) / app.instances) / 100, 0)
+    edit = f"set upgradeStrategy.minimumHealthCapacity to {lower:g} so that an old task goes first"
+    return Explanation(
+        f"the new version {lack}. The old version holds what it needs, and is kept until the new "
+        "one is healthy",
+        cures(draft, pending, [edit], other, f"run `framework app rollback {pending.owner}`"),
+    )
+
+
+def _lack(draft: Draft, pending: PendingTasks, nodes: Sequence[Capacity]) -> str:
+    """Of nodes where it does not fit."""
+    wanted = pending.requirements
+    usable = [each.using(each.total - room.free_for(wanted, each)) for each in nodes]
+    lack = shortage(room.size(wanted), usable, "free") or _port_in_use(draft, pending, nodes)
+    return lack or f"needs {matching.amount(room.port_count(wanted), 'ports')}, with too few free"
+
+
+def _port_in_use(draft: Draft, pending: PendingTasks, nodes: Sequence[Capacity]) -> str | None:
+    taken = (room.ports_lacking(draft, pending.requirements, each)[0] for each in nodes)
+    return next((f"needs port {min(ports)}" for ports in taken if ports), None)
 
 
 def _evicting(draft: Draft, pending: PendingTasks) -> Explanation | None:
-    there = (task for node_id in draft.held_for(pending) for task in draft.preemptible_on(node_id))
-    moving = [task for task in there if task.moving]
-    if not moving:
+    leaving = [task for node_id in draft.held_for(pending) for task in draft.victims_on(node_id)]
+    if not leaving:
         return None
-    hosts = ", ".join(sorted({task.node.hostname for task in moving}))
-    count = matching.amount(len(moving), "preemptible tasks")
-    if stuck := ", ".join(sorted({task.owner for task in moving if task.killed_at is None})):
+    hosts = ", ".join(sorted({task.node.hostname for task in leaving}))
+    count = matching.amount(len(leaving), "preemptible tasks")
+    waiting = {task.owner for task in leaving if task.counts and task.moving is Move.EVICTED}
+    if stuck := ", ".join(sorted(waiting)):
         reason = f"{count} must leave {hosts}, and {stuck} needs a healthy replacement first"
-        return Explanation(reason, "make room for that, or lower its minimumHealthCapacity")
+        lower = f"set upgradeStrategy.minimumHealthCapacity of {stuck} to 0"
+        force = " (that needs --force)" * any(owner in draft.state.locks for owner in waiting)
+        return Explanation(reason, OR.join([lower, "add a node"]) + force)
     return Explanation(f"{count} must finish leaving {hosts}")
+
+
+def _withheld(draft: Draft, pending: PendingTasks) -> Explanation | None:
+    if not node_holds.is_withheld(draft, pending):
+        return None
+    withheld, role = draft.state.holds.withheld[pending.requirements], pending.requirements.role
+    return Explanation(
+        f"{withheld.hostname} had room for it, and Mesos did not offer that to the role {role}. "
+        f"No node is kept or cleared for it for {math.ceil(withheld.until - draft.now)} s",
+        "look at the master's quotas, reservations and other frameworks",
+    )
 
 
 def _without_room(
     draft: Draft, pending: PendingTasks, chain: Chain, nodes: Sequence[Capacity]
 ) -> Explanation | None:
-    wanted = pending.requirements.resources
-    if nodes and (shortage := _shortage(wanted, nodes, "free")):
-        if _fills_the_cluster(draft, pending, nodes):
-            return Explanation(
-                shortage, "its own tasks take all the room; lower instances, or add a node"
-            )
-        held = [node.node.hostname for node in nodes if node.node.id in draft.held_for(pending)]
-        cure = f"{held[0]} is kept for it until" if held else "it starts when"
-        return Explanation(shortage, f"{cure} other tasks end")
-    fitting = [each for each in nodes if matching.is_enough(each.free, wanted)]
-    refusals = [refusal for each in fitting if (refusal := _refusal_by(chain, each))]
-    if not fitting or len(refusals) < len(fitting):
+    wanted, state_of = pending.requirements, draft.state.nodes.state_of
+    fitting = [each for each in nodes if room.fits(draft, wanted, each)]
+    ready = [each for each in nodes if state_of(each) is NodeState.READY]
+    if not any(state_of(each) is NodeState.READY for each in fitting):
+        if any(room.is_large_enough(wanted, each) for each in ready):
+            return _behind_others(draft, pending, ready, too_many(pending, nodes))
+        large = fitting or [each for each in nodes if room.is_large_enough(wanted, each)]
+        return _out_of_service(draft, large) if large else None
+    fitting = [each for each in fitting if state_of(each) is NodeState.READY]
+    refusals = [r for each in fitting if (r := chain.refusal(each.node, FreeResources.on(each)))]
+    if len(refusals) < len(fitting):
         return None
-    headroom = Scarcity(Behavior.HEADROOM, wanted)
+    headroom = Scarcity(Behavior.HEADROOM, wanted.resources)
     headroom_helps = any(
         not headroom.refusal(draft, each.node, FreeResources.on(each))
         for each, refusal in zip(fitting, refusals, strict=True)
         if refusal.reason is Reason.SCARCE
     )
-    return _filtered_out(pending, refusals, headroom_helps=headroom_helps)
+    return _filtered_out(draft, pending, refusals, headroom_helps=headroom_helps)
+
+
+def _out_of_service(draft: Draft, nodes: Sequence[Capacity]) -> Explanation:
+    state, host = draft.state.nodes.state_of(nodes[0]), nodes[0].node.hostname
+    said = "about to go down for maintenance" if state is NodeState.MAINTENANCE else state
+    fit = "1 node fits" if len(nodes) == 1 else f"{len(nodes)} nodes fit"
+    return Explanation(f"{fit}, but {host} is {said}", OR.join([BRING_BACK[state], "add a node"]))
+
+
+def _behind_others(
+    draft: Draft, pending: PendingTasks, nodes: Sequence[Capacity], excess: str | None
+) -> Explanation:
+    """Waiting helps only where enough is held by work that ends, or by other frameworks."""
+    reason, fewer = _lack(draft, pending, nodes), fewer_instances(pending)
+    if excess and fewer:  # video work gets done with any number of workers
+        cure = cures(draft, pending, fewer, "add a node")
+        return Explanation(f"{reason}; {excess}", cure, never=not pending.release.app.video)
+    large = [each for each in nodes if room.is_large_enough(pending.requirements, each)]
+    if held := [each.node.hostname for each in large if each.node.id in draft.held_for(pending)]:
+        return Explanation(reason, f"{held[0]} is kept for it until other tasks end")
+    holders: list[str] = []
+    for node in large:
+        lasting = [task for task in draft.tasks_on(node.node.id) if _stays(draft, task)]
+        if not _are_in_the_way(pending, node, lasting):
+            return Explanation(reason, "it starts when other tasks end")
+        holders = holders or _apps_in_the_way(pending, node, lasting)
+    suspend = [f"scale {', '.join(holders)} to 0, as a service does not end"] if holders else []
+    return Explanation(reason, cures(draft, pending, fewer, *suspend, "add a node"))
+
+
+def _apps_in_the_way(pending: PendingTasks, node: Capacity, tasks: Sequence[Task]) -> list[str]:
+    """A few whose going would make room, if there are such."""
+    gpus = {task.owner for task in tasks if task.resources.gpus}
+    owners = {task.owner for task in tasks} - {pending.owner}
+    likeliest = sorted(owners, key=lambda owner: (owner not in gpus, owner))
+    for count in range(1, MOST_NAMED + 1):
+        if not _are_in_the_way(
+            pending, node, [t for t in tasks if t.owner not in likeliest[:count]]
+        ):
+            return likeliest[:count]
+    return []
+
+
+def _stays(draft: Draft, task: Task) -> bool:
+    is_finite = task.owner in draft.state.work
+    return task.counts and not task.moving and not is_finite
+
+
+def _are_in_the_way(pending: PendingTasks, node: Capacity, tasks: Sequence[Task]) -> bool:
+    wanted, ports = pending.requirements, {port for task in tasks for port in task.ports if port}
+    has_room = matching.is_enough(node.total - room.total_of(tasks), wanted.resources)
+    has_ports = room.port_count(wanted) <= len(node.ports) - len(ports)
+    return not (has_room and has_ports) or bool(room.exact_ports(wanted) & ports)
 
 
 def _refused_offers(pending: PendingTasks) -> Explanation | None:
@@ -285,31 +313,12 @@ def _refused_offers(pending: PendingTasks) -> Explanation | None:
     return Explanation(f"refused by {alike} of {len(recorded)} nodes: it {nearest.message}")
 
 
-def _fills_the_cluster(draft: Draft, pending: PendingTasks, nodes: Sequence[Capacity]) -> bool:
-    """Whether one more would not fit even if all other work ended."""
-    own = Counter(
-        task.node.id
-        for task in draft.tasks_of(pending.owner)
-        if task.counts and task.configured == pending.release.configured
-    )
-    one = pending.requirements.resources
-    wanted = (sum(repeat(one, own[each.node.id]), one) for each in nodes)
-    return not any(map(matching.is_enough, (each.total for each in nodes), wanted))
-
-
-def _refusal_by(chain: Chain, capacity: Capacity) -> Refusal | None:
-    if not capacity.offers:
-        silent = Refusal(Reason.MAINTENANCE, "the node is disconnected or deactivated")
-        return chain.node_refusal(capacity.node) or silent
-    return chain.refusal(capacity.node, FreeResources.on(capacity))
-
-
 def _nearness(refusal: Refusal) -> tuple[int, bool]:
     return list(Reason).index(refusal.reason), refusal.wanted is not None
 
 
 def _filtered_out(
-    pending: PendingTasks, refusals: Sequence[Refusal], *, headroom_helps: bool
+    draft: Draft, pending: PendingTasks, refusals: Sequence[Refusal], *, headroom_helps: bool
 ) -> Explanation:
     nearest = max(refusals, key=_nearness)
     alike = sum(_nearness(each) == _nearness(nearest) for each in refusals)
@@ -319,11 +328,19 @@ def _filtered_out(
     if nearest.reason is not Reason.SCARCE or nearest.wanted is None:
         return Explanation(f"{fit} {nearest.message}")
     reason = f"{fit} {'is' if alike == 1 else 'are'} kept for GPU work"
-    labels = f"the label {BEHAVIOR_LABEL}=unrestricted or PREEMPTIBLE=true"
+    app, is_run = pending.release.app, pending.owner in draft.state.runs
+    edits, others = [f"use the label {BEHAVIOR_LABEL}=unrestricted"], []
+    if is_run or app.video:
+        edits.append("use the label PREEMPTIBLE=true")
+    elif not app.persistent_volumes:
+        edits.append("use the label PREEMPTIBLE=true with upgradeStrategy.minimumHealthCapacity=0")
     if pending.requirements.behavior is Behavior.HEADROOM:
-        return Explanation(f"{reason} (it {nearest.message})", f"ask for less, or use {labels}")
-    if not headroom_helps:
-        return Explanation(reason, f"use {labels}; headroom would not spare enough there")
-    if pending.release.app.gpu_behavior:  # its label beats the framework's setting
-        return Explanation(reason, f"use the label {BEHAVIOR_LABEL}=headroom or PREEMPTIBLE=true")
-    return Explanation(reason, f"use --gpu-scheduling-behavior headroom, or {labels}")
+        reason += f" (it {nearest.message})"
+        edits += ["ask for less"] if nearest.offered else []
+    elif not headroom_helps:
+        reason += ", and headroom would not spare enough there"
+    elif app.gpu_behavior:  # its label beats the framework's setting
+        edits[0] = f"use the label {BEHAVIOR_LABEL}=headroom"
+    else:
+        others.append(f"use --{'job-' * is_run}gpu-scheduling-behavior headroom")
+    return Explanation(reason, cures(draft, pending, edits, *others))

@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 
 from executor.protocol.gpus import NOT_BOUND, Binding
 from framework.model.findings import Findings
-from framework.model.node import Capacity
+from framework.model.node import Capacity, NodeState
 from framework.model.resources import Resources
 from framework.model.task import Task
 from framework.scheduling.nodes import gpu_binding, stranding
@@ -23,6 +23,7 @@ class GpuState(StrEnum):
     STRANDED = "stranded"  # free, with too little of the node left for a typical GPU task
     GENERIC = "generic"
     UNWELL = "unwell"
+    OFFLINE = "offline"  # unallocated, on a node that takes no task
 
 
 @frozen
@@ -40,16 +41,16 @@ class NodeStatus:
     tasks: Sequence[Task]
     gpus: Sequence[Gpu]
     binding: Binding | None  # None with no GPUs, or before anything is known
+    state: NodeState
 
 
-def take(state: View) -> list[NodeStatus]:
-    on_node: dict[str, list[Task]] = {}
-    for task in state.tasks.values():
-        on_node.setdefault(task.node.id, []).append(task)
-    capacities = state.nodes.capacities.values()
+def take(state: View, *, with_departed: bool = False) -> list[NodeStatus]:
+    """The departed are the nodes that the cluster has lately stopped listing."""
+    capacities = list(state.nodes.capacities.values())
+    capacities += [each for each, _ in state.nodes.departed.values() if with_departed]
     typical = typical_per_gpu(state)
     return [
-        _count(state, capacity, on_node.get(capacity.node.id, []), typical)
+        _count(state, capacity, state.tasks.on(capacity.node.id), typical)
         for capacity in sorted(capacities, key=lambda each: (each.node.hostname, each.node.id))
     ]
 
@@ -83,7 +84,16 @@ def _count(
         Gpu(GpuState.FREE if index < usable else GpuState.STRANDED, uuid=next(spare, None))
         for index in range(free)
     ]
-    return NodeStatus(capacity, tasks, gpus[:counted], _binding(capacity, gpus))
+    binding, node_state = _binding(capacity, gpus), state.nodes.state_of(capacity)
+    if node_state is not NodeState.READY:
+        unused = (GpuState.FREE, GpuState.STRANDED, GpuState.GENERIC)
+        gpus = [
+            Gpu(GpuState.OFFLINE, uuid=gpu.uuid, note=f"its node's state is {node_state}")
+            if gpu.state in unused and not gpu.allocated
+            else gpu
+            for gpu in gpus
+        ]
+    return NodeStatus(capacity, tasks, gpus[:counted], binding, node_state)
 
 
 def _held_by(state: View, task: Task) -> Iterator[Gpu]:
@@ -98,11 +108,11 @@ def _held_by(state: View, task: Task) -> Iterator[Gpu]:
 
 def _foreseen_note(state: View, node_id: str) -> str:
     """For a task that has yet to tell of its cards, on a node that is known to have none."""
-    capacity, findings = state.nodes.capacities[node_id], state.nodes.findings.get(node_id)
-    counted = capacity.total.gpus
-    if capacity.isolated or findings is None or findings.generic(counted) < counted:
+    capacity, findings = state.nodes.capacities.get(node_id), state.nodes.findings.get(node_id)
+    if capacity is None or capacity.isolated or findings is None:
         return ""
-    return _generic_note(findings, counted)
+    counted = capacity.total.gpus
+    return "" if findings.generic(counted) < counted else _generic_note(findings, counted)
 
 
 def _generic_note(findings: Findings, counted: int) -> str:

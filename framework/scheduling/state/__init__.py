@@ -14,7 +14,7 @@ from attrs import Factory, define, fields
 
 from framework.model.deployment import Deployment, Folder, Release
 from framework.model.job import Job
-from framework.model.task import Failure, Reservation, Task
+from framework.model.task import Failure, Reservation
 from framework.model.work import History, Run, Work
 from framework.scheduling.actions import Action, Notice, Probe
 from framework.scheduling.events import Connected
@@ -28,7 +28,8 @@ from framework.scheduling.state.node_holds import NodeHolds
 from framework.scheduling.state.nodes import Nodes
 from framework.scheduling.state.offer_book import OfferBook
 from framework.scheduling.state.queue import Queue
-from framework.scheduling.state.tables import Deployments, Table
+from framework.scheduling.state.streaks import Streak
+from framework.scheduling.state.tables import Deployments, Table, Tasks
 from framework.scheduling.state.task_notes import TaskNotes
 from framework.scheduling.state.timers import Timers
 from framework.scheduling.state.view import View, release_key
@@ -48,7 +49,7 @@ class Stored:
     releases: Table[Release] = _table(Release, "owner")  # by `release_key`
     deployments: Deployments = Factory(Deployments)
     past_deployments: Table[Deployment] = _table(Deployment)
-    tasks: Table[Task] = _table(Task, "owner")
+    tasks: Tasks = Factory(Tasks)
     failures: Table[Failure] = _table(Failure)  # the last of each owner
     reservations: Table[Reservation] = _table(Reservation, "owner")
     work: Table[Work] = _table(Work)  # by owner
@@ -77,6 +78,7 @@ class State(Stored, View):
     holds: NodeHolds = Factory(NodeHolds)
     task_notes: TaskNotes = Factory(TaskNotes)
     backoffs: Backoffs = Factory(Backoffs)
+    streaks: dict[str, Streak] = Factory(dict)  # by owner
     leases: dict[str, WorkerLeases] = Factory(dict)  # by owner
     metrics: Metrics = Factory(Metrics)
     timers: Timers = Factory(Timers)

@@ -53,6 +53,10 @@ class Backoffs:
             earliest = min(task.staged_at, now) + LEAST_BETWEEN_LAUNCHES
             self._delays[task.owner] = evolve(delay, until=max(delay.until, earliest))
 
+    def shift(self, seconds: float) -> None:
+        for delays in (self._delays, *self._pauses.values()):
+            delays.update({key: evolve(d, until=d.until + seconds) for key, d in delays.items()})
+
     def reset(self, owner: str) -> None:
         self._delays.pop(owner, None)
 

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Set
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from framework.scheduling.state.queue import Requirements
+
+FIRST_WITHHELD_PAUSE = 900.0  # seconds; it doubles each time
+LONGEST_WITHHELD_PAUSE = 86400.0
 
 
 @frozen
@@ -12,8 +15,12 @@ class NodeHold:
     owner: str
     pending_id: int
     requirements: Requirements
-    evicts: bool
+    victims: tuple[str, ...] = ()  # the ids of the tasks that must leave, all or none
     overdue: bool = False  # its eviction has long been blocked
+
+    @property
+    def evicts(self) -> bool:
+        return bool(self.victims)
 
     def admits(self, other: Requirements) -> bool:
         if other.preemptible and self.requirements.may_evict(other.resources, other.priority):
@@ -21,11 +28,22 @@ class NodeHold:
         return other.priority > self.requirements.priority
 
 
+@frozen
+class Withheld:
+    """A node had room for a task, and the cluster did not offer it."""
+
+    hostname: str
+    seconds: float
+    until: float  # no node is held or cleared for such tasks before then
+
+
 class NodeHolds:
     def __init__(self) -> None:
         self._by_node: dict[str, NodeHold] = {}
         self._node_ids: dict[int, dict[str, None]] = {}
         self._vacated: set[str] = set()
+        self._withheld: dict[Requirements, Withheld] = {}
+        self.withheld: Mapping[Requirements, Withheld] = self._withheld
         self.by_node: Mapping[str, NodeHold] = self._by_node
         self.vacated: Set[str] = self._vacated  # where a GPU task has ended since the last round
 
@@ -42,6 +60,23 @@ class NodeHolds:
         del self._node_ids[pending_id][node_id]
         if not self._node_ids[pending_id]:
             del self._node_ids[pending_id]
+
+    def note_withheld(self, requirements: Requirements, hostname: str, now: float) -> None:
+        for key, each in list(self._withheld.items()):
+            if now > each.until + LONGEST_WITHHELD_PAUSE:
+                del self._withheld[key]
+        last = self._withheld.get(requirements)
+        if last is None or now >= last.until:
+            doubled = min(2 * last.seconds, LONGEST_WITHHELD_PAUSE) if last else None
+            seconds = doubled or FIRST_WITHHELD_PAUSE
+            self._withheld[requirements] = Withheld(hostname, seconds, now + seconds)
+
+    def forget_withheld(self) -> None:
+        self._withheld.clear()
+
+    def shift(self, seconds: float) -> None:
+        for key, each in self._withheld.items():
+            self._withheld[key] = evolve(each, until=each.until + seconds)
 
     def note_vacated(self, node_id: str) -> None:
         self._vacated.add(node_id)

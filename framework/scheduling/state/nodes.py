@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 
+from attrs import evolve
+
 from framework.model.findings import FailedStart, Findings
-from framework.model.node import Capacity
-from framework.model.resources import Resources
+from framework.model.node import Capacity, NodeState, Quota
+from framework.model.resources import NOTHING, Resources
+
+DEPARTED_SHOWN_FOR = 86400.0  # seconds
 
 
 def with_task(capacity: Capacity, resources: Resources, *, exclusive: bool) -> Capacity:
@@ -15,6 +19,10 @@ def with_task(capacity: Capacity, resources: Resources, *, exclusive: bool) -> C
     """
     used = capacity.used + resources
     return capacity.using(used if exclusive else used.capped_at(capacity.total))
+
+
+def share_of(quota: Quota, by_role: Mapping[str, Resources]) -> Resources:
+    return sum((used for role, used in by_role.items() if quota.covers(role)), NOTHING)
 
 
 class Nodes:
@@ -28,10 +36,33 @@ class Nodes:
         self.closing: Set[str] = frozenset()  # about to go down
         self.findings: Mapping[str, Findings] = self._findings
         self.failed_starts: Sequence[FailedStart] = ()
+        self.departed: Mapping[str, tuple[Capacity, float]] = {}  # no longer listed, and since when
+        self.quotas: Sequence[Quota] = ()  # each with what other frameworks use of it
 
-    def replace(self, capacities: Iterable[Capacity]) -> None:
-        self.is_listed = True
+    def replace(self, capacities: Iterable[Capacity], now: float) -> None:
+        before, self.is_listed = self._capacities, True
         self.capacities = self._capacities = {each.node.id: each for each in capacities}
+        departed = dict(self.departed)
+        for id in before.keys() - self.capacities.keys():
+            departed[id] = Capacity(before[id].node, before[id].total, state=NodeState.DOWN), now
+        # An agent that has lost its work folder comes back under a new id.
+        arrived = {self.capacities[id].node.hostname for id in self.capacities.keys() - before}
+        self.departed = {
+            id: (capacity, since)
+            for id, (capacity, since) in departed.items()
+            if capacity.node.hostname not in arrived and now < since + DEPARTED_SHOWN_FOR
+        }
+
+    def state_of(self, capacity: Capacity) -> NodeState:
+        is_closing = capacity.offers and capacity.node.id in self.closing
+        return NodeState.MAINTENANCE if is_closing else capacity.state
+
+    def limit(self, quotas: Iterable[Quota], ours: Mapping[str, Resources]) -> None:
+        """Our own tasks, by role, are known sooner and better than the list tells."""
+        self.quotas = tuple(
+            evolve(each, used=each.used - share_of(each, ours).capped_at(each.used))
+            for each in quotas
+        )
 
     def allocate(self, node_id: str, resources: Resources, *, exclusive: bool) -> None:
         if capacity := self._capacities.get(node_id):

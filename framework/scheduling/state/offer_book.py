@@ -117,6 +117,10 @@ class OfferBook:
         """Something has changed, so what was refused may do now."""
         self.must_look_again = True
 
+    def shift(self, seconds: float) -> None:
+        self.revived_at += seconds
+        self.decide_by = self.decide_by and self.decide_by + seconds
+
     def call_round(self) -> None:
         self.round_is_due = True
 

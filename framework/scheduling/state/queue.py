@@ -60,13 +60,18 @@ class PendingTasks:
 
 
 class Queue(Mapping[str, PendingTasks]):
-    """By owner."""
+    """By owner. A class that no node could ever take is parked, and costs a round nothing."""
 
     def __init__(self) -> None:
         self._pending: dict[str, PendingTasks] = {}
         self._classes: dict[Hashable, OrderedDict[str, PendingTasks]] = {}
         self._numbers = itertools.count()
         self.classes: Mapping[Hashable, Mapping[str, PendingTasks]] = self._classes  # by ticket
+        self._active: dict[Hashable, Mapping[str, PendingTasks]] = {}
+        self._unjudged: dict[Hashable, None] = {}
+        self._parked: OrderedDict[str, None] = OrderedDict()
+        self._roles: Counter[str] = Counter()
+        self.active: Mapping[Hashable, Mapping[str, PendingTasks]] = self._active  # not parked
 
     def __getitem__(self, owner: str) -> PendingTasks:
         return self._pending[owner]
@@ -78,7 +83,33 @@ class Queue(Mapping[str, PendingTasks]):
         return len(self._pending)
 
     def roles(self) -> set[str]:
-        return {next(iter(each.values())).requirements.role for each in self._classes.values()}
+        return set(+self._roles)
+
+    def take_unjudged(self) -> list[PendingTasks]:
+        """One owner of each class that may have to be parked."""
+        unjudged, self._unjudged = self._unjudged, {}
+        return [next(iter(self._classes[each].values())) for each in unjudged]
+
+    def park(self, its_class: Hashable) -> None:
+        for owner, pending in self._active.pop(its_class).items():
+            self._parked[owner] = None
+            self._parked.move_to_end(owner, last=pending.last_refused_at is not None)
+
+    def unpark_all(self) -> None:
+        """The nodes have changed."""
+        self._active.update(self._classes)
+        self._unjudged = dict.fromkeys(self._classes)
+        self._parked.clear()
+
+    def parked_in_turn(self) -> Iterator[PendingTasks]:
+        """Each time, from where the last time stopped."""
+        for _ in range(len(self._parked)):
+            self._parked.move_to_end(owner := next(iter(self._parked)))
+            yield self[owner]
+
+    def shift(self, seconds: float) -> None:
+        for pending in list(self._pending.values()):
+            self._update(evolve(pending, since=pending.since + seconds))
 
     def put(
         self,
@@ -95,6 +126,11 @@ class Queue(Mapping[str, PendingTasks]):
             self._update(evolve(known, release=release, count=count))
         else:
             self._append(pending, release=release, count=count, equivalence_class=equivalence_class)
+        if len(self._classes.get(equivalence_class, ())) == 1:
+            # A class that depends on an owner's other tasks has that one member.
+            self._active[equivalence_class] = self._classes[equivalence_class]
+            self._unjudged[equivalence_class] = None
+            self._parked.pop(release.owner, None)
 
     def find(self, release: Release, requirements: Requirements) -> PendingTasks | None:
         """The owner's entry, if it is for the same configuration and requirements."""
@@ -107,8 +143,12 @@ class Queue(Mapping[str, PendingTasks]):
         if pending and pending.takes_turns:
             members = self._classes[pending.equivalence_class]
             del members[owner]
+            self._parked.pop(owner, None)
             if not members:
                 del self._classes[pending.equivalence_class]
+                self._active.pop(pending.equivalence_class, None)
+                self._unjudged.pop(pending.equivalence_class, None)
+                self._roles[pending.requirements.role] -= 1
 
     def note_launches(self, owner: str, node_ids: Sequence[str], now: float) -> None:
         """What is left goes behind those that have waited longer."""
@@ -146,9 +186,15 @@ class Queue(Mapping[str, PendingTasks]):
 
     def _update(self, pending: PendingTasks) -> None:
         self._pending[pending.owner] = pending
-        if pending.takes_turns:
-            members = self._classes.setdefault(pending.equivalence_class, OrderedDict())
-            members[pending.owner] = pending
+        if (its_class := pending.equivalence_class) is None:
+            return
+        if its_class not in self._classes:
+            self._active[its_class] = self._classes[its_class] = OrderedDict()
+            self._unjudged[its_class] = None
+            self._roles[pending.requirements.role] += 1
+        if its_class not in self._active:
+            self._parked.setdefault(pending.owner)
+        self._classes[its_class][pending.owner] = pending
 
 
 def _without(latest: Mapping[str, RefusedOffer], node_ids: Set[str]) -> dict[str, RefusedOffer]:

@@ -1,9 +1,12 @@
 """The mappings that the state is made of."""
 
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Set, ValuesView
+from operator import attrgetter
 from typing import Generic, TypeVar
 
 from framework.model.deployment import Deployment
+from framework.model.resources import NOTHING, Resources
+from framework.model.task import Task
 
 Key = TypeVar("Key")
 Row = TypeVar("Row")
@@ -75,6 +78,46 @@ class Table(Rows[Row], MutableMapping[str, Row]):
     def take_changes(self) -> dict[str, Row | None]:
         changed, self._changed = self._changed, {}
         return {key: self._rows.get(key) for key in changed}
+
+
+class TaskRows(Rows[Task]):
+    """Also by node, and summed by role."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._by_node: dict[str, dict[str, None]] = {}
+        self._by_role: dict[str, Resources] = {}
+        self.by_role: Mapping[str, Resources] = self._by_role  # less those out of reach
+
+    def on(self, node_id: str) -> list[Task]:
+        return [self[id] for id in self._by_node.get(node_id, ())]
+
+
+class Tasks(Table[Task], TaskRows):
+    def __init__(self) -> None:
+        super().__init__(Task, attrgetter("owner"))
+
+    def amend(self, key: str, row: Task) -> None:
+        before = self._rows.get(key)
+        if before is None:
+            self._by_node.setdefault(row.node.id, {})[key] = None
+        if before is None or before.unreachable_since != row.unreachable_since:
+            self._count(before, row)
+        super().amend(key, row)
+
+    def __delitem__(self, key: str) -> None:
+        row = self[key]
+        self._count(row, None)
+        del self._by_node[row.node.id][key]
+        if not self._by_node[row.node.id]:
+            del self._by_node[row.node.id]
+        super().__delitem__(key)
+
+    def _count(self, before: Task | None, after: Task | None) -> None:
+        if before and before.unreachable_since is None:
+            self._by_role[before.role] -= before.resources
+        if after and after.unreachable_since is None:
+            self._by_role[after.role] = self._by_role.get(after.role, NOTHING) + after.resources
 
 
 class Deployments(Table[Deployment]):

@@ -45,6 +45,10 @@ class TaskNotes:
     def stop_clocks(self) -> None:
         self._start_by.clear()
 
+    def shift(self, seconds: float) -> None:
+        for task_id in self._start_by:
+            self._start_by[task_id] += seconds
+
     def note_unready(self, probed: Probed) -> None:
         self._readiness[probed.task_id] = probed
 

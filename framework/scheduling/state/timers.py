@@ -30,6 +30,10 @@ class Timers:
     def cancel(self, timer: Timer) -> None:
         self._due.pop(timer, None)
 
+    def shift(self, seconds: float) -> None:
+        self._due = {timer: at + seconds for timer, at in self._due.items()}
+        self._heap = sorted((at + seconds, order, timer) for at, order, timer in self._heap)
+
     def next_time(self) -> float | None:
         while self._heap:
             at, _, timer = self._heap[0]

@@ -13,7 +13,7 @@ from framework.model.app import App
 from framework.model.deployment import Deployment, Folder, Release
 from framework.model.findings import FailedStart, Findings
 from framework.model.job import Job
-from framework.model.node import Capacity
+from framework.model.node import Capacity, NodeState, Quota
 from framework.model.resources import Resources
 from framework.model.task import Failure, Reservation, Task, TaskState
 from framework.model.work import History, Run, Work
@@ -23,12 +23,14 @@ from framework.scheduling.settings import Settings
 from framework.scheduling.state.backoffs import Delay
 from framework.scheduling.state.gpu_demand import GpuDemand
 from framework.scheduling.state.metrics import Waits
-from framework.scheduling.state.node_holds import NodeHold
+from framework.scheduling.state.node_holds import NodeHold, Withheld
 from framework.scheduling.state.offer_book import OfferIndex
-from framework.scheduling.state.queue import PendingTasks
-from framework.scheduling.state.tables import Rows
+from framework.scheduling.state.queue import PendingTasks, Requirements
+from framework.scheduling.state.streaks import Streak
+from framework.scheduling.state.tables import Rows, TaskRows
 
 FRAMEWORK_ID = "framework id"
+RESTORED_TASKS = "restored tasks"  # the ids of the runs' tasks in the backup that was imported
 
 
 def release_key(owner: str, version: int) -> str:
@@ -42,6 +44,11 @@ class DirectoryView(Protocol):
 
 
 class NodesView(Protocol):
+    def state_of(self, capacity: Capacity) -> NodeState: ...
+    @property
+    def departed(self) -> Mapping[str, tuple[Capacity, float]]: ...
+    @property
+    def quotas(self) -> Sequence[Quota]: ...
     @property
     def is_listed(self) -> bool: ...
     @property
@@ -71,9 +78,13 @@ class HoldsView(Protocol):
     def by_node(self) -> Mapping[str, NodeHold]: ...
     @property
     def vacated(self) -> Set[str]: ...
+    @property
+    def withheld(self) -> Mapping[Requirements, Withheld]: ...
 
 
 class TaskNotesView(Protocol):
+    @property
+    def unconfirmed(self) -> Set[str]: ...
     @property
     def preemptible(self) -> Mapping[str, Iterable[str]]: ...
     @property
@@ -124,7 +135,7 @@ class View(Protocol):
     @property
     def past_deployments(self) -> Mapping[str, Deployment]: ...
     @property
-    def tasks(self) -> Rows[Task]: ...
+    def tasks(self) -> TaskRows: ...
     @property
     def failures(self) -> Mapping[str, Failure]: ...
     @property
@@ -169,6 +180,8 @@ class View(Protocol):
     @property
     def backoffs(self) -> BackoffsView: ...
     @property
+    def streaks(self) -> Mapping[str, Streak]: ...
+    @property
     def leases(self) -> Mapping[str, LeasesView]: ...
     @property
     def metrics(self) -> MetricsView: ...
@@ -183,6 +196,17 @@ class View(Protocol):
     def current(self, app_id: str) -> Release | None:
         """The app as users last set it."""
         return self.release(app_id, self.apps[app_id]) if app_id in self.apps else None
+
+    def versions_of(self, app_id: str) -> list[Release]:
+        """Newest first."""
+        own = (each for each in self.releases.of(app_id) if not each.erased)
+        return sorted(own, key=lambda each: -each.version)
+
+    def streak_of(self, release: Release) -> Streak | None:
+        """The recent failures of this configuration."""
+        streak = self.streaks.get(release.owner)
+        is_its_own = streak and streak.last.task.configured == release.configured
+        return streak if streak and is_its_own and self.now < streak.ends_at else None
 
     def deployment_of(self, app_id: str) -> Deployment | None:
         return self.deployments[self.locks[app_id]] if app_id in self.locks else None

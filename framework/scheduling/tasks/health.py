@@ -31,7 +31,7 @@ def on_status(state: State, task: Task, status: Status) -> None:
         # Reconciliation repeats the last result, which is no new failure.
         is_new = status.receipt or task.health[index].alive != status.healthy
         if is_new and not check.protocol.by_scheduler:
-            cause = None if status.healthy else "the executor's check failed"
+            cause = None if status.healthy else status.message or "the executor's check failed"
             task = _record(state, task, index, cause)
 
 
@@ -149,5 +149,14 @@ def _record(state: State, task: Task, index: int, cause: str | None) -> Task:
         kills = 0 < check.max_failures <= result.failures
         state.notices.append(CheckFailed(task, check, cause, kills))
         if kills and check.protocol.by_scheduler:  # an executor kills its own task
-            lifecycle.kill(state, task)
+            lifecycle.kill(state, task, verdict(state, task) or cause)
     return state.tasks[task.id]
+
+
+def verdict(state: View, task: Task) -> str | None:
+    """Which health check the task fails, and what that found."""
+    for check, health in zip(state.app_of(task).health_checks, task.health, strict=False):
+        if health.alive is False:
+            times = "once" if health.failures == 1 else f"{health.failures} times in a row"
+            return f"Its {check.protocol} health check failed {times}: {health.cause}"
+    return None

@@ -3,13 +3,15 @@
 from attrs import evolve
 
 from framework.model.task import PROGRESSION, Move, Task, TaskState
-from framework.scheduling.actions import Kill, TaskChanged
+from framework.scheduling.actions import Kill, KillDecided, TaskChanged
 from framework.scheduling.events import PauseDue, Status, TaskDue
 from framework.scheduling.offers import reservations
 from framework.scheduling.state import State
 
 LAUNCH_TIMEOUT = 600.0  # seconds to reach RUNNING; a CUDA image takes minutes to pull
 KILL_AGAIN_AFTER = 30.0
+BY_A_USER = "A user killed it"
+TOO_SLOW = f"It did not start within {LAUNCH_TIMEOUT:g} s"
 
 
 def stage(state: State, task: Task, *, preemptible: bool) -> None:
@@ -91,16 +93,26 @@ def stay(state: State, task: Task) -> None:
     state.reconcile_soon(task.owner)
 
 
-def kill(state: State, task: Task) -> None:
-    if task.killed_at is None:
-        state.tasks[task.id] = evolve(task, killed_at=state.now)
+def kill(state: State, task: Task, cause: str, delay: float = 0.0) -> None:
+    """With a delay, the task leaves the listings now, and is killed that much later."""
+    if task.killed_at is not None:
+        return
+    task = evolve(task, killed_at=state.now, kill_cause=cause)
+    state.notices.append(KillDecided(task.id, cause))
+    if delay:
+        task = evolve(task, state=TaskState.KILLING, delisted_until=state.now + delay)
+        state.notices.append(TaskChanged(task, cause))
+    state.tasks[task.id] = task
+    state.timers.set(TaskDue(task.id), state.now)
+    state.reconcile_soon(task.owner)
+
+
+def kill_now(state: State, task: Task, cause: str) -> None:
+    """Even if it is waiting out a delay."""
+    kill(state, task, cause)
+    if state.now < (task.delisted_until or 0):
+        state.tasks[task.id] = evolve(task, delisted_until=state.now)
         state.timers.set(TaskDue(task.id), state.now)
-        state.reconcile_soon(task.owner)
-
-
-def was_too_slow(task: Task) -> bool:
-    """Whether it was killed with its time to start used up."""
-    return task.started_at is None and (task.killed_at or 0) >= task.staged_at + LAUNCH_TIMEOUT
 
 
 def is_lost(state: State, task_id: str) -> bool:
@@ -108,6 +120,9 @@ def is_lost(state: State, task_id: str) -> bool:
     task = state.tasks[task_id]
     app = state.app_of(task)
     timer = TaskDue(task_id)
+    if task.delisted_until is not None and state.now < task.delisted_until:
+        state.timers.set(timer, task.delisted_until)
+        return False
     if task.killed_at is not None:
         state.actions.append(Kill(task.id, task.node.id, app.kill_grace))
         state.timers.set(timer, state.now + KILL_AGAIN_AFTER + (app.kill_grace or 0))
@@ -132,5 +147,5 @@ def is_lost(state: State, task_id: str) -> bool:
         elif state.now < (at := _start_by(state, task)):
             state.timers.set(timer, at)
         else:
-            kill(state, task)
+            kill(state, task, TOO_SLOW)
     return False

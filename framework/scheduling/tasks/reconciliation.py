@@ -36,5 +36,8 @@ def confirm(state: State, task_id: str) -> None:
     """Once the last task has been heard of, the next round is a full interval away."""
     if task_id in state.task_notes.unconfirmed:
         state.task_notes.confirm(task_id)
+        task = state.tasks[task_id]
+        if not state.release(task.owner, task.version).served:
+            state.reconcile_soon(task.owner)  # its trial waits for this
         if not state.task_notes.unconfirmed:
             state.timers.set(ReconcileDue(), state.now + EVERY)

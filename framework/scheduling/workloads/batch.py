@@ -42,7 +42,7 @@ class Batch(Workload):
     def default_behavior(self, settings: Settings) -> Behavior:
         return settings.job_behavior if self.run else settings.app_behavior
 
-    def needs_replacement(self, task: Task, tasks: Sequence[Task]) -> bool:
+    def needs_replacement(self, leaving: Sequence[Task], tasks: Sequence[Task]) -> bool:
         return False
 
     def changes(self, state: State, tasks: Sequence[Task]) -> Changes:

@@ -16,7 +16,7 @@ from framework.scheduling.events import CancelDeployment, ConflictError, Deploy,
 from framework.scheduling.state import State
 from framework.scheduling.state.view import View
 from framework.scheduling.tasks import lifecycle
-from framework.scheduling.workloads import groups, releases
+from framework.scheduling.workloads import groups, releases, trial
 
 PAST_KEPT = 50
 
@@ -27,7 +27,7 @@ def deploy(state: State, request: Deploy) -> None:
     targets = _targets(state, changed, request.restart, state.new_version())
     for task_id in request.victims:
         if task := state.tasks.get(task_id):
-            lifecycle.kill(state, task)
+            lifecycle.kill_now(state, task, lifecycle.BY_A_USER)
     _begin(state, request.id, targets, folders, depths)
 
 
@@ -104,6 +104,10 @@ def _begin(
     for app_id, release in targets.items():
         before = _app(state.current(app_id))
         state.notices.append(AppChanged(app_id, before, _app(release), state.version))
+        if _verb(state.current(app_id), release) is not Verb.SCALE:
+            state.streaks.pop(app_id, None)
+        if release and not before and release.version == state.version:
+            releases.erase(state, app_id)
         state.set_app(app_id, release)
     _enter_step(state, deployment)
 
@@ -152,6 +156,9 @@ def _retire(state: State, deployment: Deployment, phase: Phase) -> None:
     state.notices.append(DeploymentChanged(deployment, phase))
     for app_id in deployment.apps_before:
         state.reconcile_soon(app_id)
+        release = state.current(app_id)
+        if release and phase is Phase.CANCELLED and release.version == deployment.version:
+            trial.give_up(state, release)
     state.past_deployments[deployment.id] = deployment
     if len(state.past_deployments) > PAST_KEPT:
         others = (past for past in state.past_deployments.values() if past is not deployment)

@@ -10,7 +10,7 @@ from framework.model.deployment import Folder
 from framework.model.group import Group
 from framework.scheduling.events import ConflictError, InvalidError, NotFoundError
 from framework.scheduling.state.directory import Directory
-from framework.scheduling.state.view import View
+from framework.scheduling.state.view import View, release_key
 
 Apps = Mapping[str, App | None]
 Folders = Mapping[str, Folder | None]
@@ -23,18 +23,29 @@ def app(state: View, app_id: str) -> App:
     return release.app
 
 
-def tree(state: View, group_id: str, version: int | None = None) -> Group:
-    """The group as it is or, by undoing the deployments since, as it was at `version`."""
+def as_of(
+    state: View, version: int | None
+) -> tuple[dict[str, int | None], dict[str, Folder | None]]:
+    """The version of each app, and each folder, found by undoing the deployments since."""
     versions: dict[str, int | None] = dict(state.apps)
     folders: dict[str, Folder | None] = {ids.ROOT: Folder(ids.ROOT), **state.folders}
     for deployment in sorted(state.known_deployments(), key=lambda each: -each.version):
         if version is not None and deployment.version > version:
             versions |= deployment.apps_before
             folders |= deployment.folders_before
+    return versions, folders
+
+
+def tree(state: View, group_id: str, version: int | None = None) -> Group:
+    """The group as it is, or as it was at `version`."""
+    versions, folders = as_of(state, version)
     apps: dict[str, list[App]] = {}
     for id, at in sorted(versions.items()):
-        if at is not None:
-            apps.setdefault(ids.parent(id), []).append(state.release(id, at).app)
+        if at is not None and ids.is_within(id, group_id):
+            release = state.releases.get(release_key(id, at))
+            if release is None or release.erased:
+                raise NotFoundError(f"That version of '{group_id}' went with the removed app {id}")
+            apps.setdefault(ids.parent(id), []).append(release.app)
     children: dict[str, list[Folder]] = {}
     for id, folder in sorted(folders.items()):
         if folder and id != ids.ROOT:

@@ -3,7 +3,7 @@
 from attrs import frozen
 
 from framework.model.task import Move, Task, TaskState
-from framework.model.work import Work
+from framework.model.work import UNKNOWN_END, Work
 from framework.scheduling.events import Status
 from framework.scheduling.state import State
 from framework.scheduling.workloads import work
@@ -27,6 +27,8 @@ class JobRun(Batch):
     def take_result(self, state: State, record: Work, task: Task, status: Status) -> None:
         if task.state is TaskState.FINISHED:
             work.end(state, record, None)
+        elif status.is_end_unknown:
+            work.end(state, record, UNKNOWN_END)
         else:
             self.count_failure(state, record, task, status)
 

@@ -1,6 +1,7 @@
 """Jobs: their schedules, their runs and their history."""
 
 import string
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from attrs import evolve
@@ -10,7 +11,7 @@ from framework.model.deployment import Release
 from framework.model.error_codes import ErrorCode
 from framework.model.job import Concurrency, Job, Schedule
 from framework.model.task import Task, TaskState
-from framework.model.work import History, Run, RunTask, Work
+from framework.model.work import UNKNOWN_END, History, Run, RunTask, Work
 from framework.scheduling.actions import JobChanged, RunStarted
 from framework.scheduling.events import (
     ConflictError,
@@ -21,9 +22,10 @@ from framework.scheduling.events import (
 )
 from framework.scheduling.state import State
 from framework.scheduling.state.view import View, release_key
-from framework.scheduling.workloads import work
+from framework.scheduling.workloads import job_rounds, work
+from framework.scheduling.workloads.job_rounds import RUNS_KEPT
 
-RUNS_KEPT = 10  # of each kind, in a job's history
+SMALL_CORRECTION = 120.0  # seconds by which the clock may go back with no time firing twice
 TASKS_KEPT = 100  # of a run that is retried again and again
 
 
@@ -71,6 +73,18 @@ def _plan_next_run(state: State, job: Job, after: float) -> None:
         state.timers.set(ScheduleDue(job.id), at)
 
 
+def follow_clock(state: State) -> None:
+    """Set each schedule's timer, and plan again what was planned while the clock was ahead."""
+    for job in (each for each in state.jobs.values() if each.schedules):
+        planned = state.next_runs.get(job.id)
+        times = (_next_time(s, state.now + SMALL_CORRECTION) for s in job.schedules if s.enabled)
+        if any(at and (planned is None or at < planned) for at in times):
+            _plan_next_run(state, job, after=state.now)
+            state.notices.append(JobChanged(job.id))
+        elif planned is not None:
+            state.timers.set(ScheduleDue(job.id), planned)
+
+
 def on_due(state: State, job_id: str) -> None:
     """After an outage one run makes up for all that were missed, if it is not too late for it."""
     if state.next_runs.get(job_id, state.now + 1) > state.now:
@@ -88,17 +102,25 @@ def on_due(state: State, job_id: str) -> None:
     state.notices.append(JobChanged(job_id))
 
 
-def start(state: State, job_id: str, start_by: float | None = None) -> None:
+def start(
+    state: State, job_id: str, start_by: float | None = None, parents: Sequence[Run] = ()
+) -> None:
     job = get(state, job_id)
+    inherited = {id: at for parent in reversed(parents) for id, at in parent.lineage.items()}
+    origins = inherited or job_rounds.latest_origins(state, job)
     stamp = datetime.fromtimestamp(state.now, UTC).strftime("%Y%m%d%H%M%S")
     suffix = "".join(state.random.choices(string.ascii_letters + string.digits, k=5))
     version = state.new_version()
-    run = Run(stamp + suffix, job_id, version, state.now, job.restart, start_by)
+    run = Run(stamp + suffix, job_id, version, state.now, job.restart, start_by, origins=origins)
     state.runs[run.key] = run
     state.work[run.key] = Work(run.key, version)
     state.releases[release_key(run.key, version)] = Release(run.key, job.run, version, version)
     history = state.histories.get(job_id, History())
-    state.histories[job_id] = evolve(history, last_started_at=state.now)
+    followed = {
+        parent.job_id: max(parent.version, history.followed.get(parent.job_id, 0))
+        for parent in parents or job_rounds.latest_successes(state, job)
+    }
+    state.histories[job_id] = evolve(history, last_started_at=state.now, followed=followed)
     state.notices.append(RunStarted(run))
     state.reconcile_soon(run.key)
 
@@ -119,7 +141,7 @@ def end_if_over(state: State, run: Run) -> None:
         if state.now >= run.start_by:
             work.stop(state, run.key, "It could not start within its startingDeadlineSeconds")
         else:
-            state.timers.set(WorkloadDue(run.key), run.start_by)
+            state.timers.hasten(WorkloadDue(run.key), run.start_by)
     result = state.work[run.key]
     if result.ended_at is not None and not tasks:
         del state.runs[run.key]
@@ -129,6 +151,9 @@ def end_if_over(state: State, run: Run) -> None:
 
 def _file(state: State, run: Run) -> None:
     past = state.histories.get(run.job_id, History())
+    if run.error == UNKNOWN_END:
+        state.histories[run.job_id] = evolve(past, unknown=(run, *past.unknown)[:RUNS_KEPT])
+        return
     if run.error is not None:
         failed = (run, *past.failed)[:RUNS_KEPT]
         state.histories[run.job_id] = evolve(past, failures=past.failures + 1, failed=failed)
@@ -136,12 +161,5 @@ def _file(state: State, run: Run) -> None:
     succeeded = (run, *past.succeeded)[:RUNS_KEPT]
     state.histories[run.job_id] = evolve(past, successes=past.successes + 1, succeeded=succeeded)
     for job in state.jobs.values():
-        if run.job_id in job.dependencies and _parents_have_succeeded(state, job):
-            start(state, job.id)
-
-
-def _parents_have_succeeded(state: State, job: Job) -> bool:
-    """All of them, since the job itself last started."""
-    since = state.histories.get(job.id, History()).last_started_at or 0
-    latest = (state.histories.get(id, History()).succeeded[:1] for id in job.dependencies)
-    return all(runs and (runs[0].ended_at or 0) > since for runs in latest)
+        if run.job_id in job.dependencies and (parents := job_rounds.parent_runs(state, job, run)):
+            start(state, job.id, parents=parents)

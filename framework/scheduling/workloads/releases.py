@@ -42,16 +42,25 @@ def with_service_ports(state: View, apps: Mapping[str, App | None]) -> dict[str,
     return {id: app and assigned(app) for id, app in apps.items()}
 
 
+def erase(state: State, app_id: str) -> None:
+    """A new app inherits nothing from a removed one that had its id."""
+    for release in state.releases.of(app_id):
+        state.releases[release_key(app_id, release.version)] = evolve(release, erased=True)
+    state.failures.pop(app_id, None)
+    state.reconcile_soon(app_id)
+
+
 def prune(state: State, owner: str) -> None:
-    stored = sorted(release.version for release in state.releases.of(owner))
+    own = state.versions_of(owner)
     exists = owner in state.apps or owner in state.runs
-    spare = stored[:-KEPT] if exists else stored
-    if not spare:
-        return
-    needed = {
-        state.apps.get(owner),
-        *(task.version for task in state.tasks.of(owner)),
-        *(deployment.apps_before.get(owner) for deployment in state.known_deployments()),
-    }
-    for version in set(spare) - needed:
-        del state.releases[release_key(owner, version)]
+    spare = {each.version for each in (own[KEPT:] if exists else own)}
+    if spare:
+        spare -= {
+            state.apps.get(owner),
+            *(d.apps_before.get(owner) for d in state.known_deployments()),
+        }
+    if exists and spare:  # however many have failed since, a rollback must find it
+        spare.discard(next((each.version for each in own if each.served), 0))
+    if spare := spare | {each.version for each in state.releases.of(owner) if each.erased}:
+        for version in spare - {task.version for task in state.tasks.of(owner)}:
+            del state.releases[release_key(owner, version)]

@@ -1,17 +1,21 @@
 """An app whose tasks run until they are replaced, within its upgrade strategy."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import attrgetter
 
 from attrs import frozen
 
 from framework.model.app import App, Behavior, KillSelection
 from framework.model.deployment import Release
-from framework.model.task import Task, TaskState
+from framework.model.task import Move, Task, TaskState
 from framework.scheduling.events import Status
 from framework.scheduling.nodes import constraints
 from framework.scheduling.settings import Settings
 from framework.scheduling.state import State
+from framework.scheduling.state.view import View
+from framework.scheduling.workloads import trial
 from framework.scheduling.workloads.workload import Changes, Workload
 
 FIRST_TO_GO = (TaskState.UNREACHABLE, TaskState.KILLING, TaskState.STAGING, TaskState.STARTING)
@@ -29,11 +33,12 @@ class Service(Workload):
 
     def changes(self, state: State, tasks: Sequence[Task]) -> Changes:
         state.work.pop(self.release.owner, None)  # it may have been video work
-        return _changes(self.release, tasks)
+        trial.follow(state, self.release, [task for task in tasks if task.is_of(self.release)])
+        return _changes(state, self.release, tasks)
 
-    def needs_replacement(self, task: Task, tasks: Sequence[Task]) -> bool:
-        serving = sum(each.serving and not each.moving for each in tasks)
-        return serving - task.serving < upgrade_limits(self.release.app)[0]
+    def needs_replacement(self, leaving: Sequence[Task], tasks: Sequence[Task]) -> bool:
+        staying = sum(task.serving for task in tasks) - sum(task.serving for task in leaving)
+        return staying < upgrade_limits(self.release.app)[0]
 
     def on_update(self, state: State, task: Task) -> None:
         """The task's own row is all that there is to keep."""
@@ -52,14 +57,15 @@ def upgrade_limits(app: App) -> tuple[int, int]:
     return (fewest - 1, most) if app.persistent_volumes else (fewest, most + 1)
 
 
-def _changes(release: Release, tasks: Sequence[Task]) -> Changes:
-    app = release.app
+def _changes(state: View, release: Release, tasks: Sequence[Task]) -> Changes:
+    app, on_trial = release.app, trial.is_on_trial(state, release)
     present = [task for task in tasks if not task.written_off]
     new = [task for task in present if task.counts and task.is_of(release)]
     old = [task for task in present if task.counts and not task.is_of(release)]
     surplus = victims(app, new, len(new) - app.instances)
     missing = max(app.instances - len(new), 0)
-    serving = min(sum(task.serving for task in new), app.instances)
+    passed = sum(trial.has_passed(state, task) if on_trial else task.serving for task in new)
+    serving = min(passed, app.instances)
     if all(task.is_of(release) for task in present):
         return Changes(missing, surplus, settled=serving == len(present) == app.instances)
 
@@ -67,10 +73,27 @@ def _changes(release: Release, tasks: Sequence[Task]) -> Changes:
     needed = max(fewest - serving, 0)
     # An old task that is not serving yet is kept while it may be needed: it may be all there is.
     hopeful = [task for task in old if not _is_sick(task)]
-    spare = victims(app, hopeful, len(hopeful) - needed)
+    same = [task for task in hopeful if task.configured == release.configured]
+    # These go with the other victims of their eviction, or not at all.
+    evicted = {task.id for task in same if task.moving is Move.EVICTED} if app.instances else set()
+    is_failing = on_trial and trial.failing(state, release, tasks)
+    may_go = [t for t in hopeful if t.id not in evicted and (t.moving or not is_failing)]
+    spare = _least_proven(state, release, may_go, len(hopeful) - needed)
     sick = tuple(filter(_is_sick, old))
-    room = max(most - len(present), 0)
+    room = max(most - len(present) + len(evicted), 0)
     return Changes(min(missing, room), (*surplus, *spare, *sick))
+
+
+def _least_proven(
+    state: View, release: Release, tasks: Sequence[Task], count: int
+) -> tuple[Task, ...]:
+    """Of several old versions, one whose tasks fail goes first, even while they are up."""
+    failure, has_lasted = state.failures.get(release.owner), partial(trial.has_lasted, state)
+    failed = (task for task in tasks if failure and task.configured == failure.task.configured)
+    first = victims(release.app, [task for task in failed if not has_lasted(task)], count)
+    gone = {task.id for task in first}
+    rest = [task for task in tasks if task.id not in gone]
+    return (*first, *victims(release.app, rest, count - len(first), has_lasted))
 
 
 def _is_sick(task: Task) -> bool:
@@ -81,7 +104,12 @@ def _is_sick(task: Task) -> bool:
     )
 
 
-def victims(app: App, tasks: Sequence[Task], count: int) -> tuple[Task, ...]:
+def victims(
+    app: App,
+    tasks: Sequence[Task],
+    count: int,
+    is_of_use: Callable[[Task], bool] = attrgetter("serving"),
+) -> tuple[Task, ...]:
     """The `count` tasks that are missed least."""
     if count <= 0:
         return ()
@@ -92,6 +120,6 @@ def victims(app: App, tasks: Sequence[Task], count: int) -> tuple[Task, ...]:
         return stage, task.serving, newest_first * (task.started_at or task.staged_at)
 
     ranked = sorted(tasks, key=expendability)
-    idle = [task for task in ranked if not task.serving][:count]
-    serving = [(task, task.node) for task in ranked if task.serving]
+    idle = [task for task in ranked if not is_of_use(task)][:count]
+    serving = [(task, task.node) for task in ranked if is_of_use(task)]
     return (*idle, *constraints.surplus(app.constraints, serving, count - len(idle)))

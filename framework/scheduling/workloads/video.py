@@ -86,7 +86,7 @@ def on_due(state: State, task_id: str) -> None:
     if task.killed_at is None:
         silence = f"it has been silent for {SILENT_CHECKS * CHECK_EVERY:g} s, and is replaced"
         state.notices.append(WorkerWarned(task, silence))
-    return lifecycle.kill(state, task)
+    return lifecycle.kill(state, task, "It has stopped reporting")
 
 
 def on_message(state: State, message: FromWorker) -> None:

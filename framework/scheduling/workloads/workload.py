@@ -37,8 +37,8 @@ class Workload(ABC):
         """What turns the owner's tasks, of any release, into those that this one wants."""
 
     @abstractmethod
-    def needs_replacement(self, task: Task, tasks: Sequence[Task]) -> bool:
-        """Whether another must serve before this one of the owner's `tasks` may be evicted."""
+    def needs_replacement(self, leaving: Sequence[Task], tasks: Sequence[Task]) -> bool:
+        """Whether others must serve before these of the owner's `tasks` may be evicted."""
 
     @abstractmethod
     def on_update(self, state: State, task: Task) -> None:

@@ -122,14 +122,18 @@ function poolHeading(pool, pools) {
   );
 }
 
-function nodeCard({ id, hostname, gpuModel, cells, states, used, total }) {
+function nodeCard({ id, hostname, state, gpuModel, cells, states, used, total }) {
   const summary = Object.entries(states)
     .map(([state, amount]) => `${amount} ${state}`)
     .join(", ");
   return h(
     "a.node.row-link",
     { key: id, href: link("cluster", id) },
-    h("header", h("strong", { title: hostname }, hostname), h("small", modelName(gpuModel))),
+    h(
+      "header",
+      h("strong", { title: hostname }, hostname),
+      h("small", state === "ready" ? modelName(gpuModel) : capital(state)),
+    ),
     total.gpus > 0 &&
       h(
         ".cells",

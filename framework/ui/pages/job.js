@@ -84,6 +84,7 @@ function runsView({ definition: job, tasks }, query) {
     ...(job.activeRuns ?? []).map((run) => ({ ...run, state: ACTIVE[run.status] })),
     ...successfulFinishedRuns.map((run) => ({ ...run, state: "succeeded" })),
     ...failedFinishedRuns.map((run) => ({ ...run, state: "failed" })),
+    ...(job.history.unknownFinishedRuns ?? []).map((run) => ({ ...run, state: "unknown" })),
   ].sort((a, b) => b.createdAt.localeCompare(a.createdAt));
   if (!runs.length) return empty("It has not run yet");
   const took = (run) => secondsBetween(run.createdAt, run.finishedAt);

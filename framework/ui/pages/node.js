@@ -27,7 +27,9 @@ export function view({ node, tasks }, { query }) {
   return [
     heading(node.hostname, {
       trail: [above("cluster")],
-      about: node.pool && `In the pool ${node.pool}`,
+      about: [node.pool && `In the pool ${node.pool}`, node.state !== "ready" && capital(node.state)]
+        .filter(Boolean)
+        .join(" · "),
     }),
     h(
       ".tiles",

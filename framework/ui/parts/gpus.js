@@ -11,6 +11,7 @@ export const GPU_STATES = {
   stranded: "Free, but its node has too little CPU or memory left for a typical GPU task",
   generic: "Counted, not bound: no hardware is known to back it",
   unwell: "It cannot be used",
+  offline: "Its node is down, deactivated, draining or in maintenance",
 };
 
 export const cell = (state, title, isHeld) =>
@@ -24,7 +25,7 @@ export function gpuTile(used, total, countOf, heldGeneric, below) {
     ...["used", "idle"].map(part),
     ["generic held", heldGeneric],
     ["generic", countOf("generic") - heldGeneric],
-    ...["free", "stranded", "unwell"].map(part),
+    ...["free", "stranded", "unwell", "offline"].map(part),
   ];
   const states = bar(`${used} of ${total} GPUs are allocated`, parts, total);
   return tile("GPUs", number(used), `of ${number(total)} allocated`, states, below);

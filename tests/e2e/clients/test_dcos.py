@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.api.served import app, job
 from tests.support.dcos import Dcos
-from tests.support.running import write
+from tests.support.running import NO_WAITS, write
 from tests.support.waiting import until
 
 
@@ -19,7 +19,7 @@ def row(table, word):
 
 
 def test_marathon_commands(dcos, framework, mesos, tmp_path):
-    file = write(tmp_path / "app.json", app("/ml/model", gpus=1))
+    file = write(tmp_path / "app.json", app("/ml/model", gpus=1, labels=NO_WAITS))
     assert "Created deployment" in dcos("marathon", "app", "add", file)
     [task] = framework.await_running("/ml/model")
     assert row(dcos("marathon", "app", "list"), "/ml/model")[2:4] == ["0.1", "1/1"]

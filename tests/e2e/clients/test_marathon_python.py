@@ -14,6 +14,7 @@ from marathon.models.group import MarathonGroup
 
 from tests.support.api.served import Served
 from tests.support.needs import each_sample
+from tests.support.running import NO_WAITS
 from tests.support.waiting import until
 
 EMBEDS = ("tasks", "counts", "deployments", "readiness", "last_task_failure", "task_stats")
@@ -44,7 +45,7 @@ def test_apps_tasks_and_events(client, framework, mesos):
     check = MarathonHealthCheck(protocol="HTTP", path="/", interval_seconds=1)
     server = f"exec {sys.executable} -m http.server -b 127.0.0.1 $PORT0"
     created = client.create_app(
-        "/shop/web", small(server, health_checks=[check], labels={"k": "v"})
+        "/shop/web", small(server, health_checks=[check], labels={"k": "v", **NO_WAITS})
     )
     seen = set()
     for event in events:

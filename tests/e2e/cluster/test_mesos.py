@@ -21,7 +21,7 @@ from framework.service.service import Service
 from framework.store.sqlite import SqliteStore
 from tests.support.api.event_stream import Stream
 from tests.support.api.served import job
-from tests.support.running import FRAMEWORK, is_alive, lines_of, run, write
+from tests.support.running import FRAMEWORK, NO_WAITS, is_alive, lines_of, run, write
 from tests.support.waiting import until
 from tests.support.world import app
 
@@ -123,7 +123,7 @@ def test_a_persistent_volume_follows_its_instance_and_goes_with_its_app(mesos, s
         {"containerPath": "fast", "mode": "RW", "persistent": {"size": 16, **on_disk_b}},
     ]
     cmd = f"echo visit | tee -a kept/log fast/log; wc -l < kept/log >> {tmp_path}/visits; sleep 600"
-    framework.add("/db", cmd, container={"type": "MESOS", "volumes": volumes})
+    framework.add("/db", cmd, labels=NO_WAITS, container={"type": "MESOS", "volumes": volumes})
 
     def reserved():
         agents = mesos.ask("GET_AGENTS")["agents"]

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.support.running import lines_of, run, write
+from tests.support.running import NO_WAITS, lines_of, run, write
 from tests.support.waiting import until
 
 
@@ -34,7 +34,7 @@ def test_headroom_lends_what_it_can_and_a_borrower_makes_way_with_its_grace(meso
 def test_tasks_move_off_an_agent_that_is_about_to_go_down(mesos, serve, how):
     mesos.add_agent("old", "cpus:1;mem:512", hostname="localhost")
     framework = serve("--master", mesos.address)
-    framework.add("/a")
+    framework.add("/a", labels=NO_WAITS)
     framework.await_running("/a")
     mesos.add_agent("new", "cpus:8;mem:512")
     (old,), (new,) = mesos.agent_ids("old"), mesos.agent_ids("new")

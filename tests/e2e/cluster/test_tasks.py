@@ -142,7 +142,12 @@ def test_a_rolling_upgrade_under_load_keeps_its_minimum_and_a_bad_version_change
     check = {"protocol": "MESOS_HTTP", "path": "/version", **QUICK}
     strategy = {"minimumHealthCapacity": 1, "maximumOverCapacity": 0.4}
     framework.add(
-        "/web", version("one"), instances=3, healthChecks=[check], upgradeStrategy=strategy
+        "/web",
+        version("one"),
+        instances=3,
+        healthChecks=[check],
+        upgradeStrategy=strategy,
+        labels={"SHUTDOWN_DELAY_SECONDS": "0.5"},
     )
     framework.await_deployments()
     load = Load(framework)

@@ -17,7 +17,7 @@ from executor.protocol.video_work import Outcome, Progress, Summary
 from framework.cli.client import logs, waiting
 from framework.model.task import TaskState
 from tests.support.api.served import Served, app, command, job
-from tests.support.running import FRAMEWORK, write
+from tests.support.running import FRAMEWORK, NO_WAITS, write
 from tests.support.waiting import free_port, until
 
 
@@ -74,7 +74,7 @@ def test_words_that_only_resemble_a_known_refusal_get_no_cure(api):
 
 
 def test_an_apps_daily_life(api, tmp_path):
-    file = write(tmp_path / "web.json", app("web", "first", gpu=1))
+    file = write(tmp_path / "web.json", app("web", "first", gpu=1, labels=NO_WAITS))
     added = api.command("app", "add", file, "--wait")
     assert added.stderr.startswith(f"warning: {file}: /gpu: ")
     assert added.stdout.endswith("succeeded\n") and len(api.running("/web")) == 1
@@ -172,7 +172,7 @@ def test_a_bad_file_gets_one_line_with_its_name(api, tmp_path, text, cause):
 
 
 def test_a_stalled_deployment_is_explained_and_can_be_cancelled(api):
-    api.deployed("/model", gpus=1)
+    api.deployed("/model", gpus=1, labels=NO_WAITS)
     stalled = api.command("app", "update", "model", "cmd=newer", "--timeout", "0.5", status=1)
     assert "/model: 0 of 1 serving, 1 old" in stalled.stdout
     assert stalled.stdout.count("minimumHealthCapacity") == 1
@@ -372,10 +372,27 @@ def test_a_refusal_names_the_command_that_would_do(api, tmp_path):
     assert "mean 'app deployments'" in api.command("deployments", status=2).stderr
 
 
+def test_a_version_that_keeps_failing_ends_the_wait_and_is_rolled_back(api):
+    labels = {"MIN_HEALTHY_SECONDS": "0.3"}
+    [good] = api.deployed("/g/a", labels=labels, backoffSeconds=0)
+    for id, change in (("g/a", "mem=33"), ("g", "mem=34")):
+        for more in ([], [change]):
+            failed = api.command(
+                "app", "update", "g/a", "cmd=false", *more, "--force", "--wait", status=1
+            )
+            assert "keep failing" in the_error(failed) and "as its cmd says" in failed.stderr
+        assert "TASK_FAILED: as its cmd says" in api.command("why", "g/a").stdout
+        api.command("app", "rollback", id, "--wait")
+        assert api.running("/g/a") == [good]
+    assert (
+        "no earlier version that served" in api.command("app", "rollback", "g/a", status=1).stderr
+    )
+
+
 def test_a_crash_loop_points_to_the_log(api):
     api.deployed("/a", backoffSeconds=100)
     api.report(api.running("/a")[0]["id"], TaskState.FAILED)
-    until(lambda: "`framework task log /a --stderr`" in api.command("why", "a").stdout)
+    until(lambda: "`framework task log /a --previous --stderr`" in api.command("why", "a").stdout)
 
 
 def test_ctrl_c_ends_only_the_waiting(api, tmp_path, monkeypatch):

@@ -87,11 +87,6 @@ def test_gpus_under_docker_name_the_fix():
         ({"fetch": [{"uri": "u" * 1025}]}, "/fetch(0)/uri", "error.maxLength"),
         ({"killSelection": "X"}, "/killSelection", "error.unknown.enum.literal"),
         ({"acceptedResourceRoles": []}, "/acceptedResourceRoles", "error.minLength"),
-        (
-            {"upgradeStrategy": {"minimumHealthCapacity": 1}},
-            "/upgradeStrategy/maximumOverCapacity",
-            "error.path.missing",
-        ),
     ],
 )
 def test_wire_codes(keys, path, code):
@@ -268,7 +263,16 @@ def test_every_fault_is_reported_together():
         ({"env": {CARDS: "0"}}, f"/env/{CARDS}", "gpus is 0"),
         ({"env": {CARDS: "0"}, "gpus": 1}, f"/env/{CARDS}", "replaced"),
         ({"labels": {BEHAVIOR: "headroom"}, "gpus": 1}, f"/labels/{BEHAVIOR}", "need no GPU"),
-        ({"labels": {BEHAVIOR: "restricted", **PREEMPTIBLE}}, f"/labels/{BEHAVIOR}", "any node"),
+        (
+            {
+                "labels": {BEHAVIOR: "restricted", **PREEMPTIBLE},
+                "upgradeStrategy": {"minimumHealthCapacity": 0},
+            },
+            f"/labels/{BEHAVIOR}",
+            "any node",
+        ),
+        ({"labels": PREEMPTIBLE}, "/labels/PREEMPTIBLE", "minimumHealthCapacity to 0"),
+        ({"labels": {"MIN_HEALTHY_SECONDS": "1m"}}, "/labels/MIN_HEALTHY_SECONDS", "seconds"),
         (RESIDENT_APP | {"labels": PREEMPTIBLE}, "/labels/PREEMPTIBLE", "never evicted"),
         ({"container": DOCKER, "tty": True}, "/tty", "no terminal"),
         ({"container": DOCKER, "user": "nobody"}, "/user", "parameter"),

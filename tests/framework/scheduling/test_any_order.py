@@ -245,7 +245,10 @@ class Cluster(RuleBasedStateMachine):
             world.add_node(f"big-gpu-{number}", cpus=99, mem=99999, gpus=20, ports=20)
         world.deliver()
         world.wait(301)
-        world.settle(rounds=20)
+        for _ in range(8):  # each wave of an upgrade waits for its tasks to last
+            world.settle(rounds=3)
+            world.wait(15)
+        world.settle(rounds=2)
         state = world.state
         wanted = {id: state.current(id) for id in state.apps}
         running = Counter((p.task.owner, p.task.configured) for p, _ in world.tasks.values())

@@ -5,22 +5,23 @@ updates are sent once, and reconciliation answers with the last update that the 
 """
 
 import itertools
+import math
 from collections import deque
 
-from framework.model.node import Capacity, Node
+from framework.model.node import Capacity, Node, NodeState, Quota
 from framework.model.offer import Offer, ResourceSlice
-from framework.model.resources import Resources
+from framework.model.resources import NOTHING, Resources
 from framework.model.task import TaskState
 from framework.scheduling import events
 
-SLOTS = 40  # on each agent; a task takes one cpu
+WHOLE = Resources(cpus=40, mem=1224)  # of each agent
 UNREACHABLE_AFTER = 75.0
 
 
 class Process:
     def __init__(self, placement):
         self.id, self.is_job = placement.task.id, placement.run is not None
-        self.state = TaskState.STAGING
+        self.tag, self.state = placement.app.cmd, TaskState.STAGING
         self.unacknowledged = deque()
 
 
@@ -30,6 +31,7 @@ class Agent:
         self.processes = {}
         self.standing = "registered"  # or unreachable, or recovered by a new master
         self.silent_since = None
+        self.is_draining = False
 
     @property
     def is_heard(self):
@@ -37,8 +39,10 @@ class Agent:
 
 
 class Mesos:
-    def __init__(self, record):
-        self._record = record
+    def __init__(self, record, gpus=0):
+        self._record, self._whole = record, WHOLE + Resources(gpus=gpus)
+        self._sizes = {}  # by task id
+        self.gpu_limit, self.shows_quota = None, True  # of the framework's role
         self._numbers = itertools.count()
         self.agents = {name: Agent(name) for name in "abc"}
         self.known = {}  # the master's tasks: id: (agent, state)
@@ -78,19 +82,35 @@ class Mesos:
         return [each for each in self.agents.values() if each.standing == "registered"]
 
     def _used(self, agent):
-        return sum(at is agent and not state.ended for at, state in self.known.values())
+        own = (id for id, (at, state) in self.known.items() if at is agent and not state.ended)
+        return sum(map(self._sizes.get, own), NOTHING)
+
+    def _capacity(self, agent):
+        draining = {"state": NodeState.DRAINING, "downtimes": ((0, math.inf),)}
+        details = draining if agent.is_draining else {}
+        return Capacity(agent.node, self._whole, self._used(agent), **details)
 
     def list_nodes(self):
-        whole = Resources(SLOTS, 1024)
-        capacities = (Capacity(a.node, whole, Resources(self._used(a))) for a in self._registered())
-        self._send(events.NodesListed(tuple(capacities)))
+        capacities = tuple(map(self._capacity, self._registered()))
+        used = sum((each.used for each in capacities), NOTHING)
+        is_shown = self.gpu_limit is not None and self.shows_quota
+        quotas = (Quota("*", {"gpus": self.gpu_limit}, used),) * is_shown
+        self._send(events.NodesListed(capacities, quotas))
+
+    def _on_offer(self, agent):
+        free = self._whole - self._used(agent)
+        if self.gpu_limit is None:
+            return free
+        used = sum(self._used(each).gpus for each in self.agents.values())
+        left = self.gpu_limit - used - sum(self._sizes[id].gpus for id in self._offers)
+        return free - Resources(gpus=free.gpus - min(free.gpus, max(left, 0)))
 
     def allocate(self, now):
         for agent in self._registered() if self.is_subscribed and not self._suppressed else ():
-            if agent not in self._offers.values() and self._declined.get(agent, 0) <= now:
-                id = f"offer-{next(self._numbers)}"
-                self._offers[id] = agent
-                part = ResourceSlice(Resources(SLOTS - self._used(agent), 1024))
+            is_open = not agent.is_draining and self._declined.get(agent, 0) <= now
+            if is_open and agent not in self._offers.values():
+                id, part = f"offer-{next(self._numbers)}", ResourceSlice(self._on_offer(agent))
+                self._offers[id], self._sizes[id] = agent, part.resources
                 self._send(events.Offered((Offer(id, agent.node, (part,)),)))
 
     def give_up_on_silent_agents(self, now):
@@ -106,6 +126,15 @@ class Mesos:
         for id in [id for id, (at, _) in self.known.items() if at is agent]:
             if not self.known.pop(id)[1].ended:
                 self._tell(id, TaskState.UNREACHABLE, agent)
+        self._rescind(agent)
+
+    def drain(self, agent):
+        agent.is_draining = True
+        self._rescind(agent)
+        for process in agent.processes.values():
+            self.end(process, TaskState.KILLED, "drained")
+
+    def _rescind(self, agent):
         for id in [id for id, at in self._offers.items() if at is agent]:
             del self._offers[id]
             self._send(events.Rescinded(id))
@@ -120,7 +149,7 @@ class Mesos:
             if None in spent:
                 self._tell(task.id, TaskState.DROPPED, agent)
                 continue
-            self.known[task.id] = agent, TaskState.STAGING
+            self.known[task.id], self._sizes[task.id] = (agent, TaskState.STAGING), task.resources
             if agent.is_heard:
                 agent.processes[task.id] = Process(placement)
                 name = placement.run.job_id if placement.run else task.owner
@@ -196,14 +225,15 @@ class Mesos:
 
     def end(self, process, state, how):
         if not process.state.ended:
-            self._become(process, state)
+            self._become(process, state, drained=how == "drained")
             self._record("ended", task=process.id, how=how)
 
-    def _become(self, process, state):
+    def _become(self, process, state, **details):
         process.state = state
         node = next(a.node.id for a in self.agents.values() if process.id in a.processes)
         receipt = f"update-{next(self._numbers)}"
-        process.unacknowledged.append(events.Status(process.id, state, node, receipt=receipt))
+        update = events.Status(process.id, state, node, receipt=receipt, **details)
+        process.unacknowledged.append(update)
 
     def send_update(self, agent, process):
         if agent.is_heard and process.unacknowledged:

@@ -13,12 +13,13 @@ import requests
 from tests.support.faults.client import JOB, PATIENT, Client
 from tests.support.mesos.cluster import Cluster
 from tests.support.relay import Relay
-from tests.support.running import Framework
+from tests.support.running import NO_WAITS, Framework
 from tests.support.waiting import until
 from tests.support.zookeeper import ZooKeeper
 
 SESSION_TIMEOUT = 4
 SIZE = {"cpus": 0.1, "mem": 32, "disk": 0}
+BRIEF = {**SIZE, "labels": dict.fromkeys(NO_WAITS, "0.5")}
 WITH_ANY_STORE = (
     "kill_leader",
     "restart_master",
@@ -138,7 +139,12 @@ class Run(ExitStack):
             return instance, "DELETE", f"/v2/apps{name}", None
         cmd = f"HISTORY={self._history} exec sh {self.folder}/task.sh {name} {value[0]}"
         if name != JOB:
-            return instance, "PUT", f"/v2/apps{name}", self.client.app(name, value, cmd=cmd, **SIZE)
+            return (
+                instance,
+                "PUT",
+                f"/v2/apps{name}",
+                self.client.app(name, value, cmd=cmd, **BRIEF),
+            )
         if value[1]:
             return instance, "POST", f"/v1/jobs/{JOB}/runs", None
         return instance, "POST", "/v1/jobs", {"id": JOB, "run": {"cmd": cmd, **SIZE}}

@@ -78,9 +78,11 @@ class Host:
 
 
 class Run:
+    settings = Settings()
+
     def __init__(self, seed, path):
         self.random, self.path = Random(seed), path
-        self.now = 1_800_000_000.0
+        self.now, self.skew = 1_800_000_000.0, 0.0  # the true time, and how far the clock is off
         self.history, self.faults = [], Counter()
         self.mesos = Mesos(self.record)
         self.client = Client(self.random, self.record, PATIENT + IMPATIENT, most=4)
@@ -96,9 +98,13 @@ class Run:
         faults += (self.fail_task, self.repeat_update)
         # Each schedule has its own few kinds of fault, so that rare pairs meet often in some.
         weights = usual | dict.fromkeys(self.random.sample(faults, 4), 1.5)
-        with patch.object(service, "time", SimpleNamespace(time=lambda: self.now)):
+        return self.make(self.random.choices(list(weights), list(weights.values()), k=MOVES))
+
+    def make(self, moves):
+        clock = SimpleNamespace(time=lambda: self.now + self.skew, monotonic=lambda: self.now)
+        with patch.object(service, "time", clock):
             self.restart_scheduler()
-            for move in self.random.choices(list(weights), list(weights.values()), k=MOVES):
+            for move in moves:
                 move()
             self.rest()
             self.kill_scheduler()
@@ -110,7 +116,7 @@ class Run:
         if self.host is None:
             self.host = host = Host(self.path, self)
             with patch.object(asyncio, "get_running_loop", lambda: host):
-                self.service = CheckedService(host, host, Settings())
+                self.service = CheckedService(host, host, self.settings)
             self.service._state.random = Random(self.random.random())
             self.service.start()
             self.attempt(host.ready)
@@ -159,7 +165,7 @@ class Run:
         values = {id: [(app := state.current(id).app).cmd, app.instances] for id in state.apps}
         if JOB in state.jobs:
             past = state.histories.get(JOB)
-            ended = past.successes + past.failures if past else 0
+            ended = past.successes + past.failures + len(past.unknown) if past else 0
             values[JOB] = ["job", ended + len(state.runs.of(JOB))]
         self.record("read", framework=state.framework_id, values=values)
         return values
@@ -245,13 +251,16 @@ class Run:
             self.host._database.execute("PRAGMA max_page_count = 1000000")
         self.recover(chance=1)
         self.wait(REST)
+        self.record_rest()
+
+    def record_rest(self):
         self.read()
         state = self.service.state
         self.record(
             "settled",
             tasks=list(state.tasks),
-            deployments=len(state.deployments) + len(state.runs),
-            successes={id: past.successes for id, past in state.histories.items()},
+            deployments=len(state.deployments) + len(state.runs.of(JOB)),
+            successes={id: past.successes for id, past in state.histories.items() if id == JOB},
         )
 
     # Faults
@@ -303,11 +312,11 @@ class Run:
             self.mesos.repeat(self.random.choice(self.mesos.passed_on))
 
 
-def play(seeds, folder):
+def play(seeds, folder, kind=Run):
     """Each seed's finished run."""
     path = folder / "state.db"
     SqliteStore(path).close()
     empty = path.read_bytes()
     for seed in seeds:
         path.write_bytes(empty)
-        yield seed, Run(seed, path).play()
+        yield seed, kind(seed, path).play()

@@ -6,6 +6,7 @@ import pytest
 from framework.model.task import TaskState
 from framework.scheduling.events import Probed
 from tests.support.api.served import app
+from tests.support.running import NO_WAITS
 from tests.support.waiting import until
 
 VIDEO = {"inputs": ["/recordings"], "output": "/out"}
@@ -87,7 +88,7 @@ def test_an_update_replaces_only_the_fields_it_gives(api):
 
 
 def test_scaling_keeps_the_tasks_and_a_restart_replaces_them(api):
-    [first] = api.deployed("/a")
+    [first] = api.deployed("/a", labels=NO_WAITS)
     scaled = api.call("PATCH", "/v2/apps/a", {"instances": 2}).json()
     api.await_deployments()
     assert first["id"] in ids(api.running("/a"))
@@ -111,7 +112,7 @@ def test_several_apps_change_together_or_not_at_all(api):
 
 
 def test_versions_can_be_read_and_gone_back_to(api):
-    api.deployed("/a", cmd="first")
+    api.deployed("/a", cmd="first", labels=NO_WAITS)
     api.put("/v2/apps/a", {"cmd": "second"})
     api.await_deployments()
     newer, older = api.get("/v2/apps/a/versions")["versions"]

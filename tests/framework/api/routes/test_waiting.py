@@ -110,7 +110,7 @@ def test_an_app_that_only_its_own_tasks_keep_waiting_is_told_so(api):
     api.await_running("/greedy")
     api.add("/other", gpus=1)
     greedy, other = (api.get(f"/v2/why/{id}")["why"][0]["cure"] for id in ("greedy", "other"))
-    assert "lower instances" in greedy and "other tasks end" in other
+    assert "lower instances" in greedy and "scale /greedy to 0" in other
 
 
 def test_why_answers_for_an_app_and_a_job_of_one_name(api):

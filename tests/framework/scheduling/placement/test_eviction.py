@@ -1,15 +1,20 @@
 """Preemptible tasks give way to GPU tasks, and none is evicted in vain."""
 
 import pytest
+from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 
+from framework.model.app import Upgrade
+from framework.model.app_parts.constraint import Constraint, Operator
+from framework.model.app_parts.network import Port
 from framework.model.job import Job
-from framework.model.node import Capacity, Node
+from framework.model.node import Capacity, Node, Reserved
 from framework.model.resources import NOTHING, Resources
 from framework.model.task import Task, TaskState
 from framework.scheduling import actions, events
-from framework.scheduling.placement.eviction import fewest
+from framework.scheduling.placement.victims import fewest
+from framework.scheduling.reports.dry_run import preview
 from tests.support.world import AT_ONCE, PREEMPTIBLE, WITH_DATA, app, reserve, run, why
 
 AMOUNTS = st.builds(Resources, st.integers(0, 8), st.integers(0, 8), st.just(0), st.integers(0, 2))
@@ -125,7 +130,7 @@ def test_an_eviction_that_cannot_go_ahead_does_not_close_the_node_for_ever(world
     assert "needs a healthy replacement" in why(world, "/train")
 
 
-def test_a_blocked_eviction_does_not_let_borrowers_in_only_to_evict_them_again(world):
+def test_victims_go_all_or_none(world):
     world.add_node("gpu", cpus=4, gpus=2)
     eager = {**PREEMPTIBLE, "PRIORITY": "1"}
     run(world, app("/stays", cpus=2, labels=PREEMPTIBLE))
@@ -134,7 +139,96 @@ def test_a_blocked_eviction_does_not_let_borrowers_in_only_to_evict_them_again(w
     for _ in range(20):
         world.wait(100)
         world.settle(rounds=2)
-    assert len(world.doomed) == 1 and not world.alive("/goes")
+    assert not world.doomed and len(world.launched) == 2
+    world.add_node("cpu", cpus=2)
+    world.settle(rounds=20)
+    assert len(world.doomed) == 2 and world.alive("/train")
+
+
+def test_victims_that_may_each_go_alone_wait_if_together_they_may_not(world, borrowed):
+    borrowed(upgrade=Upgrade(0.75, 0))
+    run(world, app("/train", cpus=4, gpus=1))
+    assert not world.doomed
+    world.add_node("cpu", cpus=2)
+    world.settle(rounds=20)
+    assert world.hosts("/borrower") == ["cpu", "gpu", "gpu"] and world.alive("/train")
+
+
+def on_port(id, port=31001, **fields):
+    return app(id, ports=(Port(port),), require_ports=True, **fields)
+
+
+def test_nobody_is_evicted_for_a_task_whose_port_stays_taken(world):
+    world.add_node("gpu", gpus=2)
+    run(world, on_port("/model", gpus=1))
+    run(world, app("/borrower", gpus=1, upgrade=AT_ONCE, labels=PREEMPTIBLE))
+    run(world, on_port("/model", gpus=1, cmd="new"), on_port("/outside", 80, gpus=1))
+    world.settle(rounds=80)
+    assert not world.doomed and not world.state.holds.by_node
+    assert "needs port 31001. The old version holds" in why(world, "/model")
+
+
+@pytest.mark.parametrize("port", [31000, 0])
+def test_the_borrower_that_has_the_port_is_the_one_that_goes(world, port):
+    world.add_node("gpu", gpus=2, ports=1)
+    lent = {"upgrade": AT_ONCE, "labels": PREEMPTIBLE}
+    run(world, on_port("/with", 31000, **lent), app("/without", **lent))
+    run(world, on_port("/model", port, gpus=1))
+    assert world.alive("/model") and world.alive("/without") and len(world.doomed) == 1
+
+
+def test_what_is_reserved_for_others_is_no_room(world):
+    world.add_node("gpu", cpus=8, gpus=1)
+    run(world, app("/borrower", cpus=2, upgrade=AT_ONCE, labels=PREEMPTIBLE))
+    (listed,) = world.state.nodes.capacities.values()
+    world.deploy(app("/train", cpus=7, gpus=1))
+    world.send(events.NodesListed((evolve(listed, reserved=(Reserved(None, Resources(2)),)),)))
+    world.wait(30)
+    assert not world.doomed
+
+
+def test_only_one_node_of_a_rack_is_cleared_for_tasks_that_must_differ_in_rack(world):
+    for name in "ab":
+        world.add_node(name, gpus=1, rack="r")
+    run(world, app("/borrower", gpus=1, instances=2, upgrade=AT_ONCE, labels=PREEMPTIBLE))
+    apart = (Constraint("rack", Operator.UNIQUE),)
+    run(world, app("/train", gpus=1, instances=2, constraints=apart))
+    assert len(world.doomed) == len(world.alive("/train")) == 1
+
+
+def test_a_quota_that_the_victims_are_outside_of_stops_an_eviction(world):
+    world.add_node("gpu", cpus=4, gpus=2)
+    run(world, app("/borrower", cpus=3, upgrade=AT_ONCE, labels=PREEMPTIBLE))
+    world.gpu_limit = 1
+    run(world, app("/train", gpus=1, instances=2))
+    world.settle(rounds=30)
+    assert not world.doomed and not world.state.holds.by_node
+    assert "quota limits the role * to 1, with 1 in use" in why(world, "/train")
+    (foreseen,) = preview(world.state, [app("/more", cpus=0, gpus=1)])
+    assert not foreseen.nodes and "quota" in foreseen.explanation.reason
+
+
+def test_a_borrower_gives_up_its_part_of_the_quota(world):
+    world.gpu_limit = 1
+    world.add_node("gpu", gpus=2)
+    run(world, app("/borrower", gpus=1, upgrade=AT_ONCE, labels=PREEMPTIBLE))
+    run(world, app("/train", gpus=1))
+    assert world.alive("/train") and len(world.doomed) == 1
+
+
+def test_room_that_mesos_does_not_offer_is_let_go_and_not_made_again(world, borrowed):
+    borrowed(upgrade=AT_ONCE)
+    world.gpu_limit, world.shows_quota = 0, False
+    run(world, app("/train", cpus=2, gpus=1))
+    world.settle(rounds=20)
+    run(world, app("/alike", cpus=2, gpus=1))
+    world.settle(rounds=200)
+    assert len(world.doomed) == 1 and len(world.alive("/borrower")) == 4
+    assert not world.state.holds.by_node and "Mesos did not offer" in why(world, "/train")
+    world.gpu_limit = None
+    world.wait(700)
+    world.settle()
+    assert world.alive("/train") and world.alive("/alike")
 
 
 def test_a_task_that_cannot_fit_does_not_take_the_node_that_another_has_cleared(world):

@@ -186,5 +186,5 @@ def test_evictions_on_several_nodes_can_be_all_or_nothing(world, instances, evic
     assert draft.all_or_nothing(clear_a_node_for_each) == (outlook(draft) != before)
     assert sum(isinstance(each, Evict) for each in draft.plan().decisions) == evictions
     commit(state, draft.plan())
-    assert sum(bool(task.moving) for task in state.tasks.values()) == evictions
+    assert sum(len(hold.victims) for hold in state.holds.by_node.values()) == evictions
     assert len(state.holds.by_node) == len(draft.held_for(pending)) == evictions

@@ -4,11 +4,13 @@ import pytest
 
 from framework.clusters.allocator import Allocator
 from framework.model.app_parts.constraint import Constraint, Operator
+from framework.model.app_parts.network import Port
 from framework.model.node import Capacity, Node
 from framework.model.offer import ResourceSlice
 from framework.model.resources import Resources
 from framework.model.task import TaskState
 from framework.scheduling import events
+from framework.scheduling.placement import rounds
 from framework.scheduling.refusals import Reason
 from tests.support.world import World, app, refusals, run, why
 
@@ -68,7 +70,7 @@ def test_a_higher_priority_goes_first_even_if_it_came_later(world):
         ({"GPU_MODEL": "T4 | A100"}, "a100"),
         ({"GPU_MEMORY_MIB": "24577"}, "a100"),
         ({"POOL": "serving"}, "a10"),
-        ({"POOL": "none"}, "the pool none has no nodes: add a node to it, or name one of serving"),
+        ({"POOL": "none"}, "the pool none has no nodes: set the label POOL to one of serving"),
         ({"POOL": "serving", "GPU_MODEL": "A100"}, "no node has its kind of GPU. On a10, it needs"),
     ],
 )
@@ -106,3 +108,24 @@ def test_the_refusals_of_a_node_that_has_gone_are_forgotten(world):
     assert set(world.state.queue["/a"].latest) == {"stays", "goes"}
     world.send(events.NodesListed((world.state.nodes.capacities["stays"],)))
     assert set(world.state.queue["/a"].latest) == {"stays"}
+
+
+NEVER = [
+    {"cpus": 99},
+    {"constraints": (Constraint("rack", Operator.IS, "r2"),)},
+    {"ports": (Port(31050),), "require_ports": True},
+    {"labels": {"POOL": "other"}},
+]
+
+
+def test_apps_that_can_never_start_take_no_turn_until_the_nodes_change(world, monkeypatch):
+    world.add_node("small")
+    run(world, app(), *(app(f"/never-{n}", **fields) for n, fields in enumerate(NEVER)))
+    turns, take_turn = [], rounds._take_turn
+    monkeypatch.setattr(rounds, "_take_turn", lambda *a: turns.append(a[1].owner) or take_turn(*a))
+    world.tell(world.alive()[0].id, TaskState.KILLED)
+    world.settle()
+    assert set(turns) == {"/a"}
+    world.add_node("large", cpus=200, ports=60, rack="r2", pool="other")
+    world.settle()
+    assert not world.state.queue

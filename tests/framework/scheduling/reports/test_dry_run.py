@@ -3,8 +3,7 @@
 from executor.protocol.gpus import Card, Inventory
 from framework.scheduling import events
 from framework.scheduling.reports.dry_run import preview
-from framework.scheduling.reports.explain import explain
-from tests.support.world import MIXED_NODES, World, app, run
+from tests.support.world import MIXED_NODES, World, app, run, why
 
 
 def test_a_preview_says_what_then_happens_and_changes_nothing(world):
@@ -24,7 +23,7 @@ def test_a_preview_says_what_then_happens_and_changes_nothing(world):
     for foreseen in (cpu, gpu):
         assert sorted(node.hostname for node in foreseen.nodes) == world.hosts(foreseen.app_id)
     assert cpu.waiting == world.state.queue["/cpu"].count
-    assert cpu.explanation == explain(world.state, "/cpu")
+    assert why(world, "/cpu") == f"{cpu.explanation} (a change to the app needs --force)"
 
 
 def test_a_preview_knows_of_unwell_cards(world):

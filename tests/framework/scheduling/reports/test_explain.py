@@ -31,7 +31,7 @@ def test_why_names_maintenance(world):
     world.downtimes["a"] = ((0, math.inf),)
     world.add_node("a")
     run(world, app())
-    assert why(world, "/a") == "1 node fits, but the node is about to go down for maintenance"
+    assert why(world, "/a").startswith("1 node fits, but a is about to go down for maintenance")
 
 
 def test_why_does_not_advise_a_wipe_while_the_node_with_the_volumes_is_there(world):
@@ -45,7 +45,7 @@ def test_why_names_an_agent_that_makes_no_offers(world):
     world.inactive.add("a")
     world.add_node("a")
     run(world, app())
-    assert why(world, "/a") == "1 node fits, but the node is disconnected or deactivated"
+    assert why(world, "/a").startswith("1 node fits, but a is deactivated")
 
 
 def test_more_instances_than_a_constraint_allows_mean_never(world):

@@ -122,6 +122,7 @@ def test_a_task_that_started_while_the_scheduler_was_away_is_not_killed_as_late(
 
 
 def test_a_launch_that_was_stored_but_never_sent_is_made_again(world):
+    world.settle(rounds=1)
     world.deploy(app())
     world.allocate()
     world.send(*world.in_flight, lose_actions=True)

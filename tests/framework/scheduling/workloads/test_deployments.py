@@ -14,7 +14,7 @@ from framework.model.task import TaskState
 from framework.scheduling import actions, events
 from framework.scheduling.reports.explain import explain
 from framework.scheduling.workloads import groups
-from tests.support.world import World, app
+from tests.support.world import World, app, run
 
 BY_EXECUTOR = (HealthCheck(Protocol.COMMAND, command="true"),)
 
@@ -36,6 +36,7 @@ def test_an_upgrade_stays_within_its_strategy_at_every_moment(instances, health,
     world = World()
     world.add_node("n", cpus=99)
     fields = {"instances": instances, "upgrade": Upgrade(health / 10, over / 10)}
+    fields["labels"] = {"MIN_HEALTHY_SECONDS": "2"}
     world.deploy(app(cmd="old", **fields))
     world.settle()
     fewest = math.ceil(instances * health / 10)
@@ -106,7 +107,7 @@ def test_scaling_keeps_tasks_and_a_restart_replaces_them(world):
     assert first in world.alive()
     before = world.alive()
     world.deploy(restart=frozenset({"/a"}))
-    world.settle()
+    world.settle(rounds=15)
     assert len(world.alive()) == 2 and not any(task in before for task in world.alive())
 
 
@@ -212,7 +213,9 @@ def test_a_health_check_spares_a_task_in_its_grace_period_and_then_counts(world)
     assert not world.state.deployments and not world.doomed
     probed(world, status=404)
     assert world.doomed == {task.id}
-    assert world.done(actions.CheckFailed)[-1].cause == "/ok answered 404"
+    world.tell(task.id, TaskState.KILLED, message="Command terminated with signal Terminated")
+    cause = "Its HTTP health check failed 2 times in a row: /ok answered 404"
+    assert world.state.failures["/a"].message == cause
 
 
 def test_a_timeout_of_0_leaves_time_to_answer(world):
@@ -231,3 +234,17 @@ def test_readiness_holds_a_deployment_and_never_kills(world):
     assert "(its readiness check answered 200)" in explain(world.state, "/a").reason
     probed(world, status=204)
     assert not world.state.deployments
+
+
+@pytest.mark.parametrize("has_ended", [True, False])
+def test_an_app_that_is_created_again_has_none_of_the_old_versions(world, has_ended):
+    run(world, app("/g/a", env={"KEY": "hunter2"}))
+    first = world.state.version
+    world.deploy(remove=["/g/a"])
+    world.settle(rounds=2 * has_ended)
+    world.deploy(app("/g/a"), force=True)
+    assert [each.app.env for each in world.state.versions_of("/g/a")] == [{}]
+    with pytest.raises(events.NotFoundError, match="went with the removed app"):
+        groups.tree(world.state, "/g", first)
+    world.settle()
+    assert not any("hunter2" in row for row in world.stored.values())

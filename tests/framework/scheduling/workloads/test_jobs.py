@@ -5,7 +5,7 @@ import pytest
 from framework.model.app import Behavior
 from framework.model.job import Concurrency, Job, Restart, RestartPolicy, Schedule
 from framework.model.task import TaskState
-from framework.scheduling import events
+from framework.scheduling import actions, events
 from tests.support.world import START, World, app
 
 
@@ -117,3 +117,63 @@ def test_jobs_have_a_behavior_of_their_own():
     world.deploy(app())
     world.settle()
     assert [placement.app.id for placement in world.launched] == ["/j"]
+
+
+def test_a_run_on_an_agent_that_is_drained_starts_again(world):
+    world.send(job(), events.StartRun("j"))
+    world.settle()
+    world.tell(*world.tasks, TaskState.KILLED, drained=True)
+    assert world.done(actions.TaskChanged)[-1].message == "Its node cpu was drained"
+    world.settle()
+    end_runs(world, TaskState.FINISHED)
+    assert counts(world) == (1, 0)
+
+
+@pytest.fixture
+def diamond(world):
+    """Ends the oldest run of each job named, and returns how often `publish` has begun."""
+    world.send(job("prep"), job("publish", dependencies=("slow", "fast")))
+    world.send(job("slow", dependencies=("prep",)), job("fast", dependencies=("prep",)))
+
+    def end(*ids, state=TaskState.FINISHED):
+        for id in ids:
+            if not world.state.runs.of(id):
+                world.send(events.StartRun(id))
+            world.settle(rounds=2)
+            world.tell(world.alive(world.state.runs.of(id)[0].key)[0].id, state)
+        return sum(each.run.job_id == "publish" for each in world.done(actions.RunStarted))
+
+    return end
+
+
+def test_a_job_follows_both_parents_of_the_same_round(world, diamond):
+    diamond("prep")
+    diamond("fast", state=TaskState.FAILED)
+    assert diamond("slow") == 0
+    for done in range(3):
+        assert diamond("prep", "fast") == done
+        world.crash()
+        world.connect()
+        assert diamond("slow") == done + 1
+
+
+def test_rounds_that_overlap_are_each_followed_once(diamond):
+    assert diamond("prep", "fast", "prep", "fast", "prep") == 0
+    assert [diamond(id) for id in ("slow", "slow", "slow", "fast")] == [1, 2, 2, 3]
+
+
+def test_a_run_on_request_makes_good_its_round_and_no_later_one(diamond):
+    diamond("prep", "slow")
+    diamond("fast", state=TaskState.FAILED)
+    assert [diamond("fast"), diamond("slow"), diamond("prep", "fast")] == [1, 1, 1]
+
+
+def test_an_old_success_of_an_unrelated_parent_does_not_stand_in_for_its_run(world):
+    world.send(job("a"), job("b"), job("c", dependencies=("a", "b")), events.StartRun("a"))
+    world.settle()
+    end_runs(world, TaskState.FINISHED)
+    world.send(events.StartRun("a"), events.StartRun("b"))
+    world.settle()
+    for id, expected in (("b", 0), ("a", 1)):
+        world.tell(world.alive(world.state.runs.of(id)[0].key)[0].id, TaskState.FINISHED)
+        assert len(world.state.runs.of("c")) == expected

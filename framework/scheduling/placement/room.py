@@ -1,0 +1,117 @@
+"""What a task could have of a node and of its role's quota, by the list of nodes."""
+
+import math
+from collections.abc import Collection, Iterator
+
+from framework.model.node import Capacity, Quota
+from framework.model.offer import UNRESERVED
+from framework.model.resources import NOTHING, Resources
+from framework.model.task import Task
+from framework.scheduling.offers import matching
+from framework.scheduling.placement.draft import Draft
+from framework.scheduling.refusals import Refusal
+from framework.scheduling.state.queue import Requirements
+
+UNLIMITED = 10**12
+
+
+def size(wanted: Requirements) -> Resources:
+    """With the volumes that its first launch creates."""
+    if not wanted.volumes:
+        return wanted.resources
+    return wanted.resources + Resources(disk=sum(each.size_mib for each in wanted.volumes))
+
+
+def total_of(tasks: Collection[Task]) -> Resources:
+    return sum((task.resources for task in tasks), NOTHING)
+
+
+def exact_ports(wanted: Requirements) -> set[int]:
+    return {port for port in wanted.host_ports if port}
+
+
+def port_count(wanted: Requirements) -> int:
+    return len(exact_ports(wanted)) + wanted.host_ports.count(0)
+
+
+def has_ports(wanted: Requirements, capacity: Capacity) -> bool:
+    if not wanted.host_ports:
+        return True
+    has_exact = all(port in capacity.ports for port in exact_ports(wanted))
+    return has_exact and port_count(wanted) <= len(capacity.ports)
+
+
+def is_large_enough(wanted: Requirements, capacity: Capacity) -> bool:
+    return matching.is_enough(capacity.total, wanted.resources) and has_ports(wanted, capacity)
+
+
+def free_for(wanted: Requirements, capacity: Capacity) -> Resources:
+    """Less what is reserved in a way that the task does not accept."""
+    accepted = {UNRESERVED} if wanted.volumes else wanted.accepted_roles
+    if UNRESERVED not in accepted:
+        own = (each for each in capacity.reserved if each.role in accepted)
+        return sum((each.total - each.used for each in own), NOTHING)
+    others = (each for each in capacity.reserved if each.role not in accepted)
+    return capacity.free - sum((each.total - each.used for each in others), NOTHING)
+
+
+def would_inherit(wanted: Requirements, capacity: Capacity, task: Task) -> bool:
+    """Whether all that `task` holds is sure to be of a kind that the other accepts."""
+    in_use = {each.role for each in capacity.reserved if each.used != NOTHING}
+    reserved = sum((each.used for each in capacity.reserved), NOTHING)
+    held = {task.role} & in_use | ({UNRESERVED} if capacity.used != reserved else set())
+    return held <= ({UNRESERVED} if wanted.volumes else wanted.accepted_roles)
+
+
+def ports_lacking(
+    draft: Draft, wanted: Requirements, capacity: Capacity, leaving: Collection[Task] = ()
+) -> tuple[set[int], int]:
+    """With these tasks gone: the exact ports still taken, and how many more must be free."""
+    if not wanted.host_ports:
+        return set(), 0
+    ours = {port for task in draft.tasks_on(capacity.node.id) for port in task.ports if port}
+    taken = {*ours, *capacity.used_ports} - {port for task in leaving for port in task.ports}
+    too_few = port_count(wanted) - (len(capacity.ports) - len(taken))
+    return exact_ports(wanted) & taken, max(too_few, 0)
+
+
+def fits(
+    draft: Draft, wanted: Requirements, capacity: Capacity, leaving: Collection[Task] = ()
+) -> bool:
+    """Whether the node has room for the task, with these tasks gone."""
+    free = free_for(wanted, capacity) + total_of(leaving)
+    is_enough = matching.is_enough(free, size(wanted)) and has_ports(wanted, capacity)
+    return is_enough and not any(ports_lacking(draft, wanted, capacity, leaving))
+
+
+def quotas_of(draft: Draft, wanted: Requirements) -> list[Quota]:
+    return [each for each in draft.state.nodes.quotas if each.covers(wanted.role)]
+
+
+def left_of(quota: Quota, used: Resources) -> Resources:
+    cpus, mem, disk, gpus = (quota.limits.get(name, UNLIMITED) for name, *_ in matching.SCALARS)
+    limit = Resources(cpus, mem, disk, math.floor(gpus))
+    return limit - used.capped_at(limit)
+
+
+def beyond_quota(draft: Draft, wanted: Requirements) -> Refusal | None:
+    """Even if nothing else of its role ran."""
+    return next(_over(draft, wanted, in_use=False), None)
+
+
+def over_quota(draft: Draft, wanted: Requirements) -> Refusal | None:
+    return next(_over(draft, wanted, in_use=True), None)
+
+
+def _over(draft: Draft, wanted: Requirements, *, in_use: bool) -> Iterator[Refusal]:
+    for quota in quotas_of(draft, wanted):
+        used = draft.used_of(quota)
+        left = left_of(quota, used if in_use else NOTHING)
+        for name, reason, unit in matching.SCALARS:
+            if (need := round(getattr(wanted.resources, name), 3)) > getattr(left, name):
+                limit, taken = quota.limits[name], getattr(used, name)
+                message = (
+                    f"needs {matching.amount(need, unit)}, and Mesos's quota limits the role "
+                    f"{quota.role} to {limit:.10g}, with {taken:.10g} in use"
+                )
+                yield Refusal(reason, message, need, getattr(left, name))
