@@ -8,12 +8,14 @@ import pytest
 from attrs import evolve
 
 from framework.model.task import TaskState
-from framework.scheduling import core
+from framework.scheduling import core, status_updates
+from framework.scheduling.placement import node_holds, room
 from framework.scheduling.tasks import lifecycle, reconciliation
+from framework.scheduling.workloads import jobs, trial
 from framework.service.service import Service
 from framework.store import rows
 from framework.store.sqlite import SqliteStore
-from tests.support.faults import checker, real, simulated
+from tests.support.faults import checker, operated, real, simulated
 from tests.support.faults.checker import violations
 
 FAULTS = {
@@ -110,6 +112,64 @@ def never_reconciles(plant):
 def test_the_checker_catches_a_planted_bug(bug, promise, monkeypatch, tmp_path):
     bug(monkeypatch.setattr)
     runs = simulated.play(range(1000), tmp_path)
+    assert any(line.startswith(promise) for _, run in runs for line in violations(run.history))
+
+
+@pytest.mark.slow
+def test_an_operators_doings_keep_every_promise(tmp_path):
+    faults, causes = Counter(), set()
+    for seed, run in operated.play(range(40), tmp_path):
+        again = f"python -m tests.support.faults operated 1 --seed {seed}"
+        assert not violations(run.history), again
+        faults += run.faults
+        causes |= {each["cause"][:10] for each in run.history if each["is"] == "killing"}
+    kinds = ("drain", "quota", "crashing version", "clock jump", "restore")
+    assert min(map(faults.get, kinds)) >= 8
+    assert causes >= {"It is evic", "Another ve", "Its app ha", "It is not "}
+
+
+def overlooks(field):
+    def bug(plant):
+        end = status_updates._end
+        plant(
+            status_updates, "_end", lambda s, task, up: end(s, task, evolve(up, **{field: False}))
+        )
+
+    return bug
+
+
+def replaced(module, name, result):
+    return lambda plant: plant(module, name, lambda *_: result)
+
+
+def trusts_any_running_task(plant):
+    plant(trial, "has_lasted", lambda state, task: task.serving)
+
+
+def keeps_what_was_planned(plant):
+    plant(jobs, "SMALL_CORRECTION", 10**6)
+
+
+def kills_in_silence(plant):
+    plant(lifecycle, "KillDecided", lambda *_: None)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("bug", "promise"),
+    [
+        (overlooks("drained"), "never ran"),
+        (replaced(room, "quotas_of", []), "in vain"),
+        (replaced(node_holds, "is_withheld", False), "in vain"),
+        (trusts_any_running_task, "false cause"),
+        (keeps_what_was_planned, "stalled"),
+        (overlooks("is_end_unknown"), "doubled"),
+        (kills_in_silence, "unexplained"),
+    ],
+)
+def test_the_checker_catches_a_bug_that_only_an_operator_meets(bug, promise, monkeypatch, tmp_path):
+    bug(monkeypatch.setattr)
+    runs = operated.play(range(200), tmp_path)
     assert any(line.startswith(promise) for _, run in runs for line in violations(run.history))
 
 

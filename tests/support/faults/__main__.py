@@ -1,6 +1,7 @@
 """Longer fault runs than the tests make.
 
 python -m tests.support.faults simulated 100000    schedules
+python -m tests.support.faults operated 10000      schedules of an operator's doings
 python -m tests.support.faults real 10             runs, each with every kind of fault three times
 """
 
@@ -9,7 +10,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from tests.support.faults import real, simulated
+from tests.support.faults import operated, real, simulated
 from tests.support.faults.checker import violations
 
 
@@ -25,12 +26,12 @@ def real_runs(seeds, folder):
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("kind", choices=["simulated", "real"])
+    parser.add_argument("kind", choices=["simulated", "operated", "real"])
     parser.add_argument("count", type=int)
     parser.add_argument("--seed", type=int, default=0, help="the first")
     options = parser.parse_args()
     folder, failed = Path(tempfile.mkdtemp(prefix="fault-runs-")), 0
-    play = simulated.play if options.kind == "simulated" else real_runs
+    play = {"simulated": simulated.play, "operated": operated.play, "real": real_runs}[options.kind]
     for seed, run in play(range(options.seed, options.seed + options.count), folder):
         if found := violations(run.history):
             failed += 1

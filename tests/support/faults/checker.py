@@ -8,15 +8,29 @@ Only apps' names start with a slash. There is one client, and it reads before ea
     answered  outcome: ok, or unknown for a 503 or no reply
     read      framework, values
     started   task, name, tag, framework       these three as the agents saw them
-    ended     task, how: killed (by the scheduler's order), finished or died
+    ended     task, how: killed (by the scheduler's order), finished, died or drained
     lost      tasks                            their agent was declared unreachable
     settled   tasks, deployments, successes    the scheduler's view, after a time with no faults
 
-Timing is never judged. Instead, each start and each kill must be paid for by something that
+An operator's runs have these too, and the true time `at` in every entry.
+
+    killing   task, cause                      the scheduler's word, before it kills
+    limited   is_shown                         a new quota, which the master may keep to itself
+    upset     by: restart, drain or restore
+    planned   period, due_in                   a schedule's next time, at rest
+    backed_up, restored
+
+A tag that starts with "bad" is of a command that always fails after a few seconds.
+
+Each start and each kill must be paid for by something that
 happened before it: a higher count or a death pays for a start, and a lower count for a kill.
+Only the causes that the scheduler gives are judged by time: each must be true, or soon come true.
 """
 
 from collections import Counter, defaultdict
+
+TIME_TO_COME_TRUE = 30  # seconds
+PAUSE_AFTER_VAIN_EVICTION = 900
 
 
 def violations(history):
@@ -25,6 +39,8 @@ def violations(history):
     for index, entry in enumerate(history):
         if entry["is"] == "asked":
             judge.ask(entry, history[index + 1 :])
+        elif entry["is"] == "killing":
+            judge.killing(entry, history[index + 1 :])
         elif entry["is"] != "answered":
             getattr(judge, entry["is"])(entry)
     if not history or history[-1]["is"] != "settled":
@@ -43,6 +59,8 @@ class _Judge:
         self.starts, self.kills = Counter(), Counter()  # paid for, by (name, tag)
         self.has_lost_an_agent = False  # and perhaps a launch with it
         self.finished = defaultdict(set)  # tasks, by job
+        self.explained, self.strays = set(), set()  # tasks
+        self.has_hidden_quota, self.vain_at = False, None
 
     def ask(self, entry, later):
         name, value = entry["name"], entry["value"]
@@ -77,14 +95,79 @@ class _Judge:
     def ended(self, entry):
         task = entry["task"]
         name, tag = kind = self.alive.pop(task)
+        if entry["how"] == "killed" and "at" in entry and task not in self.explained:
+            self.found.append(f"unexplained: no cause was given for the end of {task}")
+        if task in self.strays:
+            return
         if entry["how"] == "killed" and self.values.get(name, [None])[0] == tag:
             if self.kills[kind] < 1:
                 self.found.append(f"killed: nothing called for the end of {task}")
             self.kills[kind] = max(self.kills[kind] - 1, 0)
-        elif _is_app(name):
+        elif _is_app(name) or entry["how"] == "drained":
             self.starts[kind] += 1
         elif entry["how"] == "finished":
             self.finished[name].add(task)
+
+    def killing(self, entry, later):
+        task, cause = entry["task"], entry["cause"]
+        self.explained.add(task)
+        if task not in self.alive:
+            return None
+        name, tag = kind = self.alive[task]
+        wanted, count = self.values.get(name, (None, 0))
+        left = [k[1] for t, k in self.alive.items() if k[0] == name and t not in self.explained]
+        if cause.startswith("It is evicted for "):
+            self.kills[kind] += 1
+            self.starts[kind] += 1
+            return self._eviction(entry, cause.split()[-1], later)
+        if cause.startswith("Another version"):
+            is_whole = sum(not each.startswith("bad") for each in left) >= count
+            is_true = wanted != tag and (tag.startswith("bad") or is_whole)
+        elif cause.startswith("Its app has more tasks"):
+            is_true = left.count(tag) >= count
+        else:
+            is_true = cause.startswith("It is not in the state") and task in self.strays
+        if not is_true:
+            self.found.append(f"false cause: {task} was killed, as '{cause}'")
+        return None
+
+    def _eviction(self, entry, name, later):
+        """It must help, unless things change. A quota that is kept secret may fool it once."""
+        for each in later:
+            if each["at"] > entry["at"] + TIME_TO_COME_TRUE:
+                break
+            if each["is"] in ("limited", "upset") or each.get("name") == name:
+                return
+        since = PAUSE_AFTER_VAIN_EVICTION if self.vain_at is None else entry["at"] - self.vain_at
+        if not self.has_hidden_quota or TIME_TO_COME_TRUE < since < PAUSE_AFTER_VAIN_EVICTION:
+            self.found.append(f"in vain: {entry['task']} was evicted, and {name} did not start")
+        self.vain_at = entry["at"]
+
+    def limited(self, entry):
+        self.has_hidden_quota, self.vain_at = not entry["is_shown"], None
+
+    def upset(self, entry):
+        self.vain_at = self.vain_at if entry["by"] == "drain" else None
+
+    def planned(self, entry):
+        if entry["due_in"] > entry["period"]:
+            self.found.append(f"stalled: a schedule is next due in {entry['due_in']:.0f} s")
+
+    def backed_up(self, _):
+        finished = {task for tasks in self.finished.values() for task in tasks}
+        self.backup = dict(self.values), set(self.alive), finished
+
+    def restored(self, _):
+        """Apps go back, and are made whole. No run starts again, but how one ended may be lost."""
+        self.values, known, finished = self.backup
+        self.strays |= self.ever - known - finished
+        self.ever_lost |= known
+        for tasks in self.finished.values():
+            tasks -= self.strays
+        self.starts = Counter(
+            {(n, tag): count for n, (tag, count) in self.values.items() if _is_app(n)}
+        )
+        self.kills += Counter(self.alive[task] for task in known & self.alive.keys())
 
     def lost(self, entry):
         self.has_lost_an_agent = True
