@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from random import Random
@@ -57,7 +58,7 @@ def running_state(apps, tasks):
     core.handle(state, events.Deploy("first", {app.id: app for app in read}), now)
     for number, app_id in enumerate(list(state.apps) * each):
         release, agent = state.current(app_id), f"agent-{number // TASKS_PER_AGENT}"
-        id = f"{app_id[1:].replace('/', '_')}.instance-{state.new_uuid()}._app.1"
+        id = f"{app_id[1:].replace('/', '_')}.instance-{uuid.uuid4()}._app.1"
         state.tasks[id] = Task(
             id,
             app_id,
@@ -66,12 +67,13 @@ def running_state(apps, tasks):
             Node(agent, agent, {"rack": "r1"}),
             "*",
             release.app.resources,
-            staged_at=now,
+            staged_at=now - 3600,
             ports=(20000 + number % TASKS_PER_AGENT,),
             state=TaskState.RUNNING,
-            started_at=now,
+            started_at=now - 3600,
             addresses=("192.0.2.1",),
         )
+    state.connection = events.Connected(FRAMEWORK_ID)
     return state, [row for row in rows.dump(core.conclude(state, now).changes) if row[2]]
 
 

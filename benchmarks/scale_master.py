@@ -21,6 +21,7 @@ class Master:
     def __init__(self, agents, tasks):
         self.tasks = tasks  # id: agent
         self.launched = 0
+        self.is_subscribed = False
         self._agents = agents
         self._numbers = itertools.count()
         self._room = scalars(cpus=1000, mem=10**6)
@@ -95,6 +96,7 @@ class Master:
     async def _stream(self, request):
         response = web.StreamResponse(headers={"Mesos-Stream-Id": "only"})
         await response.prepare(request)
+        self.is_subscribed = True
         self._send("SUBSCRIBED", {"framework_id": {"value": FRAMEWORK_ID}})
         while True:
             await response.write(await self._events.get())
