@@ -104,7 +104,7 @@ function legend(nodes, query) {
   return h(
     "nav.legend",
     { "aria-label": "Filter by the state of GPUs" },
-    states.filter(([state, amount]) => amount || state !== "unwell").map(key),
+    states.filter(([state, amount]) => amount || !["unwell", "offline"].includes(state)).map(key),
   );
 }
 

@@ -8,6 +8,7 @@ from framework.model.task import TaskState
 from tests.support.api.served import app
 from tests.support.dashboard.browser import confirm, press, row, shows, tab
 from tests.support.dashboard.staging import bind
+from tests.support.running import NO_WAITS
 from tests.support.waiting import until
 
 
@@ -18,7 +19,7 @@ def task_ids(api, id):
 def test_an_app_is_inspected_scaled_restarted_rolled_back_and_removed(api, open_page):
     api.deployed("/ml/train", gpus=1, env={"RATE": "1"})
     bind(api, "/ml/train")
-    api.deployed("/web")
+    api.deployed("/web", labels=NO_WAITS)
     page = open_page("apps")
     expect(row(page, "/ml/train").locator("td")).to_have_text(
         ["/ml/train", "Running", "1 of 1", "1", "0.1", "32 MiB"]
@@ -62,7 +63,7 @@ def test_an_app_is_inspected_scaled_restarted_rolled_back_and_removed(api, open_
 
 
 def test_deployments_are_overridden_rolled_back_and_stopped(api, open_page):
-    api.deployed("/web")
+    api.deployed("/web", labels=NO_WAITS)
     api.put("/v2/apps/web", {"cmd": "stall"})
     page = open_page("apps/web")
     shows(page, "Deploying, step 1 of 1", "0 of 1 serving on the new version, and 1 left of")
