@@ -6,6 +6,7 @@ A unit leaves its files among the pieces, and then its receipt, which is the rec
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
+from functools import cached_property
 from itertools import accumulate
 
 from attrs import Factory, frozen
@@ -80,7 +81,7 @@ class Unit:
     def name(self) -> str:
         return f"{self.input.name}.{'all' if self.is_whole else f'{self.piece:06}'}"
 
-    @property
+    @cached_property
     def id(self) -> str:
         return digest(self.name, 16)
 

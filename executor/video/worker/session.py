@@ -147,7 +147,7 @@ class Session:
         matches, failures = self._matches, self._survey.failures
         records = [record for _, record in (*matches.same, *matches.other) if record]
         decoders = {record.decoder or "" for record in records}
-        hosts = {_host(each.location) for each in inputs.entries}
+        hosts = set(map(_host, self._spec.inputs))
         absent = (each.recording for each in matches.absent if each.rows)
         return Summary(
             recordings=len(records),
