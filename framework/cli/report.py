@@ -87,7 +87,7 @@ def summary_lines(
         f"decoder     {', '.join(summary.decoders) or 'none'}",
         f"output      {output}",
     ]
-    kept = {"gone": summary.gone, "now empty or unreadable": summary.unreadable}
+    kept = {"no longer there": summary.gone, "that failed this time": summary.unreadable}
     for state, count in kept.items():
         if count:
             lines.append(f"kept        the rows of {counted(count, 'recording')} {state}")

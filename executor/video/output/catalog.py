@@ -1,7 +1,7 @@
 """What an output holds: the pages of its catalog, checked against the files that are there."""
 
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -90,6 +90,23 @@ class Catalog:
     def by_location(self) -> dict[str, Record]:
         return {each.recording: each for each in self.records()}
 
+    @cached_property
+    def stems(self) -> dict[str, str]:
+        """The recording whose images have each."""
+        return {
+            stem[0]: record.recording
+            for record in self.records()
+            if record.tensors or record.images
+            for path in record.files
+            if (stem := layout.STEM.match(path.rpartition("/")[2]))
+        }
+
+    @property
+    def doubled(self) -> list[str]:
+        """Recordings that are there twice, as two runs at once could leave them in format 1."""
+        counts = Counter(record.recording for record in self.records())
+        return [name for name, count in counts.items() if count > 1]
+
     def records(self) -> Iterator[Record]:
         return (record for shard in self.shards.values() for record in shard.records)
 
@@ -133,14 +150,7 @@ def inspect(output: Output, pages: Pages, known: Mapping[str, Settings]) -> Cata
         shards[name] = recovery.adopted(name, paths)
     for name, shard in shards.items():
         if any(sizes.get(path) != shard.sizes.get(path) for path in shard.frames_files):
-            shard = recovery.mended(shard)
-        shards[name] = format_1.recognised(shard, known) or shard
-    unsaved = {
-        name
-        for name, shard in shards.items()
-        if shard is not saved.get(name)
-        or sizes.get(path := layout.recordings_file(name), -1) != shard.sizes.get(path)
-    }
+            shards[name] = recovery.mended(shard)
     schemas = {
         p: _schema_of(output, p, sizes) for p in (layout.FRAMES_SCHEMA, layout.RECORDINGS_SCHEMA)
     }
@@ -148,6 +158,14 @@ def inspect(output: Output, pages: Pages, known: Mapping[str, Settings]) -> Cata
     schema, deviant = schemas[layout.FRAMES_SCHEMA], set[str]()
     if schema is None:
         schema, deviant = _common_schema(output, sizes, shards.values())
+    for name, shard in shards.items():
+        shards[name] = format_1.recognised(shard, known, is_mixed=bool(deviant)) or shard
+    unsaved = {
+        name
+        for name, shard in shards.items()
+        if shard is not saved.get(name)
+        or sizes.get(path := layout.recordings_file(name), -1) != shard.sizes.get(path)
+    }
     unreadable = recovery.unreadable
     return Catalog(number, current, shards, sizes, schema, unsaved, deviant, unreadable, lacking)
 
@@ -177,6 +195,8 @@ def _common_schema(
     try:  # format 1 let an edited plugin change its columns
         schema = pa.unify_schemas([each for _, each in found], promote_options="permissive")
     except pa.ArrowException as error:
-        cause = f"its files disagree on a column's type ({error})"
-        raise WorkError(f"cannot open the output {output.location}: {cause}") from error
+        raise WorkError(
+            f"the files in {output.at(layout.FRAMES)} disagree on a column's type ({error}):"
+            " delete those of the older plugin, and the next run makes them again"
+        ) from error
     return schema, {name for name, each in found if not each.equals(schema)}

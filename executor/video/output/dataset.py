@@ -17,6 +17,7 @@ from executor.video.output.journal import Transaction
 from executor.video.output.locks import locks_for
 from executor.video.output.revision import Revision
 from executor.video.output.settings import Settings, digest
+from executor.video.output.shard_writer import BrokenFileError
 
 _WORKER = "worker-"
 
@@ -35,10 +36,10 @@ class DataSet:
         return inspect(self.output, self.pages, self._known)
 
     @contextmanager
-    def locked(self) -> Iterator["Access"]:
+    def locked(self) -> Iterator["Locked"]:
         with self._locks.exclusive() as check_lock:
             journal.recover(self.output, check_lock)
-            yield Access(self, self.glance(), check_lock)
+            yield Locked(self, self.glance(), check_lock)
 
     def workers(self) -> int:
         """How many are at work on it. Ask under the lock."""
@@ -60,7 +61,7 @@ class DataSet:
 
 
 @frozen
-class Access:
+class Locked:
     """Under the lock. It is spent by one `revise`."""
 
     _data: DataSet
@@ -76,8 +77,14 @@ class Access:
         compacted: Collection[str] = (),
         removed: Iterable[str] = (),
     ) -> None:
+        """If it meets a broken file, it sets that aside and raises, with nothing else changed."""
         transaction = Transaction(self._data.output)
-        pages = Revision(transaction, self.catalog, stale).stage(edits, first_schema, compacted)
+        revision = Revision(transaction, self.catalog, stale)
+        try:
+            pages = revision.stage(edits, first_schema, compacted)
+        except BrokenFileError as error:
+            self._data.output.move(error.path, f"{revision.aside}/{error.path}")
+            raise
         transaction.remove(removed)
         transaction.commit(self._check_lock)
         for path, page in pages.items():

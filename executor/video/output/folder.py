@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from attrs import asdict, frozen
 
@@ -136,9 +136,11 @@ class Output:
             return self._storage.read(list(map(self.at, paths)))
 
     def open(self, path: str, size: int) -> closing[IO[bytes]]:
+        """Any OSError in reading it is the reader's own, and so tells of what the file holds."""
         with self.writing():
             opened = self._storage.open(Entry(self.at(path), size=size))
-            return closing(Path(opened).open("rb") if isinstance(opened, str) else opened)
+            file = Path(opened).open("rb") if isinstance(opened, str) else opened  # noqa: SIM115
+        return closing(cast(IO[bytes], _Reading(self, file)))
 
     def has(self, path: str) -> bool:
         with self.writing():
@@ -173,6 +175,18 @@ class Output:
     def remove(self, paths: Iterable[str]) -> None:
         with self.writing():
             self._storage.remove(list(map(self.at, paths)))
+
+
+class _Reading:
+    closed = False
+
+    def __init__(self, output: Output, file: IO[bytes]) -> None:
+        self._output, self._file = output, file
+        self.seek, self.tell, self.close = file.seek, file.tell, file.close
+
+    def read(self, size: int) -> bytes:
+        with self._output.writing():
+            return self._file.read(size)
 
 
 def _receipt(content: bytes) -> Receipt | None:

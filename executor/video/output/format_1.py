@@ -37,11 +37,14 @@ def _lesser(spec: VideoSpec) -> Iterator[VideoSpec]:
         yield evolve(lesser, plugin=plugin, more_plugins=())
 
 
-def recognised(shard: Shard, known: Mapping[str, Settings]) -> Shard | None:
+def recognised(shard: Shard, known: Mapping[str, Settings], *, is_mixed: bool) -> Shard | None:
+    """`is_mixed` if its files differ in their columns, which shows that a plugin was edited."""
     settings = known.get(shard.settings.get(ROWS, {}).get(UNKNOWN, ""))
     if settings is None:
         return None
     plugins = [part for part in settings if part.startswith(PLUGIN)]
+    if is_mixed:
+        settings = {**settings, **{part: {**settings[part], "code": "mixed"} for part in plugins}}
     columns = {k: v for k, v in shard.columns.items() if k != PLUGIN}
     columns |= {part: shard.columns.get(PLUGIN, []) for part in plugins}
     records = [

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 
 from executor.protocol.output_layout import PIECES, TENSORS
 from executor.protocol.video_work import WorkError
@@ -11,9 +12,18 @@ from executor.video.output.dataset import DataSet
 from executor.video.output.edits import Edit
 from executor.video.output.records import Record
 from executor.video.output.settings import Settings, differences, stale_parts
+from executor.video.output.shard_writer import BrokenFileError
 from executor.video.output.units import Input, Receipt, Unit
+from executor.video.sources.storage import Entry
 
 AT_ONCE = 2000
+
+
+def not_replaced(entry: Entry, cause: str | None) -> WorkError:
+    return WorkError(
+        f"nothing was replaced, as {entry.public} failed: {cause}."
+        " Mend that, or leave it out of the inputs, and run again"
+    )
 
 
 class Publisher:
@@ -26,7 +36,7 @@ class Publisher:
     def publish(self) -> None:
         """Those that are finished, unless they have to wait for `replace`."""
         while finished := self._finished(f"{PIECES}/{n}" for n in self._output.names(PIECES)):
-            with self._data.locked() as access:
+            with suppress(BrokenFileError), self._data.locked() as access:
                 if self._stale(access.catalog):
                     return
                 staged = self._output.sizes(PIECES)
@@ -43,7 +53,7 @@ class Publisher:
 
         Returns how many recordings could not be, as they are not among the inputs.
         """
-        with self._data.locked() as access:
+        with suppress(BrokenFileError), self._data.locked() as access:
             catalog, staged = access.catalog, self._output.sizes(PIECES)
             finished = self._finished(staged)
             if not (stale := self._stale(catalog)) or len(finished) < len(self._todo):
@@ -53,14 +63,13 @@ class Publisher:
                 return 0
             for each, receipt in receipts:
                 if each.base and each.base.rows and edits.is_no_result(receipt):
-                    raise WorkError(
-                        f"nothing was replaced, as {each.entry.public} failed: {receipt.cause}"
-                    )
+                    raise not_replaced(each.entry, receipt.cause)
             redone = {each.entry.public for each, _ in receipts}
             rest = [each for each in catalog.by_location.values() if each.recording not in redone]
             made = [*self._edits(receipts, stale), *(edits.outdated(each, stale) for each in rest)]
             access.revise(made, stale=stale, removed=self._files_of(finished.values(), staged))
-        return sum(1 for each in rest if self._is_short(each, stale))
+            return sum(1 for each in rest if self._is_short(each, stale))
+        return 0
 
     def _is_short(self, record: Record, stale: Collection[str]) -> bool:
         return bool(record.rows) and any(part in self._settings for part in record.held & {*stale})

@@ -37,7 +37,7 @@ class Revision:
     def __init__(self, transaction: Transaction, catalog: Catalog, stale: Collection[str]) -> None:
         self._transaction, self._output = transaction, transaction.output
         self._catalog, self._stale = catalog, stale
-        self._aside = (
+        self.aside = (
             f"{layout.REPLACED}/{time.strftime(STAMP, time.gmtime())}-{secrets.token_hex(2)}"
         )
         self._shards = dict(catalog.shards)
@@ -186,12 +186,12 @@ class Revision:
         for path in self._catalog.unreadable:
             if layout.shard_of(path) == name:
                 if self._catalog.sizes[path]:
-                    transaction.copy(path, f"{self._aside}/{path}")
+                    transaction.copy(path, f"{self.aside}/{path}")
                 if path not in shard.frames_files:
                     transaction.remove([path], Phase.ROWS)
         if aside := [edit.old for edit in edits if edit.sets_aside and edit.old]:
             content = tables.parquet_file(tables.recordings_table(aside))
-            transaction.write(Phase.FIRST, f"{self._aside}/{layout.recordings_file(name)}", content)
+            transaction.write(Phase.FIRST, f"{self.aside}/{layout.recordings_file(name)}", content)
         path = layout.recordings_file(name)
         if not shard.records:
             transaction.remove([path], Phase.CATALOG)
@@ -218,7 +218,7 @@ class Revision:
         files = shard.frames_files or {usual: 0}
         writer = FramesWriter(transaction, Phase.ROWS, files, schema)
         aside = FramesWriter(
-            transaction, Phase.FIRST, {f"{self._aside}/{usual}": 0}, self._catalog.schema
+            transaction, Phase.FIRST, {f"{self.aside}/{usual}": 0}, self._catalog.schema
         )
         old = shard_writer.read_rows(self._output, {p: shard.sizes[p] for p in shard.frames_files})
         shard_writer.write_rows(self._output, old, contents, self._dropped, writer, aside)
@@ -263,7 +263,7 @@ class Revision:
         for path, is_set_aside in lost.items():
             if is_set_aside:
                 keep = self._transaction.copy if path in named else self._transaction.move
-                keep(path, f"{self._aside}/{path}")
+                keep(path, f"{self.aside}/{path}")
             elif path not in named:
                 self._transaction.remove([path])
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from executor.protocol.video_work import WorkError
 from executor.video.output.edits import Edit
 from executor.video.output.folder import Draft, Output
 from executor.video.output.journal import Phase, Transaction
@@ -24,6 +25,14 @@ from executor.video.output.tables import (
 from executor.video.output.tensor_files import tensor_columns
 
 _GROUP_ROWS, _GROUP_BYTES = 128 << 10, 16 << 20
+
+
+class BrokenFileError(WorkError):
+    """It has the size that it should, and cannot be read."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(f"the output's {path} is broken: run the work again to mend it")
+        self.path = path
 
 
 class FramesWriter:
@@ -83,9 +92,12 @@ class FramesWriter:
 
 def read_rows(output: Output, sizes: Mapping[str, int]) -> Iterator[Table]:
     for path, size in sizes.items():
-        with output.open(path, size) as file, output.writing():
-            for batch in parquet_reader(file).iter_batches(BATCH_ROWS, use_threads=False):
-                yield pa.Table.from_batches([batch])
+        try:
+            with output.open(path, size) as file:
+                for batch in parquet_reader(file).iter_batches(BATCH_ROWS, use_threads=False):
+                    yield pa.Table.from_batches([batch])
+        except (pa.ArrowException, OSError) as error:
+            raise BrokenFileError(path) from error
 
 
 def write_rows(

@@ -41,13 +41,15 @@ def parquet_writer(file: IO[bytes], schema: Any) -> Any:
     import pyarrow.parquet as pq  # which a decoder process has no need of
 
     texts = [field.name for field in schema if field.type == pa.string()]
-    return pq.ParquetWriter(file, schema, use_dictionary=texts, compression="snappy")
+    return pq.ParquetWriter(
+        file, schema, use_dictionary=texts, compression="snappy", write_page_checksum=True
+    )
 
 
 def parquet_reader(file: IO[bytes]) -> Any:
     import pyarrow.parquet as pq
 
-    return pq.ParquetFile(file)
+    return pq.ParquetFile(file, page_checksum_verification=True)
 
 
 def repeated(text: str, count: int) -> Any:

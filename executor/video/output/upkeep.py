@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import UTC, datetime
 
 from attrs import frozen
 
@@ -24,6 +23,7 @@ from executor.video.output.tables import parquet_reader
 from executor.video.sources import identity
 
 _IMAGE_FOLDERS = (layout.TENSORS, layout.THUMBNAILS, layout.SHEETS)
+_DOUBLED = "is there twice, with different settings: run the work with --replace"
 
 
 def _open(location: str) -> DataSet:
@@ -109,6 +109,7 @@ def verify(location: str) -> list[str]:
         for _, path in catalog.faults(output):
             faults[path] = "is not whole" if output.has(path) else "is missing"
     lost = [f"{each.recording}: {LOST}" for each in catalog.records() if each.cause == LOST]
+    lost += [f"{name} {_DOUBLED}" for name in catalog.doubled]
     return [f"{path} {fault}" for path, fault in sorted(faults.items())] + lost
 
 
@@ -133,7 +134,10 @@ def prune(
     before = float("inf") if older_than is None else time.time() - older_than
 
     def choose(output: Output, catalog: Catalog) -> tuple[list[Record], list[str]]:
-        old = [each for each in catalog.by_location.values() if _time_of(each) < before]
+        if catalog.doubled:
+            raise WorkError(f"{catalog.doubled[0]} {_DOUBLED}")
+        times = _times(output, catalog)
+        old = [each for name, each in catalog.by_location.items() if times[name] < before]
         if missing:
             gone = identity.gone(each.recording for each in old)
             old = [each for each in old if each.recording in gone]
@@ -164,13 +168,14 @@ def prune(
     return Pruned(names, sum(each.rows for each in records), folders)
 
 
-def _time_of(record: Record) -> float:
-    """When its file was last written. Format 1 knew only what the container said."""
-    with suppress(ValueError, OverflowError):
-        if not record.modified:
-            moment = datetime.fromisoformat(record.creation_time or "")
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return record.modified or time.time()
+def _times(output: Output, catalog: Catalog) -> dict[str, float]:
+    """When each recording's file was last written. Format 1 knew only when it was decoded."""
+    tables = output.entries(layout.RECORDINGS)
+    decoded = {layout.shard_of(path): entry.modified for path, entry in tables.items()}
+    return {
+        name: record.modified or decoded.get(catalog.homes[name]) or time.time()
+        for name, record in catalog.by_location.items()
+    }
 
 
 def _stamp(folder: str) -> float:

@@ -170,6 +170,9 @@ class _Search:
     def _entries(self, folder: str) -> list[Entry]:
         if folder not in self._listed:
             entries = sorted(self._storage.entries(folder), key=attrgetter("location"))
+            if not is_url(folder):  # links that lead nowhere, and pipes
+                names = (f"{folder.rstrip('/')}/{name}" for name in self._storage.names(folder))
+                self._met |= {*names} - {each.location for each in entries}
             self._listed[folder] = [
                 each
                 for each in entries

@@ -44,6 +44,10 @@ def has_hidden_secret(name: str) -> bool:
     return is_url(name) and re.search(f"[?&][^=&]*={_DIGEST}(&|$)", name) is not None
 
 
+def without_digests(name: str) -> str:
+    return re.sub(f"(?<==){_DIGEST}(?=&|$)", "", name)
+
+
 def _shown(name: str, value: str) -> str:
     """A token may be all that tells one recording from another, so a digest takes its place."""
     if value and _SECRET.search(name) and not re.fullmatch(_DIGEST, value):

@@ -55,7 +55,7 @@ class Arrivals:
         if seen.entry == entry:
             return seen
         # A recorder that has paused will pause again, and each pause would cost a pass over it.
-        pause = now - seen.since if entry.size > seen.entry.size else 0
+        pause = now - seen.since if seen.has_arrived and entry.size > seen.entry.size else 0
         patience = max(seen.patience, 2 * pause) if pause < LONGEST_WAIT_SECONDS / 2 else 0
         return _Seen(entry, now, max(patience, QUIET_SECONDS))
 

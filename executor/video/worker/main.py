@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
@@ -94,8 +94,7 @@ def _watch(
         arrived = arrivals.arrived(entries, began, time.monotonic())
         is_due = arrived != all_done or time.time() >= session.retry_at
         if is_due:
-            busy: Collection[str] = {e.public for e in entries} - {e.public for e in arrived}
-            session.survey(arrived, busy)
+            session.survey(arrived, list({*entries} - {*arrived}))
             all_done = arrived if session.is_complete else None
         looking = time.monotonic() - began
         if all_done is not None or not session.work():

@@ -1,10 +1,9 @@
 """A worker's time at an output: it surveys it, has the rest decoded, and publishes that."""
 
-import secrets
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
@@ -18,13 +17,14 @@ from executor.protocol.video_work import FailedRecording, Summary, WorkError
 from executor.video.output import format_1, settings
 from executor.video.output.catalog import Catalog
 from executor.video.output.dataset import DataSet
-from executor.video.output.edits import Edit, located
+from executor.video.output.edits import Edit
 from executor.video.output.folder import Output
 from executor.video.output.locks import StoppedError
-from executor.video.output.publisher import Publisher
+from executor.video.output.publisher import Publisher, not_replaced
 from executor.video.output.records import Record
 from executor.video.output.recovery import LOST
 from executor.video.output.settings import Settings
+from executor.video.output.shard_writer import BrokenFileError
 from executor.video.output.tables import schema_of_columns
 from executor.video.output.units import Input, Need, Unit, place_of
 from executor.video.sources import identity
@@ -32,10 +32,12 @@ from executor.video.sources.backends import storage_for
 from executor.video.sources.inputs import Inputs
 from executor.video.sources.storage import Entry
 from executor.video.worker.dispatch import Dispatcher
-from executor.video.worker.survey import Matches, Planner, Probes, Survey, is_unchanged, match
+from executor.video.worker.matching import Matcher, Matches, Probes, is_unchanged
+from executor.video.worker.survey import Planner, Survey
 
 PUBLISH_SECONDS = 2.0  # or ten times as long as the last publishing took
 _MOST_VERSIONS = 3  # of a file that keeps changing
+_DIGEST_ATTEMPTS = 3
 _MOST_MENDS = 4
 _FAILURES_LISTED = 100
 
@@ -101,18 +103,21 @@ class Session:
     def retry_at(self) -> float:
         return self._survey.retry_at
 
-    def survey(self, entries: Sequence[Entry], busy: Collection[str] = ()) -> None:
+    def survey(self, entries: Sequence[Entry], busy: Sequence[Entry] = ()) -> None:
         """See what is left to do. Records that need no decoding are brought up to date."""
         while True:
             catalog = self._catalog()
             current = entries if self._spec.watch else self._refreshed(entries, catalog)
-            matches = match(current, catalog.by_location, busy, self._probes, self._smallest_piece)
+            matches = Matcher(catalog.by_location, self._probes, self._smallest_piece).match(
+                current, busy
+            )
             if self._stop.is_set() or not self._relocate(matches):
                 break
         planner = Planner(
             self._wanted,
             self._stale,
             self._broken or {},
+            lambda stem: catalog.stems.get(stem),
             self._output.run_id,
             time.time() if self._spec.watch else None,
             self._probes,
@@ -121,7 +126,7 @@ class Session:
         self._matches, self._survey = matches, planner.plan(matches)
         if self._stop.is_set():  # so a digest may be missing, which makes a file look changed
             raise StoppedError
-        self._may_replace = not any(map(catalog.by_location.get, busy))
+        self._may_replace = bool(entries)  # a watch has none at first
         self._units = self._unsettled(self._survey.todo)
         self._digests = {k: v for k, v in self._digests.items() if self._survey.todo}
         self._show(current)
@@ -145,12 +150,13 @@ class Session:
 
     def summary(self, inputs: Inputs) -> Summary:
         matches, failures = self._matches, self._survey.failures
-        records = [record for _, record in (*matches.same, *matches.other) if record]
+        matched = [*matches.same, *matches.other, *((e, r) for e, r, _ in matches.unknown)]
+        records = [record for _, record in matched if record]
         decoders = {record.decoder or "" for record in records}
         hosts = set(map(_host, self._spec.inputs))
         absent = (each.recording for each in matches.absent if each.rows)
         return Summary(
-            recordings=len(records),
+            recordings=len(matched),
             frames=sum(record.rows for record in records),
             decoders=tuple(sorted({name for each in decoders for name in each.split("+") if name})),
             failed=len(failures),
@@ -174,7 +180,8 @@ class Session:
                 ready = self._dispatcher.wait_until_ready()  # a bad card must change nothing
                 if self._stop.is_set():
                     raise StoppedError
-                access.revise(first_schema=schema_of_columns(ready.columns))
+                with suppress(BrokenFileError):
+                    access.revise(first_schema=schema_of_columns(ready.columns))
         else:
             raise WorkError(f"something keeps removing files from the output {self.location}")
         found = settings.differences(self._wanted, catalog.settings)
@@ -213,42 +220,29 @@ class Session:
         return latest
 
     def _digest_of(self, entry: Entry, size: int) -> str:
-        if (entry, size) not in self._digests:
-            self._digests[entry, size] = identity.digest_of(
-                entry, size, lambda: not self._stop.is_set()
-            )
+        attempt = 0
+        while (entry, size) not in self._digests:
+            try:
+                self._digests[entry, size] = identity.digest_of(entry, size, self._goes_on)
+            except OSError:
+                attempt += 1
+                if attempt == _DIGEST_ATTEMPTS or self._stop.wait(attempt / 2):
+                    raise
         return self._digests[entry, size]
+
+    def _goes_on(self) -> bool:
+        return not self._stop.is_set()
 
     def _relocate(self, matches: Matches) -> bool:
         """Give recordings that were found by content their new names. Says if there were any."""
         failed = [each for each in matches.absent if not each.rows and not is_url(each.recording)]
         gone = identity.gone(each.recording for each in failed if each.cause != LOST)
-        moves = [(record, located(record, e)._replace(failure=None)) for e, record in matches.found]
-        moves += [(record, record._replace(recording=e.public)) for e, record in matches.grown]
-        targets = {new.recording for old, new in moves if new.recording != old.recording}
-        # A name is vacated before it is taken, or for a moment two recordings would have it.
-        edits = [Edit(each, None, sets_aside=bool(each.rows)) for each in matches.displaced]
-        edits += [
-            Edit.of_record(
-                record, record._replace(recording=f"{record.recording}~{secrets.token_hex(4)}")
-            )
-            for record, _ in moves
-            if record.recording in targets
-        ]
-        edits = edits or [Edit.of_record(*move) for move in moves]
+        edits = matches.relocations()
         edits += [Edit(each, None) for each in failed if each.recording in gone and not each.files]
         if edits:
-            with self._data.locked() as access:
-                now = access.catalog.by_location
-                is_current = all(
-                    each.old and now.get(each.old.recording) == each.old for each in edits
-                )
-                taken = (
-                    each.new.recording
-                    for each in edits
-                    if each.new and each.old and each.new.recording != each.old.recording
-                )
-                if is_current and not any(name in now for name in taken):
+            self._broken = None
+            with suppress(BrokenFileError), self._data.locked() as access:
+                if all(_still_applies(each, access.catalog.by_location) for each in edits):
                     access.revise(edits)
         return bool(edits)
 
@@ -267,6 +261,8 @@ class Session:
     def _replace(self, publisher: Publisher) -> list[str]:
         if not self._may_replace:
             return []
+        for entry, _, cause in self._matches.unknown:
+            raise not_replaced(entry, cause)
         if short := publisher.replace():
             self._dispatcher.warn(
                 f"{short} recording(s) could not be redone, as they are not among the inputs:"
@@ -284,6 +280,8 @@ class Session:
         dispatcher.report()
         if changed := sum(each.need is Need.CHANGED for each in self._survey.todo):
             dispatcher.warn(f"redoing {changed} recording(s) whose content has changed")
+        for entry, _, cause in self._matches.unknown if self._spec.watch else ():
+            dispatcher.warn(f"{entry.public} failed: {cause}")
         if lost := sum(each.cause == LOST for each in self._matches.absent):
             dispatcher.warn(f"{lost} recording(s) have lost rows, and are not among the inputs")
         for part in (part for part in self._wanted if self._wanted[part] != self._asked[part]):
@@ -303,6 +301,12 @@ class Session:
             if self._data.workers() == 1:
                 self._output.remove(f"{layout.DRAFTS}/{name}" for name in drafts)
                 self._output.remove(f"{layout.PIECES}/{name}" for name in ours)
+
+
+def _still_applies(edit: Edit, records: Mapping[str, Record]) -> bool:
+    assert edit.old is not None
+    is_free = edit.new is None or records.get(edit.new.recording, edit.old) == edit.old
+    return is_free and records.get(edit.old.recording) == edit.old
 
 
 def _host(location: str) -> str:

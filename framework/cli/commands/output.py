@@ -77,7 +77,10 @@ def verify(out: str) -> None:
     for line in faults:
         say(line)
     if faults:
-        raise Failure(f"{counted(len(faults), 'fault')}. Run the work again to mend the output")
+        raise Failure(
+            f"{counted(len(faults), 'fault')}. Delete any file that is broken, and run the work"
+            " again. What belongs to a recording that is gone can only be pruned, with --missing"
+        )
     say("Every file is whole.")
 
 

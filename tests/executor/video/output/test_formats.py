@@ -1,7 +1,9 @@
 """An output of any format opens whole, and is not decoded again."""
 
+import re
 import shutil
 
+import pyarrow.parquet as pq
 import pytest
 
 from executor.protocol.output_layout import FORMAT
@@ -50,6 +52,9 @@ def test_a_run_takes_it_over_and_adds_to_it(sample, clips):
     assert (outcome.progress.frames, outcome.summary.frames, outcome.summary.gone) == (0, 23, 0)
     assert figures(rows_with_images(out)) == old
 
+    carried = shutil.copytree(inputs, inputs.with_name("another disk"))
+    shutil.rmtree(inputs)
+    inputs = carried
     shutil.copy(clips / "b.mp4", inputs / "z.mp4")
     more = SETTINGS | {"plugin": [SETTINGS["plugin"], "tests.support.video.plugins:blackening"]}
     with after_each_step(has_every_row):
@@ -89,3 +94,26 @@ def test_format_1_with_other_settings_is_replaced_or_pruned_at_once(tmp_path):
         str(tmp_path / "pruned"), missing=True, replaced=False, older_than=None, dry_run=False
     )
     assert assert_readable(tmp_path / "pruned") == []
+
+
+def test_format_1_with_two_versions_of_a_plugin_needs_replace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    inputs, out = unpack(1, tmp_path)
+    right, (path,) = figures(rows_with_images(out)), out.glob("frames/short*")
+    rows = pq.read_table(path)
+    pq.write_table(rows.drop_columns("red").append_column("red", [[1] * len(rows)]), path)
+    with pytest.raises(WorkError, match='code is "mixed" there'):
+        work(inputs, out, piece=PIECE, **SETTINGS)
+    work(inputs, out, piece=PIECE, replace=True, **SETTINGS)
+    assert figures(rows_with_images(out)) == right
+
+
+def test_format_1_with_a_recording_twice_needs_replace(tmp_path):
+    inputs, out = unpack(1, tmp_path)
+    for path in list(out.glob("[fr]*/short*")):
+        shutil.copy(path, path.with_name(re.sub("-[0-9a-f]{8}-", "-00000000-", path.name)))
+    assert "short.mkv is there twice" in upkeep.verify(str(out))[-1]
+    with pytest.raises(WorkError, match="there twice"):
+        upkeep.prune(str(out), missing=True, replaced=False, older_than=None, dry_run=False)
+    work(inputs, out, piece=PIECE, replace=True)
+    assert len(assert_readable(out)) == 112

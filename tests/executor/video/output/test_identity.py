@@ -6,10 +6,15 @@ import shutil
 import pytest
 
 from executor.video.output import revision
+from executor.video.output.records import Record
 from executor.video.sources import identity
+from executor.video.sources.storage import Entry
+from executor.video.worker.matching import Matcher, Matches, Probes
 from tests.support.clips import NOISY, clip
+from tests.support.oracle import read_frames
 from tests.support.video.harness import Member, by_name, recordings, work
 from tests.support.video.outputs import after_each_step, assert_readable, rows_with_images
+from tests.support.video.servers import serving
 
 pytestmark = pytest.mark.slow
 
@@ -128,3 +133,44 @@ def test_a_file_that_is_cut_short_while_it_is_read_is_read_again(tmp_path, out, 
     monkeypatch.setenv("PLUGIN_LOG", str(tmp_path / "log"))
     summary = work(path, out, plugin=f"{PLUGINS}:cutting").summary
     assert (summary.frames, summary.failed) == (3000, 0)
+
+
+def test_a_file_that_cannot_be_compared_is_not_taken_for_new(clips, tmp_path, out):
+    path = shutil.copy(clips / "c.h264", tmp_path / "a.h264")
+    with serving(tmp_path) as http:
+        rows = work(f"{http.url}/a.h264?token=1", out).summary.frames
+        http.failures = {"/a.h264?token=2": 1000}
+        assert "503" in work(f"{http.url}/a.h264?token=2", out).summary.failures[0].cause
+        assert len(assert_readable(out)) == rows
+        shutil.copy(clips / "d.h264", path)
+        work(f"{http.url}/a.h264?token=3", out)
+    assert len(assert_readable(out)) == 90
+
+
+def test_a_file_that_two_runs_took_by_two_names_is_kept_once(inputs, out, tmp_path):
+    other = shutil.copytree(inputs, tmp_path / "other")
+    work([inputs, other], out)
+    shutil.rmtree(other)
+    other.symlink_to(inputs)
+    assert work(inputs, out).progress.frames == 0
+    assert locations(out) == {f"{inputs}/a.mp4", f"{inputs}/b.mp4"}
+
+
+def test_a_new_file_with_a_renamed_ones_size_and_date_gets_images_of_its_own(inputs, out):
+    path = inputs / "b.mp4"
+    work(path, out, **IMAGES)
+    work(moved := path.rename(inputs / "c.mp4"), out, **IMAGES)
+    shutil.copy2(moved, path)
+    work([path, moved], out, **IMAGES)
+    assert len({row["thumbnail"] for row in read_frames(out)}) == 14
+
+
+def test_a_file_that_was_rotated_is_found_while_its_successor_is_written():
+    record = Record("/in/now.ts", 100, "1", inode=7, rows=5)
+    rotated, successor = (
+        Entry("/in/1.ts", False, 100, "1", 7),
+        Entry("/in/now.ts", False, 9, "2", 8),
+    )
+    probes = Probes(None, lambda *_: True, str)
+    matches = Matcher({record.recording: record}, probes, 1).match([rotated], [successor])
+    assert matches == Matches(found=[(rotated, record)])

@@ -134,3 +134,22 @@ def test_show_and_prune(inputs, clips, out):
 def test_a_folder_that_is_no_output(tmp_path, words):
     assert command(*words, tmp_path) == (1, f"error: there is no video output in {tmp_path}\n")
     assert not any(tmp_path.iterdir())
+
+
+def test_a_table_that_is_broken_at_the_same_size_does_not_block_the_output(inputs, clips, out):
+    work(inputs, out)
+    path = next(out.glob("frames/part-*"))
+    with path.open("r+b") as file:
+        file.seek(600)
+        file.write(b"\xff" * 40)
+    assert f"frames/{path.name} is broken" in command("verify", out)[1]
+    shutil.copy(clips / "d.h264", inputs)
+    assert work(inputs, out).summary.frames == len(assert_readable(out)) == 157
+    assert command("verify", out)[0] == 0
+
+
+def test_a_lost_file_is_made_again_by_the_run_that_finds_its_recording_moved(inputs, out):
+    work(inputs, out, **IMAGES)
+    next(out.glob("tensors/*")).unlink()
+    work(inputs.rename(inputs.with_name("moved")), out, **IMAGES)
+    assert command("verify", out)[0] == 0

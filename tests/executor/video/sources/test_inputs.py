@@ -57,6 +57,7 @@ def test_links_are_followed_once_and_what_is_left_out_is_counted(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     links = {"in/cam": "disk/cam", "in/0.mp4": "in/a.mp4", "in/up": ".", "disk/cam/back": "in"}
+    links["in/lost"] = "unmounted"
     for name, target in links.items():
         (tmp_path / name).symlink_to(tmp_path / target)
     for pattern in ("in", "in/**/*.mp4"):
@@ -64,7 +65,9 @@ def test_links_are_followed_once_and_what_is_left_out_is_counted(tmp_path):
         assert [each.location for each in inputs.entries] == [
             f"{tmp_path}/in/{name}" for name in ("a.mp4", "cam/d.mp4")
         ]
-        left_out = {f"{tmp_path}/in/{name}" for name in ("0.mp4", "a.srt", "#recycle", "@eaDir")}
+        left_out = {
+            f"{tmp_path}/in/{name}" for name in ("0.mp4", "a.srt", "#recycle", "@eaDir", "lost")
+        }
         assert inputs.passed_over == left_out
 
 

@@ -146,8 +146,8 @@ def test_on_a_narrow_terminal_bars_keep_their_figures_and_warnings_go_above_them
 def test_the_summary_counts_what_was_kept_and_left_out():
     summary = Summary(3, 9, ("cpu",), 0, (), 1, 2, 4, ("/a.txt",))
     assert summary_lines(summary, output="/o", new_frames=9, seconds=1)[-3:] == [
-        "kept        the rows of 2 recordings gone",
-        "kept        the rows of 1 recording now empty or unreadable",
+        "kept        the rows of 2 recordings no longer there",
+        "kept        the rows of 1 recording that failed this time",
         "passed over 4: /a.txt, ...",
     ]
 

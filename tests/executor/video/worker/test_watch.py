@@ -104,3 +104,14 @@ def test_it_tries_again_after_an_outage(watching, mp4, tmp_path):
             until(lambda: by_name(tmp_path / "out"))
     assert "503" in warnings[0]
     assert recordings(tmp_path / "out")["a.mp4"]["status"] == "ok"
+
+
+@pytest.mark.slow
+def test_replace_waits_until_moved_recordings_have_been_found(watching, mp4, tmp_path):
+    inputs, output = tmp_path / "in", tmp_path / "out"
+    inputs.mkdir()
+    shutil.copy(mp4, inputs)
+    work(inputs, output)
+    with watching(inputs.rename(tmp_path / "moved"), output, fps=1, replace=True) as warnings:
+        until(lambda: recordings(output).get("a.mp4", {}).get("rows") == 1)
+    assert warnings == []
