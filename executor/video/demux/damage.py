@@ -3,6 +3,7 @@
 Demuxers take an early end for the real one, so it is compared with the header's promise.
 """
 
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
@@ -11,6 +12,7 @@ from av.container import InputContainer
 
 _TS_PACKET_SIZES = (188, 192, 204)
 _UNCOUNTED = 1 << 30  # frames, in the header of an AVI that was written to a pipe
+_OGG_PAGE, _OGG_HEADER, _LONGEST_OGG_PAGE, _LAST_OGG_PAGE = b"OggS\0", 27, 65307, 4
 _MAY_JUMP: Any = av.format.Flags.ts_discont.value
 
 
@@ -24,8 +26,24 @@ def fraction(ratio: Any) -> Fraction:
     return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(0)
 
 
+def _ends_an_ogg_stream(tail: bytes) -> bool:
+    """Whether the last page is whole, and marked as its stream's last."""
+    page = tail[tail.rfind(_OGG_PAGE) :]
+    if len(page) < _OGG_HEADER:
+        return False
+    body = _OGG_HEADER + page[_OGG_HEADER - 1]
+    return bool(page[5] & _LAST_OGG_PAGE) and body + sum(page[_OGG_HEADER:body]) <= len(page)
+
+
 class DamageCheck:
-    def __init__(self, container: InputContainer, stream: av.VideoStream) -> None:
+    def __init__(
+        self, container: InputContainer, stream: av.VideoStream, tail: Callable[[int], bytes]
+    ) -> None:
+        """`tail` reads the file's last bytes."""
+        self._tail = tail
+        # An AVI's frames are timed by counting them, so only its index shows that some are lost.
+        self._indexed = len(stream.index_entries) if container.format.name == "avi" else 0
+        self._last_size = 0
         self.damage: str | None = None
         self.count = 0  # of the stream's packets
         self.position = 0  # of the furthest of them, in bytes
@@ -52,7 +70,7 @@ class DamageCheck:
         if packet.is_corrupt and self._torn is None:
             self._torn = self.count
         if (position := packet.pos or 0) > self.position:
-            self.position = position
+            self.position, self._last_size = position, packet.size
         self.count += 1
 
     def conclude(self) -> None:
@@ -60,6 +78,9 @@ class DamageCheck:
             self.damage = f"truncated: {missing}"
         elif self._torn is not None:
             self.damage = self.damage or f"truncated or damaged: packet {self._torn} is incomplete"
+        elif self.count < self._indexed:
+            lost = f"damaged: it has {self.count} of the {self._indexed} frames in its index"
+            self.damage = self.damage or lost
 
     def _missing_end(self) -> str | None:
         name, size = self._container.format.name, self._container.size or 0
@@ -70,6 +91,12 @@ class DamageCheck:
         elif name == "mpegts":
             if all(size % each and (size - self.position) % each for each in _TS_PACKET_SIZES):
                 return "it ends in the middle of a transport packet"
+        elif name == "ogg":
+            if not _ends_an_ogg_stream(self._tail(_LONGEST_OGG_PAGE)):
+                return "it lacks the page that ends an Ogg stream"
+        elif name == "yuv4mpegpipe":
+            if self.count and self.position + self._last_size < size:
+                return "it ends in the middle of a frame"
         elif self._ends:
             return self._missing_time()
         return None

@@ -3,7 +3,7 @@
 import io
 import itertools
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from fractions import Fraction
 from pathlib import Path
@@ -12,13 +12,15 @@ from typing import IO, Any, cast
 import av
 from attrs import define
 from av.container import InputContainer
+from av.index import IndexEntry
 
 from executor.video.demux.damage import DamageCheck, fraction, may_jump
 from executor.video.demux.ffmpeg_log import Listener
-from executor.video.demux.h264 import Inspector
+from executor.video.demux.h264 import H264Inspector
 from executor.video.formats import FULL_RANGE, Source, View
 
 _NO_PROBE = {"skip_frame": "all", "probesize": "32"}
+_BLANK = _NO_PROBE | {"fflags": "+noparse"}
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as pictures
 _JUMP_SECONDS = (0.1, 10)  # back and ahead: beyond these, FFmpeg too splices the time line
 _BLOCK = 1 << 20
@@ -45,20 +47,32 @@ class Coded:
     position: int  # in the file, in bytes; never decreases
     may_be_late: bool = False  # its pts, as the container's seem to be in decoding order
 
+    def holding(self, data: bytes) -> "Coded":
+        """The same frame, in a packet of these bytes."""
+        packet: av.Packet[Any] = av.Packet(len(data))
+        packet.update(data)
+        packet.pts, packet.is_keyframe = self.stamp, self.keyframe
+        facts = (self.stamp, self.pts, self.duration, self.keyframe, self.hidden, self.position)
+        return Coded(packet, *facts, self.may_be_late)
+
 
 class Recording:
     damage: str | None = None
 
-    def __init__(self, file: str | IO[bytes], *, quick: bool = False) -> None:
+    def __init__(
+        self, file: str | IO[bytes], *, quick: bool = False, is_blank: bool = False
+    ) -> None:
         """`quick` trusts an MP4 header over decoding its first pictures, as FFmpeg would to learn
         their format and order. For a clip of a second or two, that is a tenth of the work.
+        A file that `is_blank` has an index, and zeros for its packets.
         """
         self.file, self._log = file, Listener()
+        self._input = file if isinstance(file, str) else _Patient(file)
         with self._log:  # probing reads the first packets
-            self._container = _open(file, _NO_PROBE if quick else {})
+            self._container = self._open(_BLANK if is_blank else _NO_PROBE if quick else {})
             if quick and not _describes_itself(self._container):
                 self._container.close()
-                self._container = _open(file, {})
+                self._container = self._open({})
         if self._container.format.name.startswith("mov"):
             self._log.errors.clear()  # of its header's tags and chapters; the index has the rest
         self._stream = self._first_video_stream()
@@ -79,7 +93,46 @@ class Recording:
             codec_tag=_codec_tag(context),
             bits_per_coded_sample=context.bits_per_coded_sample,
         )
+        for stream in self._container.streams if is_blank else ():
+            if stream is not self._stream:
+                stream.discard = av.stream.Discard.all
         self._packets = self._read()
+
+    @property
+    def index_entries(self) -> Iterable[IndexEntry]:
+        return self._stream.index_entries
+
+    @property
+    def seconds(self) -> float:
+        """As the header has it, or 0."""
+        return (self._container.duration or 0) / av.time_base
+
+    def _open(self, options: dict[str, str]) -> InputContainer:
+        # The prefix keeps a colon in a name from naming a protocol. The whitelist keeps a playlist
+        # in disguise from opening addresses of its own.
+        file = self._input
+        if not isinstance(file, str):
+            file.seek(0)
+        try:
+            container: InputContainer = av.open(
+                f"file:{file}" if isinstance(file, str) else file,
+                "r",
+                options=options,
+                container_options={"protocol_whitelist": "file" if isinstance(file, str) else "-"},
+                buffer_size=1 << 18,
+                **_ANY_TAGS,
+            )
+        except av.FFmpegError as error:
+            self._check_input()
+            if isinstance(error, OSError):
+                raise
+            raise BadRecordingError(_why_unreadable(self.file)) from error
+        self._check_input()
+        return container
+
+    def _check_input(self) -> None:
+        if not isinstance(self._input, str) and self._input.error:
+            raise self._input.error
 
     def _first_video_stream(self) -> av.VideoStream:
         cover = av.stream.Disposition.attached_pic
@@ -88,6 +141,7 @@ class Recording:
             raise BadRecordingError("not a video: it has no video stream")
         if streams[0].codec_context is None:
             raise BadRecordingError("there is no decoder for its video codec")
+        self.video_streams = len(streams)
         return streams[0]
 
     def packets(self) -> Iterator[Coded]:
@@ -105,7 +159,7 @@ class Recording:
             seen.append(coded)
             if coded.keyframe or len(seen) == 1:
                 whole = bytes(coded.packet)
-                stub = Inspector(self.source).stub(whole) if self.codec == "h264" else b""
+                stub = H264Inspector(self.source).stub(whole) if self.codec == "h264" else b""
                 frames = _decoded(context, stub) or _decoded(context, whole)
             if frames:
                 break
@@ -118,7 +172,7 @@ class Recording:
         return View(flip_rows=d < 0, flip_columns=a < 0, sample_aspect=aspect)
 
     def _read(self) -> Iterator[Coded]:
-        check = DamageCheck(self._container, self._stream)
+        check = DamageCheck(self._container, self._stream, self._tail)
         usual = round(1 / ((fraction(self._stream.guessed_rate) or 25) * self.time_base)) or 1
         splices = may_jump(self._container)
         back, jump = (int(seconds / self.time_base) for seconds in _JUMP_SECONDS)
@@ -141,6 +195,11 @@ class Recording:
                 packet, stamp, pts, duration, packet.is_keyframe, packet.is_discard, check.position
             )
 
+    def _tail(self, size: int) -> bytes:
+        with _binary(self.file) as file:
+            file.seek(max(file.seek(0, io.SEEK_END) - size, 0))
+            return file.read(size)
+
     def _checked(self, check: DamageCheck) -> "Iterator[av.Packet[Any]]":
         """The video stream's packets as they are stored."""
         name, index = self._container.format.name, self._stream.index
@@ -152,6 +211,7 @@ class Recording:
                 if packet.stream_index == index:
                     yield packet
         except av.FFmpegError as error:
+            self._check_input()
             if isinstance(error, OSError):
                 raise
             check.damage = f"unreadable after {check.count} packets ({error.strerror})"
@@ -176,6 +236,7 @@ class Recording:
                 check.damage = check.damage or f"damaged: a gap after {check.count} packets"
                 packets = self._container.demux()
                 continue
+            self._check_input()
             if packet is None:
                 return
             if packet.size:
@@ -202,6 +263,21 @@ class Recording:
         self._container.close()
         self._packets = iter(())
         self.__dict__.pop("_stream", None)
+
+
+class _Patient:
+    """Keeps a failure to read from FFmpeg, which would try again, or take it for damage."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self.seek, self.tell = file, file.seek, file.tell
+        self.error: Exception | None = None
+
+    def read(self, size: int) -> bytes:
+        try:
+            return b"" if self.error else self._file.read(size)
+        except Exception as error:
+            self.error = error
+            return b""
 
 
 class _Head(io.RawIOBase):
@@ -245,27 +321,6 @@ def _start_of_zeros(file: IO[bytes]) -> int:
 
 def _binary(file: str | IO[bytes]) -> AbstractContextManager[IO[bytes]]:
     return Path(file).open("rb") if isinstance(file, str) else nullcontext(file)
-
-
-def _open(file: str | IO[bytes], options: dict[str, str]) -> InputContainer:
-    # The prefix keeps a colon in a name from naming a protocol. The whitelist keeps a playlist in
-    # disguise from opening addresses of its own.
-    if not isinstance(file, str):
-        file.seek(0)
-    try:
-        container: InputContainer = av.open(
-            f"file:{file}" if isinstance(file, str) else file,
-            "r",
-            options=options,
-            container_options={"protocol_whitelist": "file" if isinstance(file, str) else "-"},
-            buffer_size=1 << 18,
-            **_ANY_TAGS,
-        )
-    except av.FFmpegError as error:
-        if isinstance(error, OSError):
-            raise
-        raise BadRecordingError(_why_unreadable(file)) from error
-    return container
 
 
 def _describes_itself(container: InputContainer) -> bool:

@@ -5,17 +5,22 @@ Piece n starts at the first group centred past n shares of it. A row depends on 
 so a piece only measures its first two frames, and the piece before decodes on to write their rows.
 A piece in which no group is centred is empty.
 
-Nothing seeks: one `Reader` walks the packets from the start, and is handed from piece to piece.
+One `Reader` walks from the start, through the index if there is one and otherwise through the
+packets, and is handed from piece to piece.
 """
 
 from collections.abc import Iterable, Iterator
+from typing import IO
 
 from attrs import evolve
 
 from executor.protocol.video_spec import VideoSpec
+from executor.video.demux.hevc import HevcInspector
+from executor.video.demux.index import Index, IndexWalk, Stretch, loaded
+from executor.video.demux.open_groups import closed, spliced
 from executor.video.demux.recording import Coded, Recording
 from executor.video.demux.resume import resumed
-from executor.video.demux.timeline import Clock, Feed, Frame, Group, plan
+from executor.video.demux.timeline import Clock, Feed, Frame, Group, plan, unplanned
 from executor.video.formats import View
 
 OVERLAP = 2  # a row may depend on this many before it
@@ -66,24 +71,75 @@ class Reader:
         *,
         planned: bool = True,
         first_frame: int = 0,
+        index: Index | None = None,
     ) -> None:
         self.recording, self.planned = recording, planned
         pictured = spec.tensors or spec.thumbnails or spec.contact_sheet or spec.plugin
         self.view = recording.view() if pictured else View()
         self.clock = Clock(recording.time_base, spec.fps, spec.keyframes_only)
-        packets = recording.packets()
-        items = plan(packets, recording.source, self.clock) if planned else packets
+        self.unplanned_from: int | None = None  # the piece that runs to the end, once that is met
+        self._walk = IndexWalk(index) if index else None
+        source, items = recording.source, self._items()
+        items = closed(items) if source.codec == "hevc" else items
         self._feeds = cut(
             resumed(items, first_frame, OVERLAP) if first_frame else items, size, pieces
         )
         self._ahead: tuple[int, Feed] | None = None
+        self._passed = 0  # the last piece that the walk of the index has been brought to
+
+    def _items(self) -> Iterator[Group | Coded]:
+        source, packets = self.recording.source, self.recording.packets()
+        if self._walk:
+            return self._walk.groups(self.clock)
+        if self.planned:
+            return plan(packets, source, self.clock)
+        is_hevc = source.codec == "hevc"
+        return unplanned(packets, source, HevcInspector(source)) if is_hevc else packets
+
+    @property
+    def is_indexed(self) -> bool:
+        """Then a piece asks for its `stretch`, and otherwise for its `feeds`."""
+        return self._walk is not None
+
+    @property
+    def damage(self) -> str | None:
+        return (self._walk.recording if self._walk else self.recording).damage
+
+    def close(self) -> None:
+        self.recording.close()
+        if self._walk:
+            self._walk.recording.close()
 
     def feeds(self, piece: int) -> Iterator[Feed]:
         """Ask for pieces in rising order."""
+        return self._spliced(self._planned_for(piece))
+
+    def stretch(self, piece: int) -> Stretch:
+        """Ask for pieces in rising order. Nothing but the index is read."""
+        assert self._walk is not None
+        feeds = list(self._planned_for(piece))
+        if piece and not feeds:
+            return Stretch([], [], range(0), is_reordered=False)
+        return self._walk.stretch(feeds, self._ahead[1].packets[0] if self._ahead else None)
+
+    def load(self, stretch: Stretch, file: IO[bytes]) -> Iterator[Feed]:
+        """From any thread, at any time."""
+        return self._spliced(loaded(stretch, file, self.recording.source))
+
+    def _spliced(self, feeds: Iterator[Feed]) -> Iterator[Feed]:
+        source = self.recording.source
+        return spliced(feeds, HevcInspector(source)) if source.codec == "hevc" else feeds
+
+    def _planned_for(self, piece: int) -> Iterator[Feed]:
         while entry := self._ahead or next(self._feeds, None):
             owner, feed = self._ahead = entry
+            if feed.frames is None:
+                self.unplanned_from = owner
             if owner > piece or (owner < piece and feed.frames is None):
                 return  # what is not planned runs to the end, in the piece where it starts
+            if self._walk and owner > self._passed:
+                self._walk.pass_to(feed.packets[0])
+                self._passed = owner
             self._ahead = None
             if owner == piece:
                 yield feed

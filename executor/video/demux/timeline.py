@@ -1,9 +1,10 @@
 """Which frame is which: numbers, times and sampling, planned from packets where that is safe.
 
-H.264 from one IDR picture up to the next decodes without anything outside it, and gives one frame
-for each packet. Such a `Group` can be numbered without decoding, which is what lets a recording be
-split, and packets be skipped. From the first thing that breaks the pattern (another codec, field
-pictures, no IDR for too long) everything is decoded, and numbered as it comes out.
+H.264 and HEVC give one frame for each packet, and decoding can start at each IDR picture and at
+HEVC's CRA pictures. The `Group` from one of those to the next can be numbered without decoding,
+which is what lets a recording be split, and packets be skipped. From the first thing that breaks
+the pattern (another codec, field pictures, no keyframe for too long) everything is decoded, and
+numbered as it comes out.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,15 +12,20 @@ from fractions import Fraction
 from itertools import chain
 from operator import is_
 
-import av
 from attrs import define, evolve, frozen
 
-from executor.video.demux.h264 import Coding, Inspector
+from executor.video.demux.h264 import H264Inspector
+from executor.video.demux.hevc import HevcInspector
+from executor.video.demux.inspector import Coding, Inspector
 from executor.video.demux.recording import Coded
 from executor.video.formats import Source
 
-_GROUP_BYTES = 48 << 20
-_GROUP_PACKETS = 4000
+GROUP_BYTES = 48 << 20
+GROUP_PACKETS = 4000
+
+
+class MisplannedError(Exception):
+    """The frames are not those that were planned, so decoding must start again."""
 
 
 @define
@@ -69,12 +75,14 @@ class Feed:
 
     packets: Sequence[Coded]
     frames: Sequence[Frame] | None
+    borrowed: Coded | None = None  # as its group's, if that is among the packets
 
 
 @frozen
 class Group:
     packets: Sequence[tuple[Coded, Coding]]
     frames: Sequence[Frame]  # in display order
+    borrowed: Coded | None = None  # the next group's keyframe, whose frame is not among these
 
     @property
     def position(self) -> int:
@@ -85,62 +93,80 @@ class Group:
         """The least that gives the frames `wanted`, which is not empty. No other is kept."""
         packets = [coded for coded, _ in self.packets]
         if len(wanted) == len(self.frames):
-            return Feed(packets, wanted)
+            return Feed(packets, wanted, self.borrowed)
         by_number = {frame.number: frame for frame in wanted}
+        stamps = {frame.stamp for frame in wanted}
+        frames = self.frames
+        if None not in stamps:
+            last = max(at for at, each in enumerate(packets) if each.stamp in stamps)
+            packets = [
+                coded
+                for coded, coding in self.packets[: last + 1]
+                if coding.needed_later or coded.stamp in stamps
+            ]
+            shown = {coded.stamp for coded in packets if not coded.hidden}
+            frames = [frame for frame in frames if frame.stamp in shown]
         frames = [
             by_number.get(frame.number) or (evolve(frame, kept=False) if frame.kept else frame)
-            for frame in self.frames
+            for frame in frames
         ]
-        stamps = {frame.stamp for frame in wanted}
-        if None in stamps:
-            return Feed(packets, frames)
-        last = max(at for at, each in enumerate(packets) if each.stamp in stamps)
-        packets = [
-            coded
-            for coded, coding in self.packets[: last + 1]
-            if coding.needed_later or coded.stamp in stamps
-        ]
-        shown = {coded.stamp for coded in packets if not coded.hidden}
-        return Feed(packets, [frame for frame in frames if frame.stamp in shown])
+        borrows = self.borrowed and self.borrowed.stamp <= packets[-1].stamp
+        return Feed(packets, frames, self.borrowed if borrows else None)
+
+
+def inspector_for(source: Source) -> Inspector | None:
+    """None for a codec that cannot be planned."""
+    if source.codec == "hevc":
+        return HevcInspector(source)
+    return H264Inspector(source) if source.codec == "h264" else None
 
 
 def plan(packets: Iterable[Coded], source: Source, clock: Clock) -> Iterator[Group | Coded]:
     """Groups for as long as the stream allows, then the remaining packets one by one."""
     packets = iter(packets)
-    if source.codec != "h264":
-        may_reorder = source.codec == "hevc" and source.reorder_depth > 0
-        yield from _marking_late(packets, lambda _: True) if may_reorder else packets
+    if (inspector := inspector_for(source)) is None:
+        yield from packets
         return
-    inspector = Inspector(source)
     held: list[tuple[Coded, Coding]] = []
-    size = 0
+    size, is_first = 0, True
     for coded in packets:
         coding = inspector.inspect(memoryview(coded.packet))
         if coding is not None:
-            coded.keyframe = coding.idr or (coded.keyframe and coding.intra)
+            coded.keyframe = coding.starts_group or (coded.keyframe and coding.intra)
             if not held and not coding.intra and not coded.packet.is_keyframe:
                 continue  # the recording starts in the middle of a group, which no decoder shows
-        regular = not (inspector.may_hold_fields or coded.packet.has_sidedata("new_extradata"))
-        if coding is not None and coding.idr:
+            if is_first and coding.leads and coding.is_open:
+                continue  # nor what depends on a group before the first
+        regular = not (inspector.is_irregular or coded.packet.has_sidedata("new_extradata"))
+        if coding is not None and coding.starts_group:
             if not coding.has_parameters:
                 _prepend(inspector.parameters(), coded)
-            if held and regular and (group := _group(held, clock)):
+            if held and regular and (group := group_of(held, clock)):
                 yield group
-                held, size = [], 0
+                held, size, is_first = [], 0, False
             regular = regular and not held
         else:
-            regular = regular and bool(held) and size < _GROUP_BYTES and len(held) < _GROUP_PACKETS
+            regular = regular and bool(held) and size < GROUP_BYTES and len(held) < GROUP_PACKETS
         if coding is None or not regular:
-            yield from _unplanned(chain((each for each, _ in held), [coded], packets), inspector)
-            return
+            packets = chain([coded], packets)
+            break
         held.append((coded, coding))
         size += coded.packet.size
-    group = _group(held, clock) if held else None
-    yield from [group] if group else _unplanned((each for each, _ in held), inspector)
+    else:
+        if held and (group := group_of(held, clock)):
+            yield group
+            return
+    if not is_first and held[0][1].is_open:  # and the group before may not have been decoded
+        raise MisplannedError
+    yield from unplanned(chain((each for each, _ in held), packets), source, inspector)
 
 
-def _unplanned(packets: Iterable[Coded], inspector: Inspector) -> Iterator[Coded]:
+def unplanned(packets: Iterable[Coded], source: Source, inspector: Inspector) -> Iterator[Coded]:
     """Puts right what containers get wrong about keyframes and times."""
+    if source.codec == "hevc":
+        may_reorder = source.reorder_depth > 0
+        yield from _marking_late(iter(packets), lambda _: True) if may_reorder else packets
+        return
 
     def is_bidirectional(coded: Coded) -> bool:
         coding = inspector.inspect(memoryview(coded.packet))
@@ -169,11 +195,10 @@ def _marking_late(
 
 def _prepend(parameters: bytes, coded: Coded) -> None:
     if parameters and not coded.hidden and not coded.packet.has_sidedata("new_extradata"):
-        coded.packet = av.Packet(parameters + bytes(coded.packet))
-        coded.packet.pts, coded.packet.is_keyframe = coded.stamp, True
+        coded.packet = coded.holding(parameters + bytes(coded.packet)).packet
 
 
-def _group(packets: list[tuple[Coded, Coding]], clock: Clock) -> Group | None:
+def group_of(packets: list[tuple[Coded, Coding]], clock: Clock) -> Group | None:
     """None, and the clock untouched, if the packets do not say enough about their frames."""
     shown = [coded for coded, _ in packets if not coded.hidden]
     timed = [coded.pts is not None for coded in shown]
@@ -181,15 +206,25 @@ def _group(packets: list[tuple[Coded, Coding]], clock: Clock) -> Group | None:
         return None
     in_order = sorted(shown, key=lambda coded: coded.pts or 0)
     times = [coded.pts for coded, _ in packets if coded.pts is not None]
-    # Raw streams, and files muxed from them, are timed in decoding order. Then only the IDR
-    # picture's place is known.
+    # Raw streams, and files muxed from them, are timed in decoding order. Then only the keyframe's
+    # place is known.
     unknown_order = len(set(times)) < len(times) or (
-        all(map(is_, in_order, shown)) and any(coding.bidirectional for _, coding in packets)
+        all(map(is_, in_order, shown)) and any(c.bidirectional or c.leads for _, c in packets)
     )
     if unknown_order and (len(shown) < len(packets) or any(each.keyframe for each in shown[1:])):
         return None
-    frames = [clock.tick(coded.pts, coded.duration, coded.keyframe) for coded in in_order]
-    for frame, coded in zip(frames, in_order, strict=True):
+    places = in_order
+    if leading := [coded for coded, coding in packets if coding.leads]:
+        if any(not coding.leads for _, coding in packets[1 : len(leading) + 1]):
+            return None
+        early = {coded.stamp for coded in leading if not coded.hidden}
+        if unknown_order:
+            places = [*leading, shown[0], *shown[len(leading) + 1 :]]
+        elif early != {coded.stamp for coded in in_order[: len(early)]}:
+            return None
+    frames = []
+    for timed_as, coded in zip(in_order, places, strict=True):
+        frames.append(frame := clock.tick(timed_as.pts, timed_as.duration, coded.keyframe))
         if not unknown_order or frame.keyframe:
             frame.stamp = coded.stamp
     return Group(packets, frames)

@@ -35,7 +35,7 @@ class Output:
         self.location = normal(location).rstrip("/")
         self.run_id = run_id
         with self.writing():
-            self._storage = storage_for(self.location)
+            self._storage = storage_for(self.location, is_output=True)
 
     @contextmanager
     def writing(self) -> Iterator[None]:

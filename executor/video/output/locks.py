@@ -22,13 +22,10 @@ from executor.protocol.locations import is_url
 from executor.protocol.output_layout import LOCKS
 from executor.protocol.video_work import WorkError
 from executor.video.output.folder import MissingFileError, Output
+from executor.video.sources.stopping import StoppedError
 
 LAPSE_SECONDS = 60.0
 _PATIENCE_AFTER_STOP = 2.0
-
-
-class StoppedError(Exception):
-    """The worker was told to stop while it waited for a lock."""
 
 
 class Locks(ABC):

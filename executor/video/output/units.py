@@ -126,6 +126,7 @@ class Receipt:
     cause: str | None = None  # of failure
     is_decoded: bool = True  # to its end, even if that showed damage
     is_transient: bool = False  # whether the failure may pass by itself
+    is_misplanned: bool = False  # then the pieces are void, and it must be decoded as one
     content: int = 0  # its share of the file's digest
     files: Sequence[Made] = ()
     columns: Mapping[str, Sequence[str]] = {}  # by part
@@ -155,6 +156,7 @@ def combined(receipts: Sequence[Receipt]) -> Receipt:
         cause=next((each.cause for each in receipts if each.cause), None),
         is_decoded=all(each.is_decoded for each in receipts),
         is_transient=any(each.is_transient for each in receipts),
+        is_misplanned=any(each.is_misplanned for each in receipts),
         content=sum(each.content for each in receipts),
         files=[Made(path, size, rows[path]) for path, size in sizes.items()],
         columns={part: names for each in receipts for part, names in each.columns.items()},

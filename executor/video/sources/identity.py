@@ -9,14 +9,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO
 
-from xxhash import xxh3_128_intdigest
-
 from executor.protocol.locations import is_url
 from executor.video.sources.backends import storage_for
+from executor.video.sources.download import BLOCK, Download, block_digest
 from executor.video.sources.naming import has_hidden_secret, public_name
 from executor.video.sources.storage import Entry
-
-BLOCK = 256 << 10
 
 
 class ChangedError(OSError):
@@ -36,7 +33,7 @@ def _share_of(
         block = file.read(length := min(BLOCK, size - start))
         if len(block) != length:
             raise ChangedError
-        total += xxh3_128_intdigest(block, start // BLOCK)
+        total += block_digest(start // BLOCK, block)
     return total
 
 
@@ -54,6 +51,12 @@ def share_in(file: str | IO[bytes], part: range, size: int) -> int:
         return _share_of(file, part, size)
     finally:
         file.seek(position)
+
+
+def share_of_download(download: Download, part: range) -> int:
+    """Blocks that have been read are not fetched again."""
+    blocks = range(-(-part.start // BLOCK), -(-part.stop // BLOCK))
+    return sum(download.digest(block, part.stop) for block in blocks)
 
 
 def digest_of(entry: Entry, size: int, go_on: Callable[[], bool]) -> str:

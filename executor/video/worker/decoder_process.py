@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -24,10 +25,22 @@ from executor.video.sources.storage import cause
 from executor.video.stages.pipeline import columns_of
 from executor.video.stages.plugin import Plugin
 from executor.video.worker.decoder_thread import DecoderThread, Shared
-from executor.video.worker.messages import Decoded, Done, Doomed, Job, Ready, Reply, Setup, Warned
+from executor.video.worker.messages import (
+    Decoded,
+    Done,
+    Doomed,
+    Downloading,
+    Job,
+    Ready,
+    Reply,
+    Setup,
+    Warned,
+)
 from executor.video.worker.reader_handoff import ReaderHandoff, Turn
+from executor.video.worker.readers import Downloads
 from executor.video.worker.sizing import MIB, Process
 
+_DOWNLOADING_SECONDS = 0.2
 _PR_SET_PDEATHSIG = 1
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -56,10 +69,17 @@ class _Server:
         self._connection = connection
         self._sending = threading.Lock()
         self._jobs: SimpleQueue[tuple[Job, Turn]] = SimpleQueue()
+        self._noted_download = 0.0
 
     def _send(self, reply: Reply) -> None:
         with self._sending, suppress(OSError):
             self._connection.send(reply)
+
+    def _note_download(self) -> None:
+        """Or the worker would take a slow download for a decoder that hangs."""
+        if (now := time.monotonic()) - self._noted_download > _DOWNLOADING_SECONDS:
+            self._noted_download = now
+            self._send(Downloading())
 
     def serve(self) -> None:
         gc.freeze()  # spares later collections the imported modules
@@ -73,7 +93,7 @@ class _Server:
             self._send(Doomed(error))
             return
         by_part = {PLUGIN + name: plugin for name, plugin in plugins.items()}
-        shared = Shared(setup, device, output, by_part, self._send)
+        shared = Shared(setup, device, output, by_part, self._send, Downloads(self._note_download))
         gc.freeze()  # and the GPU's, and the plugin's
         code = {name: plugin.code for name, plugin in plugins.items()}
         process = Process(device.decoder_engines, _memory_in_use(), "numba" in sys.modules)

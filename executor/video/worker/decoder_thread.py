@@ -9,21 +9,22 @@ from functools import partial
 from attrs import evolve, frozen
 
 from executor.protocol.video_work import UnusableGpuError, WorkError
-from executor.video.demux.recording import BadRecordingError, Recording
-from executor.video.demux.split import Reader
+from executor.video.demux.recording import BadRecordingError
+from executor.video.demux.timeline import MisplannedError
 from executor.video.engines.contract import Device, Engine, RefusedStreamError
 from executor.video.engines.cpu.engine import CpuDevice
 from executor.video.output.folder import MissingFileError, Output
 from executor.video.output.settings import SHEET
 from executor.video.output.units import Receipt, Unit, combined
 from executor.video.sources import identity
-from executor.video.sources.backends import storage_for
+from executor.video.sources.download import Download, DownloadError
 from executor.video.sources.storage import cause
 from executor.video.stages.pipeline import Pipeline
 from executor.video.stages.plugin import Plugin
 from executor.video.stages.stage import Piece
-from executor.video.worker.messages import Advanced, Job, Reply, Setup, Warned
+from executor.video.worker.messages import Advanced, HasMoreStreams, Job, Reply, Setup, Warned
 from executor.video.worker.reader_handoff import Supply, Turn
+from executor.video.worker.readers import Downloads, Opener
 
 READ_ATTEMPTS = 3
 _RETRY_SECONDS = 0.5
@@ -39,10 +40,7 @@ class Shared:
     output: Output
     plugins: Mapping[str, Plugin]  # by part
     send: Callable[[Reply], None]
-
-
-class _MisplannedError(Exception):
-    """The packets said one thing about the frames, and the decoder another."""
+    downloads: Downloads
 
 
 def _failed(why: str, *, is_transient: bool = False) -> tuple[Receipt, None]:
@@ -54,7 +52,7 @@ def _suspecting(device: Device) -> Iterator[None]:
     """A recording is blamed for an error only if the device is sound."""
     try:
         yield
-    except (WorkError, _MisplannedError):
+    except (WorkError, MisplannedError):
         raise
     except Exception as error:
         device.rule_out_fault(error)
@@ -68,20 +66,31 @@ class DecoderThread:
         self._cpu = CpuDevice()
         self._may_fall_back = self._spec.cpu_fallback or shared.setup.device == "auto"
         self._engines: dict[str, Engine] = {}
+        self._download: Download | None = None  # held for the recording's next piece
 
     def run(self, job: Job, turn: Turn) -> Callable[[], None]:
         """Decode. What is returned commits the unit, and may be called from another thread."""
         if job.unit.piece is None:
-            return partial(self._sum_up_pieces, job.unit)
-        return partial(self._commit, job.unit, *self._persist(job, turn))
+            receipt = self._receipt_of_pieces(job.unit)
+            if receipt is None:
+                return lambda: None
+            if not receipt.is_misplanned:
+                return partial(self._commit, job.unit, receipt, None)
+            unit = Unit(evolve(job.unit.input, pieces=1), 0)  # which has the same name
+            job, turn = evolve(job, unit=unit, among_last=True), Turn(unit)
+        try:
+            return partial(self._commit, job.unit, *self._persist(job, turn))
+        finally:
+            turn.forgo()
 
-    def _sum_up_pieces(self, whole: Unit) -> None:
+    def _receipt_of_pieces(self, whole: Unit) -> Receipt | None:
         paths = [path for each in whole.input.units() if (path := self._output.settled(each))]
         with suppress(MissingFileError):  # another run has published it
             receipts = self._output.receipts(paths)
             self._output.remove(p for p, each in zip(paths, receipts, strict=True) if not each)
             if len(found := list(filter(None, receipts))) == whole.input.pieces:
-                self._sum_up(whole, combined(found))
+                return combined(found)
+        return None
 
     def _commit(self, unit: Unit, receipt: Receipt, pipeline: Pipeline | None) -> None:
         if pipeline:
@@ -112,10 +121,14 @@ class DecoderThread:
         while True:
             try:
                 check_unchanged = identity.watching(job.unit.input.entry)
-                supply = turn.take(lambda: self._reader(job.unit, planned))  # noqa: B023
+                self._download = self._shared.downloads.of(job.unit.input)
+                opener = Opener(job.unit.input, self._spec, self._download)
+                supply = turn.take(opener, planned=planned)
                 with closing(supply), _suspecting(device):
                     return self._decode(job, supply, device, check_unchanged)
-            except _MisplannedError:
+            except MisplannedError:
+                if job.unit.input.pieces > 1:
+                    return Receipt(is_misplanned=True), None
                 planned = False
             except RefusedStreamError as error:
                 if device.decoder == self._cpu.decoder:
@@ -138,20 +151,12 @@ class DecoderThread:
                 return _failed(cause(error))
             except OSError as error:
                 failed_reads += 1
-                lasting = isinstance(error, FileNotFoundError | PermissionError)
+                lasting = isinstance(error, FileNotFoundError | PermissionError | DownloadError)
                 if lasting or failed_reads == READ_ATTEMPTS:
                     return _failed(f"cannot be read: {cause(error)}", is_transient=True)
                 time.sleep(_RETRY_SECONDS * failed_reads)
             except Exception as error:
                 return _failed(f"decoding failed: {type(error).__name__}: {cause(error)}")
-
-    def _reader(self, unit: Unit, planned: bool) -> Reader:
-        entry = unit.input.entry
-        # Only a recording of one piece gets a second chance, if its header misleads.
-        quick = planned and unit.input.pieces == 1
-        recording = Recording(storage_for(entry.location).open(entry), quick=quick)
-        pieces, first = unit.input.pieces, unit.input.first_frame
-        return Reader(recording, self._spec, entry.size, pieces, planned=planned, first_frame=first)
 
     def _decode(
         self, job: Job, supply: Supply, device: Device, check_unchanged: Callable[[], None]
@@ -175,11 +180,10 @@ class DecoderThread:
             try:
                 engine.open(recording.source, min(math.ceil(cpus / sharers), 16))
                 self._pump(piece, supply, pipeline)
+                content = supply.content()
                 check_unchanged()
                 # With no CPU to turn to, a damaged recording still keeps the rows that it gave.
-                if engine.doubt and (
-                    self._may_fall_back or not (engine.damage or recording.damage)
-                ):
+                if engine.doubt and (self._may_fall_back or not (engine.damage or reader.damage)):
                     raise RefusedStreamError(f"NVDEC may differ from the CPU: {engine.doubt}")
                 if engine.damage:
                     device.rule_out_fault()
@@ -188,11 +192,13 @@ class DecoderThread:
                     engine.close()
                 raise
             self._engines[device.decoder] = engine
-            if pipeline.surprises and unit.input.pieces == 1 and reader.planned:
-                raise _MisplannedError
+            if reader.planned and self._is_misplanned(unit, supply, pipeline, engine):
+                raise MisplannedError
             if pipeline.rows:
                 uncommitted.pop_all()
         self._shared.send(Advanced(unit.id, pipeline.rows, unit.size, device.decoder))
+        if recording.video_streams > 1 and unit.piece == 0:
+            self._shared.send(HasMoreStreams(unit.input.entry.public))
         damage = engine.damage
         if pipeline.surprises:
             damage = damage or f"{pipeline.surprises} frame(s) are missing or out of order"
@@ -203,11 +209,21 @@ class DecoderThread:
             codec=recording.codec,
             creation_time=recording.creation_time,
             decoders=[device.decoder] if pipeline.rows else [],
-            cause=recording.damage or (damage and f"damaged: {damage}"),
-            content=supply.content,
+            cause=reader.damage or (damage and f"damaged: {damage}"),
+            content=content,
             settled=pipeline.settled(reader.clock.frames),
         )
         return receipt, pipeline if pipeline.rows else None
+
+    def _is_misplanned(
+        self, unit: Unit, supply: Supply, pipeline: Pipeline, engine: Engine
+    ) -> bool:
+        """Damage explains a surprise, and is not worth decoding every piece again for."""
+        reader, is_sampled = supply.reader, self._spec.fps or self._spec.keyframes_only
+        if engine.damage and not reader.damage and is_sampled and reader.recording.codec == "hevc":
+            return True  # a picture may list one that it never uses, and that was skipped
+        is_explained = unit.input.pieces > 1 and (engine.damage or reader.damage)
+        return bool(pipeline.surprises) and not is_explained
 
     def _pump(self, piece: Piece, supply: Supply, pipeline: Pipeline) -> None:
         unit, size, report_at = piece.unit, 0, 0.0

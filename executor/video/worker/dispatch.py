@@ -12,7 +12,7 @@ from executor.protocol.video_work import Coordinator, Progress, WorkError
 from executor.video.output.folder import Output
 from executor.video.output.units import Receipt, Unit
 from executor.video.worker.backlog import Backlog
-from executor.video.worker.messages import Advanced, Ready, Setup, Warned
+from executor.video.worker.messages import Advanced, HasMoreStreams, Ready, Setup, Warned
 from executor.video.worker.pool import Crashed, Finished, Member, Pool
 
 CRASHES_ALLOWED = 2  # by one unit with a process to itself
@@ -25,7 +25,8 @@ class Dispatcher:
         self, setup: Setup, output: Output, coordinator: Coordinator, stop: threading.Event
     ) -> None:
         self._output, self._coordinator, self._stop = output, coordinator, stop
-        self._pool = Pool(setup)
+        self._pool, self._spec = Pool(setup), setup.spec
+        self._with_more_streams: set[str] = set()
         self._advances: dict[str, Advanced] = {}
         self._suspects: deque[Unit] = deque()  # leased to us, and running when their process died
         self._crashes: Counter[str] = Counter()
@@ -75,13 +76,19 @@ class Dispatcher:
             elif not self._pool.running:
                 break
             self._listen()
+        if more := sorted(self._with_more_streams):
+            self._with_more_streams.clear()
+            self.warn(
+                f"{len(more)} recording(s) have more than one video stream, such as {more[0]};"
+                " only the first stream is used"
+            )
         return granted
 
     def _start_next(self, is_published: Callable[[Unit], bool]) -> Unit | None:
         # A job in reserve hides the time that a claim takes, but near the end it would be hoarded.
         reserve = len(self._backlog) > 8 * self._threads
         for member in self._pool.with_room(reserve):
-            if unit := self._claim(member):
+            if unit := self._claim(member, is_published):
                 if self._output.settled(unit) or is_published(unit):  # in this order
                     self._finished(unit)
                 else:
@@ -93,18 +100,33 @@ class Dispatcher:
     def _threads(self) -> int:
         return self._pool.sizing.processes * self._pool.sizing.threads
 
-    def _claim(self, member: Member) -> Unit | None:
-        others = [each.recording for each in self._pool.ready]
+    def _claim(self, member: Member, is_published: Callable[[Unit], bool]) -> Unit | None:
+        backlog, others = self._backlog, [each.recording for each in self._pool.ready]
         while not self._stop.is_set():
-            offered = list(islice(self._backlog.candidates(member.recording, others), _CLAIM_SLICE))
+            offered: dict[str, Unit] = {}
+            for unit in islice(backlog.candidates(member.recording, others), _CLAIM_SLICE):
+                offered.setdefault(backlog.lease_for(unit), unit)
             if not offered:
+                if backlog.reconsider(lambda u: not is_published(u) and self._can_share(u)):
+                    continue
                 break
-            granted = self._coordinator.claim([unit.id for unit in offered])
-            for unit in offered:  # those before the one granted are other workers'
-                self._backlog.remove(unit)
-                if unit.id == granted:
-                    return unit
+            granted = self._coordinator.claim(list(offered))
+            for lease, unit in offered.items():  # those before the one granted are other workers'
+                if lease == unit.id:
+                    backlog.remove(unit)
+                    if lease == granted:
+                        return unit
+                elif lease == granted:
+                    backlog.admit(unit)
+                    break
+                else:
+                    backlog.set_aside(unit)
         return None
+
+    def _can_share(self, unit: Unit) -> bool:
+        from executor.video.worker.sharing import can_be_shared  # which imports PyAV
+
+        return can_be_shared(unit.input, self._spec)
 
     def _start(self, member: Member, unit: Unit) -> None:
         self._pool.start(member, unit, among_last=self._would_outlast_the_rest(unit))
@@ -125,6 +147,8 @@ class Dispatcher:
                 case Finished(unit):
                     self._count(unit)
                     self._finished(unit)
+                case HasMoreStreams(recording):
+                    self._with_more_streams.add(recording)
                 case Warned(text):
                     self.warn(text)
                 case Crashed():
@@ -150,15 +174,14 @@ class Dispatcher:
 
     def _recover(self, crash: Crashed) -> None:
         """Find the unit to blame by running each suspect alone."""
-        for unit in crash.running:
-            self._advances.pop(unit.id, None)
+        advances = [self._advances.pop(unit.id, None) for unit in crash.running]
         self._suspects.extend(unit for unit in crash.running if unit not in self._suspects)
         if len(crash.running) != 1:
             return
         (unit,) = crash.running
         self._crashes[unit.id] += 1
         if self._crashes[unit.id] >= CRASHES_ALLOWED:
-            if unit.piece is None:
+            if unit.piece is None and not any(advances):  # or it was decoding it all again
                 raise WorkError(f"the decoder process {crash.how} while writing {unit.name}")
             if not self._device_is_sound():
                 self._crashes[unit.id] = 0

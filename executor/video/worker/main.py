@@ -12,6 +12,7 @@ from executor.protocol.video_work import Coordinator, Outcome, Summary, WorkErro
 from executor.video.output.folder import Output
 from executor.video.output.units import SMALLEST_PIECE
 from executor.video.sources.inputs import Inputs, expand
+from executor.video.sources.stopping import StoppedError, heeding
 from executor.video.sources.storage import Entry
 from executor.video.worker.dispatch import Dispatcher
 from executor.video.worker.messages import DeviceChoice, Setup
@@ -41,23 +42,20 @@ def run_worker(
     """
     output, summary = Output(spec.output, run_id), None
     setup = Setup(spec, device, cpus, mem, run_id)
-    with closing(Dispatcher(setup, output, coordinator, stop)) as dispatcher:
+    dispatcher = Dispatcher(setup, output, coordinator, stop)
+    with closing(dispatcher), heeding(stop), suppress(StoppedError):
         # Before anything is written, so that a mistyped input leaves no trace.
         inputs = expand(spec.inputs, spec.output, may_be_empty=spec.watch)
         # Not sooner, so that the decoder process is forked first, and starts meanwhile.
-        from executor.video.output.locks import StoppedError
         from executor.video.worker.session import joined
 
-        with (
-            suppress(StoppedError),
-            joined(spec, output, dispatcher, stop, smallest_piece) as session,
-        ):
+        with joined(spec, output, dispatcher, stop, smallest_piece) as session:
             output.check_marker(coordinator.first_marker(output.marker()))
             if spec.watch:
                 _watch(spec, session, dispatcher, stop)
             else:
                 summary = _finish(inputs, session, stop)
-        return Outcome(dispatcher.progress, summary, tuple(dispatcher.warnings))
+    return Outcome(dispatcher.progress, summary, tuple(dispatcher.warnings))
 
 
 def _finish(inputs: Inputs, session: "Session", stop: threading.Event) -> Summary | None:

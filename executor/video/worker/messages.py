@@ -48,6 +48,18 @@ class Advanced:
 
 
 @frozen
+class Downloading:
+    """Bytes are coming, however slowly."""
+
+
+@frozen
+class HasMoreStreams:
+    """Of video, than the one that is used."""
+
+    recording: str
+
+
+@frozen
 class Decoded:
     """Its thread is free, though its files are still being committed."""
 
@@ -69,4 +81,4 @@ class Doomed:
     error: WorkError
 
 
-Reply = Ready | Advanced | Decoded | Done | Warned | Doomed
+Reply = Ready | Advanced | Downloading | HasMoreStreams | Decoded | Done | Warned | Doomed

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from itertools import chain
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
 from executor.video.demux.split import Reader
-from executor.video.demux.timeline import Feed
+from executor.video.demux.timeline import Feed, MisplannedError
 from executor.video.output.units import Unit
-from executor.video.sources.identity import share_in
+from executor.video.sources.download import DownloadError
+from executor.video.sources.identity import share_in, share_of_download
+from executor.video.worker.readers import Opener
 
 
 @frozen
@@ -18,13 +20,13 @@ class Supply:
 
     reader: Reader
     feeds: Iterator[Feed]
-    content: int  # its share of the file's digest
+    content: Callable[[], int]  # its share of the file's digest, once the feeds have run out
     passed_on: bool = False  # the reader, which is then another piece's to close
     oversized: bool = False  # it would not split, so the threads of the later pieces will be idle
 
     def close(self) -> None:
         if not self.passed_on:
-            self.reader.recording.close()
+            self.reader.close()
 
 
 @define
@@ -33,30 +35,77 @@ class Turn:
     _before: "Future[Reader | None] | None" = None
     after: "Future[Reader | None]" = Factory(Future)
 
-    def take(self, open_reader: Callable[[], Reader]) -> Supply:
+    def take(self, opener: Opener, *, planned: bool) -> Supply:
         """Read the piece into memory and pass the reader on, or else keep it and read as needed."""
         unit, before, self._before = self._unit, self._before, None
         assert unit.piece is not None
+        may_pass_on = unit.piece < unit.input.pieces - 1 and not self.after.done()
         passed_on = None
         try:
-            reader = (before and before.result()) or open_reader()
-            # Before the packets, so that rows never stand under the digest of later content.
-            part = range(0) if unit.input.content else unit.bytes
-            content = share_in(reader.recording.file, part, unit.input.entry.size)
-            feeds = reader.feeds(unit.piece)
-            if unit.piece == unit.input.pieces - 1:
-                return Supply(reader, feeds, content)
-            held, size = [], 0
-            for feed in feeds:
-                held.append(feed)
-                size += sum(coded.packet.size for coded in feed.packets)
-                if size > 3 * unit.size:
-                    return Supply(reader, chain(_draining(held), feeds), content, oversized=True)
-            passed_on = reader
-            return Supply(reader, _draining(held), content, passed_on=not self.after.done())
+            reader = (before and before.result()) or opener.reader(planned=planned)
+            take = _from_index if reader.is_indexed else _from_packets
+            supply = take(unit, unit.piece, opener, reader)
+            if may_pass_on and not supply.oversized:
+                passed_on = reader
+            return evolve(supply, passed_on=passed_on is not None)
+        except (DownloadError, MisplannedError) as error:
+            if may_pass_on:  # the next piece would read as far again, and meet the same
+                self.after.set_exception(error)
+            raise
         finally:
-            if not self.after.done():  # a second attempt reads for itself
-                self.after.set_result(passed_on)
+            self.forgo(passed_on)
+
+    def forgo(self, reader: Reader | None = None) -> None:
+        """Let the next piece go on. A second attempt reads for itself."""
+        if not self.after.done():
+            self.after.set_result(reader)
+
+
+def _from_index(unit: Unit, piece: int, opener: Opener, reader: Reader) -> Supply:
+    stretch, content = reader.stretch(piece), 0
+
+    def feeds() -> Iterator[Feed]:
+        nonlocal content
+        part = range(0) if unit.input.content else stretch.bytes
+        with opener.file(stretch.spans) as file:
+            if not opener.download:
+                content = share_in(file, part, unit.input.entry.size)
+            yield from reader.load(stretch, file)
+        if opener.download:
+            content = share_of_download(opener.download, part)
+
+    return Supply(reader, feeds(), lambda: content)
+
+
+def _from_packets(unit: Unit, piece: int, opener: Opener, reader: Reader) -> Supply:
+    content, feeds = _content(unit, piece, opener, reader), reader.feeds(piece)
+    if piece == unit.input.pieces - 1:
+        return Supply(reader, feeds, content)
+    held, size = [], 0
+    for feed in feeds:
+        held.append(feed)
+        size += sum(coded.packet.size for coded in feed.packets)
+        if size > 3 * unit.size:
+            return Supply(reader, chain(_draining(held), feeds), content, oversized=True)
+    return Supply(reader, _draining(held), content)
+
+
+def _content(unit: Unit, piece: int, opener: Opener, reader: Reader) -> Callable[[], int]:
+    size, download = unit.input.entry.size, opener.download
+    if unit.input.content:
+        return lambda: 0
+    if download is None:
+        # Before the packets, so that rows never stand under the digest of later content.
+        content = share_in(reader.recording.file, unit.bytes, size)
+        return lambda: content
+
+    def of_what_it_read() -> int:
+        last = reader.unplanned_from
+        if last is None or piece < last:
+            return share_of_download(download, unit.bytes)
+        return share_of_download(download, range(unit.bytes.start, size)) if piece == last else 0
+
+    return of_what_it_read
 
 
 def _draining(held: list[Feed]) -> Iterator[Feed]:

@@ -19,7 +19,6 @@ from executor.video.output.catalog import Catalog
 from executor.video.output.dataset import DataSet
 from executor.video.output.edits import Edit
 from executor.video.output.folder import Output
-from executor.video.output.locks import StoppedError
 from executor.video.output.publisher import Publisher, not_replaced
 from executor.video.output.records import Record
 from executor.video.output.recovery import LOST
@@ -30,6 +29,7 @@ from executor.video.output.units import Input, Need, Unit, place_of
 from executor.video.sources import identity
 from executor.video.sources.backends import storage_for
 from executor.video.sources.inputs import Inputs
+from executor.video.sources.stopping import StoppedError
 from executor.video.sources.storage import Entry
 from executor.video.worker.dispatch import Dispatcher
 from executor.video.worker.matching import Matcher, Matches, Probes, is_unchanged

@@ -52,6 +52,13 @@ def with_longer_audio(path):
     remux(beside(path, ".mp4"), path, "-c:a", "pcm_s16le", before=audio)
 
 
+def x265(options="", **settings):
+    """It makes open GOPs unless it is told not to."""
+    options = f"log-level=none:pools=none:scenecut=0:b-adapt=0:bframes=3:{options}"
+    encoder = ["-preset", "ultrafast", "-x265-params", options]
+    return {"codec": "libx265", "options": encoder} | settings
+
+
 _UNEVEN = NOISY + ",settb=1/1000,setpts='N*40+gt(N,20)*1300+mod(N,3)*7'"
 _KEEP_TIMES = ("-fps_mode", "passthrough", "-enc_time_base", "1:1000")
 _LATIN_1_TAGS = ("-metadata", "title=caf\udce9", "-metadata:s:v", "title=caf\udce9")
@@ -97,6 +104,12 @@ KINDS = {
     "two_streams.mp4": two_streams,
     "longer_audio.mkv": with_longer_audio,
     "hevc.mp4": made(codec="libx265", options=["-preset", "ultrafast"]),
+    "hevc_open.mkv": made(**x265()),
+    "hevc_open.ts": made(**x265()),
+    "hevc_raw.hevc": made(**x265()),
+    "hevc_edit_list.mp4": copied(".mp4", before=["-ss", 0.5], **x265()),
+    "hevc_radl.mp4": made(**x265("open-gop=0:radl=2:min-keyint=10")),
+    "hevc_layers.mp4": made(**x265("temporal-layers=1:repeat-headers=1")),
     "vp9.webm": made(codec="libvpx-vp9", options=["-deadline", "realtime"]),
     "mpeg4.avi": made(codec="mpeg4"),
     "mpeg2.mpg": made(codec="mpeg2video"),

@@ -13,22 +13,44 @@ import fsspec
 
 
 class Handler(SimpleHTTPRequestHandler):
+    def do_HEAD(self):
+        if not self._stays_silent():
+            super().do_HEAD()
+
     def do_GET(self):
         server = self.server
         server.gets[self.path] += 1
+        if self._stays_silent():
+            return None
         if server.gets[self.path] <= server.failures.get(self.path, 0):
             return self.send_error(503)
         span = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
         if not (span and server.ranges):
             return super().do_GET()
-        whole = Path(self.translate_path(self.path)).read_bytes()
-        content = whole[int(span[1]) : int(span[2]) + 1]
-        server.ranged_bytes += len(content)
+        path, start = Path(self.translate_path(self.path)), int(span[1])
+        with path.open("rb") as file:
+            file.seek(start)
+            content = file.read(int(span[2]) + 1 - start)
         self.send_response(206)
-        self.send_header("Content-Range", f"bytes {span[1]}-{span[2]}/{len(whole)}")
+        self.send_header("Content-Range", f"bytes {start}-{span[2]}/{path.stat().st_size}")
         self.send_header("Content-Length", len(content))
         self.end_headers()
-        return self.wfile.write(content)
+        for part in server.parts(start, content):
+            with server.counting:
+                server.ranged_bytes += len(part)
+            self.wfile.write(part)
+        return None
+
+    def copyfile(self, source, target):
+        with self.server.counting:
+            self.server.whole_bytes += len(content := source.read())
+        target.write(content)
+
+    def _stays_silent(self):
+        if is_silent := self.command in self.server.silent_to:
+            self.server.was_silent.set()
+            self.server.closing.wait()
+        return is_silent
 
     def log_message(self, *arguments):
         pass
@@ -39,10 +61,17 @@ def serving(folder):
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.gets, server.failures, server.ranges, server.ranged_bytes = Counter(), {}, True, 0
+        server.whole_bytes, server.counting = 0, threading.Lock()
+        server.parts = lambda start, content: [content]  # of a range, as they are to be sent
+        server.silent_to = ()  # methods
+        server.was_silent, server.closing = threading.Event(), threading.Event()
         server.handle_error = lambda *_: None  # clients hang up on answers that they don't want
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        yield server
-        server.shutdown()
+        try:
+            yield server
+        finally:
+            server.closing.set()
+            server.shutdown()
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import pytest
 from tests.support.clips import NOISY, clip, ffmpeg
 from tests.support.needs import program
 from tests.support.video.harness import recordings, work
+from tests.support.video.kinds import KINDS
 
 HEVC = {"codec": "libx265", "options": ["-preset", "ultrafast", "-x265-params", "repeat-headers=1"]}
 MJPEG = {"codec": "mjpeg", "pixel_format": "yuvj420p", "b_frames": 0}
@@ -98,6 +99,42 @@ def test_a_logged_error_fails_the_recording_that_it_is_about(folder, tmp_path, c
     assert table["slice.hevc"]["cause"].endswith("undecodable NALU: 0")
     assert min(row["rows"] for row in table.values()) >= 20
     assert capfd.readouterr().err == ""
+
+
+def test_frames_lost_from_an_avi_and_a_cut_ogg_or_y4m_are_not_ok(tmp_path):
+    def zeroed(content, at):
+        return content[:at] + bytes(4096) + content[at + 4096 :]
+
+    def cut_at_a_page(content, at):
+        return content[: content.index(b"OggS", at)]
+
+    theora = {"codec": "libtheora", "b_frames": 0}
+    gaps = {"source": "testsrc2,setpts='(N+gt(N,20)*9)/25/TB'", "options": ["-fps_mode", "vfr"]}
+    cases = {
+        "zeroed.avi": ({"codec": "mpeg4"}, zeroed, "frames in its index"),
+        "with_dropped_frames.avi": ({"codec": "mpeg4"} | gaps, zeroed, "frames in its index"),
+        "cut.ogv": (theora, cut, "truncated: it lacks the page that ends an Ogg stream"),
+        "page.ogv": (theora, cut_at_a_page, "truncated: it lacks the page that ends an Ogg stream"),
+        "cut.y4m": ({"codec": "wrapped_avframe"}, cut, "truncated: it ends in the middle of a"),
+    }
+    for name, (settings, spoil, _) in cases.items():
+        content = clip(tmp_path / f"in/whole-{name}", frames=150, **settings).read_bytes()
+        (tmp_path / "in" / name).write_bytes(spoil(content, len(content) // 2))
+    work(tmp_path / "in", tmp_path / "out")
+    table = recordings(tmp_path / "out")
+    for name, (*_, cause) in cases.items():
+        assert (table[f"whole-{name}"]["cause"], table[f"whole-{name}"]["rows"]) == (None, 150)
+        assert cause in (table[name]["cause"] or "ok"), name
+        assert 50 < table[name]["rows"] < 150
+
+
+def test_one_warning_counts_the_recordings_with_more_video_streams(tmp_path):
+    for name, kind in (("a", "two_streams"), ("b", "two_streams"), ("c", "b_frames")):
+        KINDS[f"{kind}.mp4"](tmp_path / f"in/{name}.mp4")
+    assert work(tmp_path / "in", tmp_path / "out", piece=20000).warnings == (
+        f"2 recording(s) have more than one video stream, such as {tmp_path}/in/a.mp4;"
+        " only the first stream is used",
+    )
 
 
 def test_zeros_after_the_end_are_no_damage_and_hide_none(tmp_path):

@@ -7,8 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from executor.protocol.video_work import WorkError
+from executor.video.sources.download import ATTEMPTS
 from executor.video.sources.inputs import expand
-from executor.video.worker.decoder_thread import READ_ATTEMPTS
 from tests.support.clips import NOISY, clip
 from tests.support.oracle import read_frames
 from tests.support.video.harness import by_name, only, recordings, work
@@ -100,11 +100,11 @@ def test_a_renewed_token_is_the_same_recording_and_no_secret_is_stored(http, tmp
 
 
 def test_reads_are_retried_a_bounded_number_of_times(http, tmp_path):
-    http.failures = {"/a.mp4": READ_ATTEMPTS - 1, "/day/b.mkv": 1000}
+    http.failures = {"/a.mp4": ATTEMPTS - 1, "/day/b.mkv": 1000}
     summary = work([f"{http.url}/a.mp4", f"{http.url}/day/b.mkv"], tmp_path, cpus=2).summary
     assert summary.frames == 30
     assert re.match(r"cannot be read: .*503", summary.failures[0].cause)
-    assert http.gets["/day/b.mkv"] == READ_ATTEMPTS
+    assert http.gets["/day/b.mkv"] == ATTEMPTS
 
 
 def test_a_file_in_an_archive(folder, expected, tmp_path):

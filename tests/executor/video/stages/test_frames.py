@@ -27,6 +27,7 @@ SAMPLINGS = {
     "both": {"keyframesOnly": True, "fps": 1},
 }
 SPLIT = {"b_frames", "raw", "edit_list", "ntsc", "headers_once", "size_change"}
+SPLIT |= {"hevc", "hevc_open", "hevc_raw", "hevc_edit_list", "hevc_radl", "hevc_layers"}
 each_kind = pytest.mark.parametrize("name", KINDS)
 
 
@@ -110,6 +111,9 @@ def test_sampling_skips_what_no_kept_frame_needs(folder):
     assert packets_decoded("raw.h264", keyframesOnly=True) == 6
     assert packets_decoded("b_frames.mp4", fps=1) <= 1 + 6 + 1
     assert packets_decoded("one_group.mp4", fps=1) < 45
+    for name in (name for name in KINDS if name.startswith("hevc")):
+        assert packets_decoded(name, keyframesOnly=True) <= 6, name
+        assert packets_decoded(name, fps=1) <= 30, name
 
 
 def test_the_recordings_table(tmp_path):

@@ -44,7 +44,9 @@ def test_every_kind_of_recording_gives_the_cpus_table(on_gpu, kinds, tmp_path):
     for name, rows in ours.items():
         (decoder,) = {row["decoder"] for row in rows}
         assert decoder == "nvdec" or name in MAY_BE_REFUSED, name
-        assert (decoder == "cpu") == any(name in warning for warning in outcome.warnings), name
+        assert (decoder == "cpu") == any(
+            f"{name} is decoded" in warning for warning in outcome.warnings
+        ), name
         assert without_decoder(rows) == without_decoder(cpus[name]), name
 
 

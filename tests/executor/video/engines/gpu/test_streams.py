@@ -151,6 +151,21 @@ def test_the_gpus_table_is_the_cpus(gpus, cpus, name):
     assert only(by_name(gpus)[name], *FIGURES) == only(by_name(cpus)[name], *FIGURES)
 
 
+@pytest.mark.parametrize(
+    "sampling", [{}, {"fps": 3}, {"keyframesOnly": True}], ids=["all", "fps", "keyframes"]
+)
+def test_split_and_sampled_hevc_is_the_cpus_whole(on_gpu, folder, cpus, tmp_path, sampling):
+    names = ["opens_on_cra.mp4", "opens_on_cra.mkv", "raw.hevc", "cut_hevc.ts"]
+    on_gpu(work, [folder / name for name in names], tmp_path, device="gpu", piece=9000, **sampling)
+
+    own = FIGURES[:-1] if sampling else FIGURES
+    for name in names:
+        rows, whole = by_name(tmp_path)[name], by_name(cpus)[name]
+        assert recordings(tmp_path)[name]["cause"] is None
+        assert len(rows) >= (2 if sampling else len(whole))
+        assert only(rows, *own) == only([whole[row["frame"]] for row in rows], *own)
+
+
 @pytest.mark.parametrize("name", REFUSED)
 def test_a_stream_that_nvdec_may_decode_otherwise_fails_with_the_cause(gpus, name):
     assert REFUSED[name][1] in recordings(gpus)[name]["cause"]
