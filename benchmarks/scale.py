@@ -33,7 +33,9 @@ from framework.store import backup, rows
 
 FRAMEWORK = [sys.executable, "-m", "framework"]
 TASKS_PER_AGENT = 100
-CHANGES = 200
+CHANGES = 400
+# With no waits, the tasks that a change replaces are killed while later changes are being timed.
+LABELS = {"MIN_HEALTHY_SECONDS": "0", "SHUTDOWN_DELAY_SECONDS": "0"}
 ROUNDS = 10  # of churn, after each of which memory is read
 
 
@@ -45,7 +47,7 @@ def definition(number, instances):
         "mem": 64,
         "instances": instances,
         "env": {f"SETTING_{n}": f"value-{number}-{n}" for n in range(10)},
-        "labels": {"owner": f"team-{number % 50}"},
+        "labels": LABELS,
     }
 
 
@@ -109,9 +111,17 @@ async def first_answer(process, api):
     raise SystemExit("the framework has exited")
 
 
-async def time_changes(api, apps, each):
-    """Milliseconds until each is acknowledged: a new app, a new count, a new command, a removal."""
-    times = []
+def cpu_seconds(process):
+    """Of all its threads, by Linux's clock for another process. psutil counts only hundredths."""
+    return time.clock_gettime((~process.pid << 3) | 2)
+
+
+async def time_changes(process, api, apps, each):
+    """Milliseconds until each is acknowledged: a new app, a new count, a new command, a removal.
+
+    The CPU time includes all else that the framework does meanwhile.
+    """
+    times = {"ms": [], "CPU ms": []}
     for number in range(CHANGES // 4):
         new, old = definition(apps + number, 1), f"/v2/apps{definition(number % apps, 0)['id']}"
         for method, path, body in (
@@ -120,9 +130,10 @@ async def time_changes(api, apps, each):
             ("PUT", old, {"cmd": f"./serve --version {number}"}),
             ("DELETE", f"/v2/apps{new['id']}", None),
         ):
-            began = time.perf_counter()
+            began, spent = time.perf_counter(), cpu_seconds(process)
             await (await api.request(method, f"{path}?force=true", json=body)).read()
-            times.append((time.perf_counter() - began) * 1000)
+            times["ms"].append((time.perf_counter() - began) * 1000)
+            times["CPU ms"].append((cpu_seconds(process) - spent) * 1000)
             await asyncio.sleep(0.02)
     return times
 
@@ -143,7 +154,7 @@ async def measure(apps, tasks, churned, where, folder):
     state, stored = running_state(apps, tasks)
     (folder / "backup.json").write_text("".join(backup.export(stored)))
     filling = [*FRAMEWORK, "state", "import", folder / "backup.json", "--state", where]
-    subprocess.run(filling, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(filling, check=True, capture_output=True)
     placed = {task.id: task.node.id for task in state.tasks.values()}
     master = Master(sorted(set(placed.values())), placed)
     del state, stored
@@ -155,12 +166,10 @@ async def measure(apps, tasks, churned, where, folder):
         found["  of which CPU, s"] = sum(process.cpu_times()[:2])
         await until_idle(process)
         found["restart to reconciled, CPU s"] = spent = sum(process.cpu_times()[:2])
-        times = await time_changes(api, apps, tasks // apps)
-        found["one change, median ms"] = statistics.median(times)
-        for rank in (90, 99):
-            found[f"one change, {rank}th percentile ms"] = statistics.quantiles(times, n=100)[
-                rank - 1
-            ]
+        for unit, times in (await time_changes(process, api, apps, tasks // apps)).items():
+            ranks = statistics.quantiles(times, n=100)
+            for rank in (50, 90, 99):
+                found[f"one change, {rank}th percentile {unit}"] = ranks[rank - 1]
         await until_idle(process)
         found["one change and its tasks, CPU ms"] = (
             (sum(process.cpu_times()[:2]) - spent) * 1000 / CHANGES
@@ -177,16 +186,19 @@ def main():
     parser.add_argument("--tasks", type=int, default=50000)
     parser.add_argument("--churn", type=int, default=20000, help="tasks to end and replace")
     parser.add_argument("--state", help="an unused zk:// path, in place of a temporary file")
+    parser.add_argument("--default-waits", action="store_true", help="in replacing tasks")
     options = parser.parse_args()
+    if options.default_waits:
+        LABELS.clear()
     with tempfile.TemporaryDirectory() as name:
         folder, store = Path(name), options.state or name
         each = options.tasks // options.apps
         small, _ = asyncio.run(measure(1, each, 0, f"{store}/small", folder))
         sizes = options.apps, options.tasks, options.churn
         large, memory = asyncio.run(measure(*sizes, f"{store}/large", folder))
-    print(f"{'':32}{f'{options.apps} apps':>12}{'1 app':>10}{'ratio':>8}")
+    print(f"{'':36}{f'{options.apps} apps':>12}{'1 app':>10}{'ratio':>8}")
     for label, figure in large.items():
-        print(f"{label:32}{figure:12.1f}{small[label]:10.1f}{figure / small[label]:8.1f}")
+        print(f"{label:36}{figure:12.1f}{small[label]:10.1f}{figure / small[label]:8.1f}")
     print(f"resident MiB while {options.churn} tasks are replaced: {memory}")
 
 

@@ -72,8 +72,14 @@ class Journal:
             said = {owner: gist for owner, gist in said.items() if owner in state.queue}
             waiting = [o for o in state.queue if state.connection and not state.delayed_until(o)]
             for owner in sorted(waiting, key=said.__contains__)[:MOST_EXPLAINED]:
+                if owner not in said:
+                    said[owner] = ""  # new ones get a round's grace
+                    continue
+                await asyncio.sleep(0)  # each explanation looks at every node
+                if owner not in state.queue:
+                    continue
                 explanation = str(explain(state, owner))
                 gist = re.sub(r"\d+", "", explanation)
-                if said.get(owner, gist) != gist or said.get(owner) == "":
+                if said[owner] != gist:
                     log.warning("%s waits: %s", owner, explanation)
-                said[owner] = gist if owner in said else ""  # new ones get a round's grace
+                said[owner] = gist

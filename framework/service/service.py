@@ -28,6 +28,8 @@ from framework.store.rows import Store, StoreError
 
 BACK_END = "back end"
 ENDED_TASKS_KEPT = 1000
+EVENTS_PER_STEP = 24
+PAUSE = 0.004  # seconds between steps in a backlog: a request needs several turns of the loop
 LONGEST_SLEEP = 30.0  # timers follow the wall clock, which may jump or be suspended
 
 Watcher = Callable[[Notice], None]
@@ -134,7 +136,7 @@ class Service:
             if request:
                 core.handle(self._state, request, now)
                 may_reject = False
-            fatal = self._handle_inbox(now)
+            fatal = None if request else self._handle_inbox(now)
             step = core.conclude(self._state, now)
             if step.changes or request:  # a deposed leader must not say "it is so already"
                 self._store.write(rows.dump(step.changes))
@@ -154,7 +156,7 @@ class Service:
             core.handle(self._state, ClockJumped(self._clock_offset - before), now)
 
     def _handle_inbox(self, now: float) -> Exception | None:
-        for _ in range(len(self._inbox)):
+        for _ in range(min(len(self._inbox), EVENTS_PER_STEP)):
             event = self._inbox.popleft()
             if isinstance(event, Exception):
                 return event
@@ -172,7 +174,11 @@ class Service:
                 watcher(notice)
         if self._alarm:
             self._alarm.cancel()
-        if (at := self._state.timers.next_time()) is not None:
+        self._is_woken = False
+        if self._inbox:
+            self._is_woken = True
+            self._alarm = self._loop.call_later(PAUSE if step.changes else 0, self._step)
+        elif (at := self._state.timers.next_time()) is not None:
             self._alarm = self._loop.call_later(min(at - time.time(), LONGEST_SLEEP), self._step)
 
     def _remember(self, notice: Notice) -> None:

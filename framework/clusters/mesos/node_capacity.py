@@ -13,7 +13,7 @@ from framework.clusters.cluster import Post
 from framework.clusters.mesos.agents import id_of, read_capacity, read_quota
 from framework.clusters.mesos.isolation import Isolation
 from framework.clusters.mesos.master import Master
-from framework.model.node import Quota
+from framework.model.node import Capacity, Quota
 from framework.model.offer import UNRESERVED
 from framework.scheduling.events import NodesListed
 
@@ -31,6 +31,7 @@ class NodeLister:
         self._isolation = isolation
         self.roles = roles
         self.agents: dict[str, Json] = {}  # by id
+        self._read: dict[str, tuple[object, Capacity]] = {}  # by id, with what it was read from
         self._plans: dict[str, Json | None] = {}
         self._master = master
         self._post = post
@@ -72,12 +73,20 @@ class NodeLister:
         agents = answer.get("get_agents", {}).get("agents", [])
         self._refused = False
         self.agents = {id_of(agent): agent for agent in agents}
+        self._read = {id: known for id, known in self._read.items() if id in self.agents}
         windows = self._maintenance_windows()
         capacities = (
-            evolve(read_capacity(agent, self.roles, windows), isolated=isolated)
+            evolve(self._capacity_of(agent, windows), isolated=isolated)
             for agent, isolated in zip(agents, self._isolation.of(agents), strict=True)
         )
         self._post(NodesListed(tuple(capacities), self._quotas(agents)))
+
+    def _capacity_of(self, agent: Json, windows: list[Json]) -> Capacity:
+        """Most agents are as they were, and reading them all again would hold up requests."""
+        source, known = (agent, self.roles, windows), self._read.get(id_of(agent))
+        if known is None or known[0] != source:
+            known = self._read[id_of(agent)] = source, read_capacity(*source)
+        return known[1]
 
     def _quotas(self, agents: list[Json]) -> tuple[Quota, ...]:
         """Those that limit our roles. The role * can have none."""

@@ -1,7 +1,8 @@
 """Offers, from asking for them to handing each one back, accepted or declined, exactly once.
 
 Offers are asked for only while something waits. They are held until every node with room has
-answered, or for a second at most, so that there is a choice and their order does not matter.
+answered, or for a second at most, so that there is a choice and their order does not matter. A
+node that has let that second pass is not waited for again until it has made an offer.
 """
 
 from collections.abc import Iterable
@@ -48,6 +49,7 @@ def _revive(state: State, roles: frozenset[str]) -> None:
         node_id
         for node_id, each in state.nodes.capacities.items()
         if each.offers
+        and node_id not in book.silent
         and each.total.cpus - each.used.cpus >= LEAST_OFFERED.cpus
         and each.total.mem - each.used.mem >= LEAST_OFFERED.mem
     } - {offer.node.id for offer in book.by_id.values()}
@@ -59,13 +61,16 @@ def is_time_to_decide(state: State) -> bool:
     book = state.offers
     if book.round_is_due and state.queue.active and (book.must_look_again or book.awaited):
         book.decide_by = book.decide_by or state.now + LONGEST_WAIT
-        return state.now >= book.decide_by
+        # Tasks that keep ending call for one revive after another. The answers to one will do.
+        is_answered = book.revived_at + LONGEST_WAIT >= book.decide_by and not book.awaited
+        return is_answered or state.now >= book.decide_by
     return book.round_is_due
 
 
 def answer(state: State, placements: Iterable[Placement]) -> None:
     """End a round. In an exclusive cluster, the offers that it left are kept."""
     book = state.offers
+    book.silent |= book.awaited
     book.round_is_due, book.decide_by, book.awaited = False, None, set()
     state.timers.cancel(OffersDue("decide"))
     used: dict[tuple[str, str], list[Placement]] = {}

@@ -109,6 +109,7 @@ class OfferBook:
         self.open_roles = roles  # that are not suppressed
         self.revived_at = -math.inf
         self.awaited: set[str] = set()  # nodes that should answer the last revive
+        self.silent: set[str] = set()  # nodes that did not answer one, and have not since
         self.decide_by: float | None = None
         self.must_look_again = True
         self.round_is_due = False
@@ -132,6 +133,7 @@ class OfferBook:
         for offer in offers:
             self._by_id[offer.id] = offer
             self.awaited.discard(offer.node.id)
+            self.silent.discard(offer.node.id)
             if offer.role not in self._by_role:
                 self._by_role[offer.role] = OfferIndex()
             index = self._by_role[offer.role]

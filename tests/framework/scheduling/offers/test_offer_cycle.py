@@ -69,3 +69,17 @@ def test_offers_are_asked_for_again_when_a_task_of_another_role_takes_a_gpu(worl
     world.deploy(app("/web", role="shop"), app("/train", gpus=1))
     world.settle()
     assert world.done(actions.Revive)[-1] == actions.Revive(frozenset({"shop"}))
+
+
+def test_a_node_that_did_not_answer_is_not_waited_for_again(world):
+    for name in ("answers", "silent"):
+        world.add_node(name)
+    world.deliver()
+    world.inactive.add("silent")  # as when its offers go to another framework: the list is old
+    for id, is_at_once in (("/first", False), ("/second", True)):
+        world.wait(1)
+        world.deploy(app(id))
+        world.allocate()
+        world.deliver()
+        assert bool(world.alive(id)) == is_at_once
+        world.wait(1)

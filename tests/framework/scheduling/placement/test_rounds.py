@@ -47,6 +47,7 @@ def test_refusals_are_recorded_up_to_a_limit_that_owners_share_in_turn():
     world = World(refusals_per_round=3)
     for name in "abc":
         world.add_node(name)
+    world.deliver()
     run(world, app("/x", cpus=50), app("/y", cpus=60))
     assert sorted(len(each.latest) for each in world.state.queue.values()) == [0, 3]
     world.wait(121)
