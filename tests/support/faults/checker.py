@@ -30,6 +30,7 @@ Only the causes that the scheduler gives are judged by time: each must be true, 
 from collections import Counter, defaultdict
 
 TIME_TO_COME_TRUE = 30  # seconds
+TRIAL = 10  # before which nobody can tell a good task from a bad one
 PAUSE_AFTER_VAIN_EVICTION = 900
 
 
@@ -61,6 +62,7 @@ class _Judge:
         self.finished = defaultdict(set)  # tasks, by job
         self.explained, self.strays = set(), set()  # tasks
         self.has_hidden_quota, self.vain_at = False, None
+        self.started_at = {}
 
     def ask(self, entry, later):
         name, value = entry["name"], entry["value"]
@@ -90,6 +92,7 @@ class _Judge:
             self.found.append(f"doubled: nothing called for {task}")
         self.starts[kind] = max(self.starts[kind] - 1, 0)
         self.ever.add(task)
+        self.started_at[task] = entry.get("at")
         self.alive[task] = kind
 
     def ended(self, entry):
@@ -121,8 +124,9 @@ class _Judge:
             self.starts[kind] += 1
             return self._eviction(entry, cause.split()[-1], later)
         if cause.startswith("Another version"):
+            is_untried = entry["at"] < self.started_at[task] + TRIAL
             is_whole = sum(not each.startswith("bad") for each in left) >= count
-            is_true = wanted != tag and (tag.startswith("bad") or is_whole)
+            is_true = wanted != tag and (is_untried or is_whole)
         elif cause.startswith("Its app has more tasks"):
             is_true = left.count(tag) >= count
         else:
