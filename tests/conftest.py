@@ -114,7 +114,16 @@ def serve(tmp_path):
     assert not any("Traceback" in framework.log.read_text() for framework in started)
 
 
+# Tests are slow if they start a real component, or lie where all of them do.
+REAL_MESOS = {"start_mesos", "isolated"}
+SLOW_FIXTURES = {*REAL_MESOS, "zookeeper", "serve", "whole_driver"}
+SLOW_FOLDERS = ("tests/e2e/", "tests/framework/ui/", "tests/executor/video/engines/gpu/")
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"start_mesos", "isolated"}.intersection(getattr(item, "fixturenames", ())):
+        fixtures = getattr(item, "fixturenames", ())
+        if REAL_MESOS.intersection(fixtures):
             item.add_marker(pytest.mark.mesos)
+        if SLOW_FIXTURES.intersection(fixtures) or item.nodeid.startswith(SLOW_FOLDERS):
+            item.add_marker(pytest.mark.slow)
