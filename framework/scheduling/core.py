@@ -161,7 +161,7 @@ def _connect(state: State, event: on.Connected) -> None:
     state.facts[FRAMEWORK_ID] = event.framework_id
     state.connection, state.offers = event, OfferBook(frozenset({state.settings.role}))
     state.task_notes.stop_clocks()
-    state.queue.unpark_all()  # the master's region decides which nodes will do
+    gpu_binding.look_again(state)  # the master's region decides which nodes will do
     state.notices.append(event)
     reconciliation.begin(state)
 

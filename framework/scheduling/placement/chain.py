@@ -68,6 +68,10 @@ class NodeFilter(Filter):
         """Whether the node's attributes alone exclude it. `why` then leaves it out of its sums."""
         return False
 
+    def bars(self, draft: Draft, node: Node) -> bool:
+        """Whether it would refuse the node however long the task waited."""
+        return self.never is not None and self.refusal(draft, node) is not None
+
 
 class UsageFilter(Filter):
     """Whether the task may have what is free on a node just now."""

@@ -112,6 +112,9 @@ class Constraints(NodeFilter):
     def rules_out(self, node: Node) -> bool:
         return self._with_no_tasks.unmet(node) is not None
 
+    def bars(self, draft: Draft, node: Node) -> bool:
+        return self.rules_out(node)  # a node with enough of the owner's tasks is only busy
+
     @cached_property
     def _with_no_tasks(self) -> Spread:
         return Spread(self.constraints)

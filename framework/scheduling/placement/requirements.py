@@ -8,7 +8,7 @@ from framework.model.offer import UNRESERVED
 from framework.model.resources import NOTHING
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
-from framework.scheduling.placement.filters import UsableGpus, filters_for
+from framework.scheduling.placement.filters import filters_for
 from framework.scheduling.state.queue import Requirements
 from framework.scheduling.state.view import View
 from framework.scheduling.workloads.kinds import workload_of
@@ -44,6 +44,5 @@ def _falls_back_to_cpu(state: View, release: Release, requirements: Requirements
         return False
     draft, one_gpu = Draft(state), evolve(requirements, resources=evolve(app.resources, gpus=1))
     chain = Chain(draft, one_gpu, filters_for(release, one_gpu))
-    usable = chain.find(UsableGpus)
-    with_gpus = (each.node for each in chain.eligible() if each.total.gpus)
-    return all(usable and usable.refusal(draft, node) for node in with_gpus)
+    with_gpus = (each.node for each in draft.capacities() if each.total.gpus)
+    return all(any(each.bars(draft, node) for each in chain.node_filters) for node in with_gpus)

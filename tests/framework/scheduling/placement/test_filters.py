@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 from attrs import field, frozen
 
+from executor.protocol.video_spec import VideoSpec
 from framework.model import ids
 from framework.model.task import TaskState
 from framework.scheduling import actions
@@ -160,3 +161,16 @@ def test_a_rule_on_owners_sees_the_launches_of_its_own_round(world, add_rule):
     run(world, *(app(id, gpus=1, instances=3) for id in ("/audio/a", "/audio/b", "/vision/a")))
     assert Counter(each.task.owner for each in world.launched) == {"/audio/a": 2, "/vision/a": 2}
     assert why(world, "/audio/b") == "audio holds 2 of its 2"
+
+
+def test_video_falls_back_to_the_cpu_where_a_new_rule_refuses_every_gpu_node(world, add_rule):
+    class NoAudioOnGpus(NoAudio):
+        def refusal(self, draft, node):
+            return super().refusal(draft, node) if node.id == "gpu" else None
+
+    add_rule(NoAudioOnGpus)
+    world.add_node("gpu", gpus=2)
+    world.add_node("cpu")
+    video = VideoSpec(("/in",), "/out", cpu_fallback=True)
+    run(world, *(app(id, gpus=1, video=video) for id in ("/audio/a", "/vision/a")))
+    assert (world.hosts("/audio/a"), world.hosts("/vision/a")) == (["cpu"], ["gpu"])

@@ -5,6 +5,7 @@ import pytest
 from executor.protocol.messages import Ending, LeaseRequest, Marker, Report
 from executor.protocol.video_spec import VideoSpec
 from executor.protocol.video_work import Outcome, Progress, Summary
+from framework.model.app_parts.constraint import Constraint, Operator
 from framework.model.task import TaskState
 from framework.scheduling import actions, events
 from tests.support.world import app
@@ -129,3 +130,21 @@ def test_the_cpu_fallback_is_for_clusters_with_no_gpu_and_not_for_busy_ones(worl
     world.deploy(app("/holder", gpus=1), remove=["/a"])
     world.settle()
     assert workers(world, gpus=1, cpu_fallback=True) == []
+
+
+@pytest.mark.parametrize(("home", "gpus"), [("near", 0), ("far", 1)])
+def test_the_cpu_fallback_counts_only_gpus_in_the_masters_region(world, home, gpus):
+    world.add_node("gpu", gpus=1, region="far")
+    world.deliver()
+    world.send(events.Disconnected("it has moved"))
+    world.deploy(video(gpus=1, cpu_fallback=True))
+    world.send(events.Connected("framework", region=home))
+    world.settle()
+    assert [task.resources.gpus for task in world.alive()] == [gpus]
+
+
+def test_a_gpu_node_that_has_its_one_worker_is_no_reason_to_fall_back(world):
+    world.add_node("gpu", gpus=2)
+    unique = (Constraint("hostname", Operator.UNIQUE),)
+    workers(world, gpus=1, cpu_fallback=True, instances=2, constraints=unique)
+    assert world.hosts() == ["gpu"]
