@@ -123,6 +123,13 @@ class Chain:
     def refusal(self, node: Node, free: FreeResources) -> Refusal | None:
         return self.node_refusal(node) or self.usage_refusal(node, free)
 
+    def cure(self, node: Node, free: FreeResources) -> str:
+        """That of the filter whose refusal it is."""
+        draft = self._draft
+        refusing: list[Filter] = [each for each in self.node_filters if each.refusal(draft, node)]
+        refusing += [each for each in self.usage_filters if each.refusal(draft, node, free)]
+        return refusing[0].cure if refusing else ""
+
     def could_use(self, capacity: Capacity) -> bool:
         """Whether it is worth holding the node for the owner, or clearing it."""
         if not self._requirements.accepted_roles or self.owner_refusal(lasting=True):

@@ -204,6 +204,8 @@ class UsableFreeGpus(UsageFilter):
 
     need: GpuNeed
 
+    cure = UsableGpus.cure
+
     @classmethod
     def of(cls, release: Release, requirements: Requirements) -> Self | None:
         count = requirements.resources.gpus

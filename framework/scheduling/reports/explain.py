@@ -247,7 +247,9 @@ def _without_room(
         for each, refusal in zip(fitting, refusals, strict=True)
         if refusal.reason is Reason.SCARCE
     )
-    return _filtered_out(draft, pending, refusals, headroom_helps=headroom_helps)
+    nearest = fitting[refusals.index(max(refusals, key=_nearness))]
+    cure = chain.cure(nearest.node, FreeResources.on(nearest))
+    return _filtered_out(draft, pending, refusals, cure, headroom_helps=headroom_helps)
 
 
 def _out_of_service(draft: Draft, nodes: Sequence[Capacity]) -> Explanation:
@@ -318,15 +320,20 @@ def _nearness(refusal: Refusal) -> tuple[int, bool]:
 
 
 def _filtered_out(
-    draft: Draft, pending: PendingTasks, refusals: Sequence[Refusal], *, headroom_helps: bool
+    draft: Draft,
+    pending: PendingTasks,
+    refusals: Sequence[Refusal],
+    cure: str,
+    *,
+    headroom_helps: bool,
 ) -> Explanation:
     nearest = max(refusals, key=_nearness)
     alike = sum(_nearness(each) == _nearness(nearest) for each in refusals)
     fit = "1 node fits, but" if alike == 1 else f"{alike} nodes fit, but"
     if nearest.reason is Reason.GPUS:
-        return Explanation(f"{fit} there it {nearest.message}", "run `framework doctor` there")
-    if nearest.reason is not Reason.SCARCE or nearest.wanted is None:
-        return Explanation(f"{fit} {nearest.message}")
+        return Explanation(f"{fit} there it {nearest.message}", cure)
+    if cure or nearest.reason is not Reason.SCARCE or nearest.wanted is None:
+        return Explanation(f"{fit} {nearest.message}", cure)
     reason = f"{fit} {'is' if alike == 1 else 'are'} kept for GPU work"
     app, is_run = pending.release.app, pending.owner in draft.state.runs
     edits, others = [f"use the label {BEHAVIOR_LABEL}=unrestricted"], []

@@ -11,7 +11,7 @@ from framework.model import ids
 from framework.model.task import TaskState
 from framework.scheduling import actions
 from framework.scheduling.placement import filters, rounds
-from framework.scheduling.placement.chain import NodeFilter, OwnerFilter
+from framework.scheduling.placement.chain import NodeFilter, OwnerFilter, UsageFilter
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.plan import Hasten
 from framework.scheduling.refusals import Reason, Refusal
@@ -174,3 +174,22 @@ def test_video_falls_back_to_the_cpu_where_a_new_rule_refuses_every_gpu_node(wor
     video = VideoSpec(("/in",), "/out", cpu_fallback=True)
     run(world, *(app(id, gpus=1, video=video) for id in ("/audio/a", "/vision/a")))
     assert (world.hosts("/audio/a"), world.hosts("/vision/a")) == (["cpu"], ["gpu"])
+
+
+@pytest.mark.parametrize("reason", [Reason.CONSTRAINT, Reason.GPUS, Reason.SCARCE])
+def test_why_gives_the_cure_of_a_rule_on_usage(world, add_rule, reason):
+    @frozen
+    class NotTheLastGpu(UsageFilter):
+        cure = "wait for a second GPU"
+
+        @classmethod
+        def of(cls, release, requirements):
+            return cls()
+
+        def refusal(self, draft, node, free):
+            return Refusal(reason, "would take the last GPU", 1, 0) if free.gpus < 2 else None
+
+    add_rule(NotTheLastGpu)
+    world.add_node("gpu", gpus=1)
+    run(world, app(gpus=1))
+    assert why(world, "/a").endswith("would take the last GPU: wait for a second GPU")
