@@ -77,3 +77,7 @@ class History:
     last_started_at: float | None = None
     unknown: tuple[Run, ...] = ()  # with UNKNOWN_END, and in neither count
     followed: Mapping[str, int] = field(factory=dict)  # each parent's last run that it has used
+
+    @property
+    def runs(self) -> tuple[Run, ...]:
+        return (*self.succeeded, *self.failed, *self.unknown)

@@ -38,7 +38,7 @@ def _ended(service: Service) -> dict[str, Task]:
 
 
 def _of_runs(state: View) -> Iterator[Task]:
-    past = (run for each in state.histories.values() for run in (*each.succeeded, *each.failed))
+    past = (run for each in state.histories.values() for run in each.runs)
     for run in (*past, *state.runs.values()):
         if job := state.jobs.get(run.job_id):
             role, version = job.run.role or state.settings.role, run.version

@@ -58,5 +58,5 @@ def latest_successes(state: View, job: Job) -> list[Run]:
 def latest_origins(state: View, job: Job) -> Mapping[str, int]:
     """A run on request repeats the job's last round, so that it can make good a failure."""
     past = state.histories.get(job.id, History())
-    runs = (*state.runs.of(job.id), *past.succeeded, *past.failed, *past.unknown)
+    runs = (*state.runs.of(job.id), *past.runs)
     return max(runs, key=lambda run: run.version).origins if runs and job.dependencies else {}

@@ -88,7 +88,7 @@ def test_a_restore_warns_logs_its_kills_and_repeats_no_run(mesos, serve, tmp_pat
     framework = serve("--master", mesos.address)
     log, go, backup = (tmp_path / name for name in ("log", "go", "backup"))
     state = ("--state", framework.folder / "state.db")
-    cmd = f"echo began >> {log}; until test -e {go}; do sleep 0.1; done"
+    cmd = f"echo its words; echo began >> {log}; until test -e {go}; do sleep 0.1; done"
     policies = {"once": "NEVER", "retried": "ON_FAILURE"}
     for id, policy in policies.items():
         start_run(framework, id, cmd, restart={"policy": policy})
@@ -110,6 +110,8 @@ def test_a_restore_warns_logs_its_kills_and_repeats_no_run(mesos, serve, tmp_pat
         assert history(framework, id)["failureCount"] == 0
     assert run("job", "runs", "retried", "--url", framework.url).stdout.split()[6] == "unknown"
     assert len(lines_of(log)) == 2
+    framework.stop()
+    assert "its words" in run("task", "log", "once", "--url", framework.start().url).stdout
 
 
 def test_a_task_that_its_executors_check_kills_says_what_the_check_found(serve):
