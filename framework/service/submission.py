@@ -77,9 +77,17 @@ def submit(service: Service, loaded: Sequence[Definition], *, again: bool) -> No
     With `again`, all is applied, and finite work is run even if the state says that it has been.
     """
     state, digests = service.state, {_fact_of(each): _digest(each) for each in loaded}
+    changed = {
+        each.id: each
+        for each in loaded
+        if again or not _was_applied(state, each, digests[_fact_of(each)])
+    }
+    # A group replaces all that was in it, and so what other files have put there.
+    groups = [id for id, each in changed.items() if isinstance(each, Group)]
     fresh = []
     for each in loaded:
-        if again or not _was_applied(state, each, digests[_fact_of(each)]):
+        is_replaced = not isinstance(each, Job) and any(ids.is_within(each.id, g) for g in groups)
+        if is_replaced or each.id in changed:
             fresh.append(each)
         else:
             log.info("the FILE of %s has not changed, so what is stored stands", each.id)

@@ -33,6 +33,18 @@ def test_stored_changes_stand_until_the_file_changes(serve, tmp_path):
     assert instances_after_a_restart() == 2
 
 
+def test_a_changed_group_does_not_remove_an_app_that_another_file_puts_in_it(serve, tmp_path):
+    def group(instances):
+        members = [app("a", cpus=999, instances=instances)]
+        return write(tmp_path / "g.json", {"id": "/g", "apps": members})
+
+    framework = serve(group(1), write(tmp_path / "b.json", app("/g/b", cpus=999)))
+    framework.stop()
+    group(2)
+    apps = framework.start().get("/v2/apps")["apps"]
+    assert {each["id"]: each["instances"] for each in apps} == {"/g/a": 2, "/g/b": 1}
+
+
 @pytest.mark.parametrize("back_end", ["embedded", pytest.param("mesos", marks=pytest.mark.mesos)])
 def test_an_ended_runs_log_is_still_there(serve, request, back_end):
     arguments = []
