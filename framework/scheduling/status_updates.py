@@ -7,6 +7,7 @@ from framework.scheduling.actions import Acknowledge, Kill, KillDecided
 from framework.scheduling.events import Status
 from framework.scheduling.nodes import gpu_binding
 from framework.scheduling.state import State
+from framework.scheduling.state.backoffs import LEAST_BETWEEN_LAUNCHES
 from framework.scheduling.state.streaks import extended
 from framework.scheduling.state.view import RESTORED_TASKS
 from framework.scheduling.tasks import health, lifecycle, reconciliation
@@ -76,7 +77,8 @@ def _end(state: State, task: Task, status: Status) -> None:
     failure = Failure(task, status.message or task.state.value, state.now)
     if unhealthy or too_slow or not (expected or task.state is TaskState.KILLED):
         state.failures[task.owner] = failure
-    if is_to_blame := not expected and task.state not in BLAMELESS:
+    is_to_blame = not expected and task.state not in BLAMELESS
+    if is_to_blame or (unhealthy and state.now < task.staged_at + LEAST_BETWEEN_LAUNCHES):
         state.backoffs.note_failure(task, workload.release.app.backoff, state.now)
     is_mishap = task.state in (TaskState.DROPPED, TaskState.GONE) and not status.executor_died
     if unhealthy or too_slow or (is_to_blame and not is_mishap):

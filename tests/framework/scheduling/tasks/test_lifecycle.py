@@ -41,6 +41,14 @@ def test_a_killed_task_is_replaced_at_once(world):
     assert len(world.alive()) == 1
 
 
+def test_a_task_that_its_check_kills_at_once_is_not_relaunched_in_a_hot_loop(world):
+    world.deploy(app(backoff=Backoff(0, 1, 0)))
+    world.settle(rounds=1)
+    (task,) = world.alive()
+    world.tell(task.id, TaskState.KILLED, healthy=False)
+    assert world.state.delayed_until("/a") == task.staged_at + 1
+
+
 def test_task_error_is_shown_and_never_retried_in_a_hot_loop(world):
     task = started(world, backoff=Backoff(0, 1, 0))
     world.tell(task.id, TaskState.ERROR, message="Invalid 'gpus' resource")
