@@ -26,7 +26,7 @@ class Marks:
     @classmethod
     def record(cls, sandbox: Path, pipes: Iterable[int]) -> "Marks":
         marks = cls(sandbox, tuple(f"pipe:[{os.fstat(each).st_ino}]" for each in pipes))
-        Path(f"{sandbox}{SUFFIX}").write_text(" ".join((_boot(), *marks.pipes)))
+        Path(f"{sandbox}{SUFFIX}").write_text(" ".join((_origin(sandbox.parent), *marks.pipes)))
         return marks
 
     def forget(self) -> None:
@@ -38,7 +38,8 @@ def recorded(sandboxes: Path) -> list[Marks]:
     for file in sandboxes.glob(f"*{SUFFIX}"):
         with suppress(FileNotFoundError):  # its scheduler is still there, and stopping
             words = file.read_text().split()
-            found.append(Marks(file.with_suffix(""), tuple(words[1:]) * (words[:1] == [_boot()])))
+            is_ours = words[:1] == [_origin(sandboxes)]
+            found.append(Marks(file.with_suffix(""), tuple(words[1:]) if is_ours else ()))
     return found
 
 
@@ -57,8 +58,10 @@ def end(tasks: Collection[Marks], *sessions: int) -> None:
         time.sleep(0.02)
 
 
-def _boot() -> str:
-    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+def _origin(sandboxes: Path) -> str:
+    """After a reboot the pipes are anyone's. In a copy of the folder they are the original's."""
+    boot, folder = Path("/proc/sys/kernel/random/boot_id").read_text().strip(), sandboxes.stat()
+    return f"{boot}:{folder.st_dev}:{folder.st_ino}"
 
 
 def _sessions_of(tasks: Collection[Marks]) -> set[int]:
