@@ -47,8 +47,8 @@ NODE_COLUMNS: Columns = {
     "MODEL": lambda node: node["gpuModel"],
     "MIB": lambda node: node["gpuMemoryMib"],
     "BINDING": lambda node: node["binding"],
-    "STATUS": lambda node: node["state"],
     "STATE": lambda node: by_state(Counter(gpu["state"] for gpu in node["gpus"])),
+    "STATUS": lambda node: node["state"],
 }
 GPU_COLUMNS: Columns = {
     "HOST": lambda gpu: gpu["hostname"],
