@@ -20,11 +20,16 @@ import psutil
 import pyarrow.parquet as pq
 from attrs import frozen
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from tests.support.video.harness import Leases, Member, in_background, work
+from tests.support.video.servers import serving
+
 RATE = 25
 CORES = len(os.sched_getaffinity(0))
 FFMPEG = ["ffmpeg", "-nostdin", "-v", "error", "-y"]
 PEERS = {"pyav": "av", "opencv": "cv2", "decord": "decord"}
-SECTIONS = ("table", "tensors", "fps", "start", "memory")
+SECTIONS = ("table", "tensors", "fps", "keyframes", "download", "start", "memory")
 # An installed package has its bytecode, and so should a checkout that is being timed.
 ENVIRONMENT = {name: text for name, text in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
@@ -52,22 +57,32 @@ class Clips:
             draft.rename(path)
         return path
 
-    def encoded(self, height, frames, gop=250):
-        """x264's `fast` preset: High profile with B-frames. 250 is its default GOP."""
+    def encoded(self, height, frames, gop=250, codec="libx264"):
+        """The `fast` preset, with B-frames. 250 is the default GOP, and x265's is open."""
         source = ["-f", "lavfi", "-i", f"testsrc2=s=960x540:r={RATE},noise=alls=8:allf=t"]
         if self._footage:
             source = ["-stream_loop", -1, "-i", self._footage]
         return self._made(
-            f"{height}p-{frames}-{gop}.mp4",
+            f"{height}p-{frames}-{gop}-{codec}.mp4",
             *(*source, "-an", "-vf", f"scale={height * 16 // 9}:{height},fps={RATE}"),
-            *("-frames:v", frames, "-c:v", "libx264", "-preset", "fast", "-pix_fmt", "yuv420p"),
+            *("-frames:v", frames, "-c:v", codec, "-preset", "fast", "-pix_fmt", "yuv420p"),
             *("-g", gop, "-b:v", "8M" if height > 540 else "2400k"),
+            *(("-x265-params", "log-level=error") if codec == "libx265" else ()),
         )
 
     def long(self, height, seconds, gop=250):
         once = self.encoded(height, 10 * RATE, gop)
         repeat = ["-stream_loop", seconds // 10 - 1, "-i", once, "-c", "copy"]
         return [self._made(f"{height}p-{seconds}s-{gop}.mp4", *repeat)]
+
+    def long_hevc(self, height, seconds):
+        """Twenty seconds are repeated, so every other keyframe is a CRA picture."""
+        once = self.encoded(height, 20 * RATE, codec="libx265")
+        repeat = ["-stream_loop", max(seconds // 20 - 1, 0), "-i", once, "-c", "copy"]
+        return self._made(f"{height}p-{seconds}s-hevc.mp4", *repeat)
+
+    def remuxed(self, clip, name, *options):
+        return self._made(f"{clip.stem}-{name}", "-i", clip, "-c", "copy", *options)
 
     def copies(self, clip, count):
         paths = [self._folder / f"{clip.stem}-copy{index:04}.mp4" for index in range(count)]
@@ -129,7 +144,7 @@ class Bench:
     def rows(self, *columns):
         return pq.read_table(self._output / "frames", columns=list(columns)).to_pylist()
 
-    def compare(self, title, ours, peers, targets):
+    def compare(self, title, ours, peers, targets, *, by_cpu=False):
         """Rounds are interleaved, and each command's best counts. Ours runs last."""
         commands = peers | {"ours": ours}
         runs = {name: [] for name in commands}
@@ -141,10 +156,11 @@ class Bench:
         cpu = {name: min(cost.cpu for cost in costs) for name, costs in runs.items()}
         for name in peers:
             ratio, target = wall[name] / wall["ours"], targets[name]
+            judged = cpu[name] / cpu["ours"] if by_cpu else ratio
             row(
                 *(title, name, f"{wall['ours']:.2f} / {cpu['ours']:.2f}"),
                 *(f"{wall[name]:.2f} / {cpu[name]:.2f}", f"{ratio:.2f}"),
-                *(f"{cpu[name] / cpu['ours']:.2f}", verdict(target, ratio >= target)),
+                *(f"{cpu[name] / cpu['ours']:.2f}", verdict(target, judged >= target)),
             )
 
 
@@ -179,6 +195,51 @@ def speed(bench, clips, sections, seconds, count):
         bench.run(bench.ours([clips.encoded(height, 10 * RATE, gop)]))
         if sampled[:10] != bench.rows(*sampled[0])[::RATE]:
             sys.exit("the sampled rows differ from those of the full table")
+
+
+def keyframes(bench, clips, seconds):
+    """The target is for CPU time: at most 1.5 times ffmpeg's."""
+    for height in (540, 1080):
+        whole = clips.long_hevc(height, seconds)
+        for clip in (whole, clips.remuxed(whole, "copy.ts")):
+            peers = {
+                "-skip_frame nokey": [
+                    *FFMPEG,
+                    "-skip_frame",
+                    "nokey",
+                    "-i",
+                    clip,
+                    "-f",
+                    "null",
+                    "-",
+                ]
+            }
+            title, ours = (
+                f"keyframes, HEVC {height}p{clip.suffix}",
+                bench.ours([clip], "--keyframes-only"),
+            )
+            bench.compare(title, ours, peers, dict.fromkeys(peers, 0.67), by_cpu=True)
+
+
+def download(clips, scratch, seconds, workers=8):
+    (whole,) = clips.long(1080, seconds, gop=50)
+    fragments = clips.remuxed(whole, "fragments.mp4", "-movflags", "frag_keyframe+empty_moov")
+    others = [fragments, *(clips.remuxed(whole, f"copy.{each}") for each in ("ts", "mkv"))]
+    for clip in (whole, *others):
+        with serving(clip.parent) as server:
+            leases, output = Leases(), scratch / f"from-{clip.name}"
+            runs = [
+                in_background(
+                    work, f"{server.url}/{clip.name}", output, member=Member(leases), fps=2
+                )
+                for _ in range(workers)
+            ]
+            busy = sum(bool(run.result().progress.frames) for run in runs)
+            ratio = (server.ranged_bytes + server.whole_bytes) / (size := clip.stat().st_size)
+        print(
+            f"{workers} workers, of which {busy} decoded, download {ratio:.2f} times the"
+            f" {size / 1e6:.0f} MB of {clip.name}. Target {verdict(1.3, ratio <= 1.3)}."
+        )
 
 
 def memory(bench, clips, seconds, count):
@@ -238,7 +299,11 @@ def main():
         )
         row(*["---"] * 7)
         speed(bench, clips, options.only, seconds, count)
+        if "keyframes" in options.only:
+            keyframes(bench, clips, 10 * seconds)
         print()
+        if "download" in options.only:
+            download(clips, Path(scratch), 2 * seconds)
         if "start" in options.only:
             start = min(bench.run(one_frame).wall for _ in range(3))
             print(
