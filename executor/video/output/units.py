@@ -17,6 +17,7 @@ from executor.video.output.settings import Settings, digest
 from executor.video.sources.storage import Entry
 
 SMALLEST_PIECE = 8 << 20
+KEYFRAME_PIECES = 16  # times as large, or the keyframes that two pieces decode would be many
 
 
 class Need(Enum):

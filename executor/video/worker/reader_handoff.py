@@ -13,6 +13,8 @@ from executor.video.sources.download import DownloadError
 from executor.video.sources.identity import share_in, share_of_download
 from executor.video.worker.readers import Opener
 
+_MOST_HELD = 100 << 20
+
 
 @frozen
 class Supply:
@@ -85,7 +87,7 @@ def _from_packets(unit: Unit, piece: int, opener: Opener, reader: Reader) -> Sup
     for feed in feeds:
         held.append(feed)
         size += sum(coded.packet.size for coded in feed.packets)
-        if size > 3 * unit.size:
+        if size > min(3 * unit.size, _MOST_HELD):
             return Supply(reader, chain(_draining(held), feeds), content, oversized=True)
     return Supply(reader, _draining(held), content)
 

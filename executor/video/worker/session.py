@@ -25,7 +25,7 @@ from executor.video.output.recovery import LOST
 from executor.video.output.settings import Settings
 from executor.video.output.shard_writer import BrokenFileError
 from executor.video.output.tables import schema_of_columns
-from executor.video.output.units import Input, Need, Unit, place_of
+from executor.video.output.units import KEYFRAME_PIECES, Input, Need, Unit, place_of
 from executor.video.sources import identity
 from executor.video.sources.backends import storage_for
 from executor.video.sources.inputs import Inputs
@@ -121,7 +121,7 @@ class Session:
             self._output.run_id,
             time.time() if self._spec.watch else None,
             self._probes,
-            self._smallest_piece,
+            self._smallest_piece * (KEYFRAME_PIECES if self._spec.keyframes_only else 1),
         )
         self._matches, self._survey = matches, planner.plan(matches)
         if self._stop.is_set():  # so a digest may be missing, which makes a file look changed

@@ -10,6 +10,7 @@ import pytest
 
 from executor.video.demux.recording import Recording
 from executor.video.demux.split import Reader
+from executor.video.output.units import KEYFRAME_PIECES
 from tests.support.clips import NOISY, clip, ffmpeg, remux
 from tests.support.needs import each_sample, samples
 from tests.support.once import filled_once
@@ -42,11 +43,16 @@ def output(folder, tmp_path_factory):
 
     def get(sampling="all", split=False):
         def fill(path):
-            pieces = {"piece": 6000, "cpus": 2} if split else {}
+            piece = 6000 // (KEYFRAME_PIECES if sampling == "keyframes" else 1)
+            pieces = {"piece": piece, "cpus": 2} if split else {}
             with counting_pieces() as counts:
                 assert work(folder, path, **SAMPLINGS[sampling], **pieces).summary.failures == ()
-            if split and sampling == "all":
-                were_split = {name.partition(".")[0] for name in counts if counts[name] > 2}
+            if split and sampling in ("all", "keyframes"):
+                were_split = {
+                    name.partition(".")[0]
+                    for name in counts
+                    if counts[name] > (2 if sampling == "all" else 1)
+                }
                 assert were_split >= SPLIT
 
         return filled_once(tmp_path_factory, f"kinds-{sampling}-{split}", fill)

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+from executor.video.output.units import KEYFRAME_PIECES
 from tests.support.clips import clip, joined, remux
 from tests.support.gpu.child import Child
 from tests.support.gpu.runs import assert_same, with_cpu, with_nvdec
@@ -156,7 +157,8 @@ def test_the_gpus_table_is_the_cpus(gpus, cpus, name):
 )
 def test_split_and_sampled_hevc_is_the_cpus_whole(on_gpu, folder, cpus, tmp_path, sampling):
     names = ["opens_on_cra.mp4", "opens_on_cra.mkv", "raw.hevc", "cut_hevc.ts"]
-    on_gpu(work, [folder / name for name in names], tmp_path, device="gpu", piece=9000, **sampling)
+    piece = 9000 // (KEYFRAME_PIECES if "keyframesOnly" in sampling else 1)
+    on_gpu(work, [folder / name for name in names], tmp_path, device="gpu", piece=piece, **sampling)
 
     own = FIGURES[:-1] if sampling else FIGURES
     for name in names:
