@@ -20,7 +20,7 @@ from executor.video.engines.cpu import batches as on_cpu
 from executor.video.engines.gpu import batches as on_gpu
 from executor.video.engines.gpu.cuda import Stream, card
 from executor.video.engines.rendering import plan_rendering
-from executor.video.formats import Layout, View
+from executor.video.formats import Layout, Orientation
 from executor.video.stages.measures import TERMS
 
 
@@ -50,7 +50,7 @@ def main():
     surface = stream.upload(noise)
     on_card = Picture(0, layout, surface.address)
     on_host = Picture(0, layout, av.VideoFrame.from_ndarray(noise, "yuv420p"))
-    tensors = plan_rendering(layout, View(), Tensors((224, 224)))
+    tensors = plan_rendering(layout, Orientation(), Tensors((224, 224)))
     print(f"{f'Kernels on {card().name}':34}us a frame  on one core  ratio")
     for name, images in {"table": (), "table, 224x224 tensors": (tensors,)}.items():
         request, seconds = Request(TERMS, images), arguments.seconds

@@ -21,7 +21,7 @@ import psutil
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from framework.clusters.mesos.driver import Driver
-from framework.clusters.mesos.master import Access, Master
+from framework.clusters.mesos.master import Master, MasterAccess
 from tests.support.mesos.cluster import Cluster
 from tests.support.running import Framework
 from tests.support.waiting import until
@@ -83,7 +83,7 @@ def bare(mesos, tasks):
 
     scheduler = Mock(resourceOffers=on_offers, statusUpdate=Driver.acknowledgeStatusUpdate)
     info = {"name": "bare", "user": getpass.getuser(), "roles": ["*"]}
-    driver = Driver(scheduler, info, Master(Access(mesos.address)))
+    driver = Driver(scheduler, info, Master(MasterAccess(mesos.address)))
     driver.start()
     until(lambda: scheduler.registered.called)
     yield submit

@@ -16,7 +16,7 @@ from attrs import evolve
 from executor.gpus.binding.locks import MARK
 from executor.gpus.records import FOLDER_VARIABLE
 from executor.protocol import messages
-from executor.protocol.gpus import Request
+from executor.protocol.gpus import GpuRequest
 from executor.protocol.link import Link
 from executor.protocol.messages import Orders
 from executor.protocol.recordio import Json
@@ -122,7 +122,7 @@ class Runner:
             return Orders(command=self._info["command"])
         return messages.decode(b64decode(self._info.get("data", "")), Orders) or Orders()
 
-    def _take_gpus(self, request: Request) -> str | None:
+    def _take_gpus(self, request: GpuRequest) -> str | None:
         from executor.tasks.gpus import TaskGpus  # other tasks start sooner without NVML
 
         self._update("TASK_STARTING")  # so that nobody takes a failure here for our absence

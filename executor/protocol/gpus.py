@@ -62,7 +62,7 @@ class Devices:
 
 
 @frozen
-class Request:
+class GpuRequest:
     """What an executor is to do about its task's GPUs."""
 
     count: int

@@ -12,7 +12,7 @@ from cattrs import BaseValidationError
 from cattrs.preconf.json import make_converter
 from cattrs.strategies import configure_tagged_union
 
-from executor.protocol.gpus import Finding, Reading, Request
+from executor.protocol.gpus import Finding, GpuRequest, Reading
 from executor.protocol.video_work import Outcome, Progress
 
 FINDING_LABEL = "gpus"  # of a status update
@@ -33,7 +33,7 @@ class Orders:
 
     command: dict[str, Any] | None = None  # a CommandInfo
     video: Assignment | None = None
-    gpus: Request | None = None
+    gpus: GpuRequest | None = None
     # The app's variables are for the task alone, since they could keep an executor from starting.
     environment: dict[str, str] = field(factory=dict)
     secrets: dict[str, str] = field(factory=dict)  # name: the executor's variable that holds it

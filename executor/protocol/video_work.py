@@ -66,13 +66,13 @@ class Coordinator(Protocol):
     """Keeps workers from doing the same unit twice. Methods may be called from any thread.
 
     Leases only save effort. Committed output is the record of completion, so a worker checks it
-    after each claim, and two workers that do the same unit must leave one copy of its rows.
+    after each lease, and two workers that do the same unit must leave one copy of its rows.
     """
 
     def first_marker(self, marker: str) -> str:
         """Say which marker this worker sees in the output, and learn the first worker's."""
 
-    def claim(self, units: Sequence[str]) -> str | None:
+    def lease(self, units: Sequence[str]) -> str | None:
         """Lease the first of `units` that no other live worker has, until this worker ends."""
 
     def report(self, progress: Progress) -> None:

@@ -15,7 +15,7 @@ from executor.gpus.binding.locks import MARK, CardLock
 from executor.gpus.discovery import cause_of, nvml, take_inventory
 from executor.gpus.meter import Meter
 from executor.protocol import messages
-from executor.protocol.gpus import VISIBLE_DEVICES, Card, Finding, Request
+from executor.protocol.gpus import VISIBLE_DEVICES, Card, Finding, GpuRequest
 from executor.protocol.recordio import Json
 from executor.tasks.children import Children
 from executor.tasks.task import Stop
@@ -42,7 +42,7 @@ class TaskGpus:
         self._finding: Finding | None = None
         self._told: Finding | None = None
 
-    def take(self, request: Request, children: Children, stop: Stop) -> str | None:
+    def take(self, request: GpuRequest, children: Children, stop: Stop) -> str | None:
         """Sets this process's environment for the task. Or says why it must not start."""
         grant = bind(request, stop.requested)
         self._finding, self._card_lock = grant.finding, grant.card_lock

@@ -45,7 +45,7 @@ class RemoteCoordinator:
     def first_marker(self, marker: str) -> str:
         return self._ask(Marker(self._task_id, next(self._numbers), marker)) or marker
 
-    def claim(self, units: Sequence[str]) -> str | None:
+    def lease(self, units: Sequence[str]) -> str | None:
         unit = self._ask(LeaseRequest(self._task_id, next(self._numbers), tuple(units)))
         if unit is not None:
             self._latest_units.append(unit)

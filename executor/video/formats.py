@@ -48,7 +48,7 @@ class Layout:
 
 
 @frozen
-class View:
+class Orientation:
     """How a stored picture is meant to be shown: flipped as stored, then transposed."""
 
     flip_rows: bool = False

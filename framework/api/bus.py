@@ -28,7 +28,7 @@ DASHBOARD_EVENT = (
 
 
 @define(eq=False)
-class Reader:
+class EventReader:
     kinds: Set[str]  # of events; all of Marathon's, if empty
     role: Role
     cut_off: Callable[[], None]
@@ -49,13 +49,13 @@ class Bus:
     def __init__(self, state: View) -> None:
         self.is_closed = False
         self._state = state
-        self._readers: set[Reader] = set()
+        self._readers: set[EventReader] = set()
         self._changes: DashboardChanges | None = None  # only while it has a reader
         self._caller: web.Request | None = None
         self._framework_id = state.framework_id
 
     @contextmanager
-    def attached(self, reader: Reader, address: str | None) -> Iterator[None]:
+    def attached(self, reader: EventReader, address: str | None) -> Iterator[None]:
         if len(self._readers) >= MOST_READERS:
             raise HttpError(503, f"The event stream already has {MOST_READERS} readers, its limit")
         self._readers.add(reader)

@@ -12,7 +12,7 @@ from framework.daemon.backend import SESSION_TIMEOUT, Backend, SecretFileError
 from framework.daemon.state_files import DEFAULT_NAME
 
 if TYPE_CHECKING:
-    from framework.clusters.mesos.master import Access
+    from framework.clusters.mesos.master import MasterAccess
 
 AN_AMOUNT = click.FloatRange(min=0.001)
 
@@ -71,7 +71,7 @@ def one_line_errors() -> Iterator[None]:
         raise Failure(str(error)) from None
 
 
-def access_to_master(options: dict[str, Any]) -> "Access":
+def access_to_master(options: dict[str, Any]) -> "MasterAccess":
     """For a command that only looks at a cluster, and so takes `access_options` alone."""
     from framework.clusters.cluster import ClusterError
 

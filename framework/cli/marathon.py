@@ -11,7 +11,7 @@ from attrs import evolve
 from executor.protocol.mesos.transport import RefusedError, UnreachableError, root_cause
 from framework import definitions
 from framework.cli.client.output import Failure
-from framework.clusters.mesos.master import Access, Master
+from framework.clusters.mesos.master import Master, MasterAccess
 from framework.definitions import Context, Fault
 from framework.model.group import Group
 from framework.scheduling import core
@@ -26,7 +26,7 @@ EVERYTHING = {"embed": ["group.groups", "group.apps", "group.pods"]}
 NO_PODS = Fault((), "pods are not supported: define each container as an app")
 
 
-def fetch(access: Access, context: Context, *, partial: bool) -> Group:
+def fetch(access: MasterAccess, context: Context, *, partial: bool) -> Group:
     """Each app that is refused is named, with its causes."""
     refused: list[str] = []
     try:
@@ -40,7 +40,7 @@ def fetch(access: Access, context: Context, *, partial: bool) -> Group:
     return definitions.read_group(usable, context).value
 
 
-def _download(access: Access) -> Any:
+def _download(access: MasterAccess) -> Any:
     given = urlsplit(access.address)
     if given.password is not None:
         user, password = unquote(given.username or ""), unquote(given.password)

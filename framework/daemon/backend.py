@@ -20,7 +20,7 @@ from framework.daemon import state_files
 if TYPE_CHECKING:
     from executor.gpus.declaration import Gpus
     from framework.clusters.cluster import Cluster
-    from framework.clusters.mesos.master import Access
+    from framework.clusters.mesos.master import MasterAccess
     from framework.store.rows import Row, Store
     from framework.store.session import Address, Session
 
@@ -126,14 +126,16 @@ class Backend:
     ) -> "Cluster":
         return self._mesos(self.master, url, fence) if self.master else self._embedded(state_path)
 
-    def access(self, master: str) -> "Access":
+    def access(self, master: str) -> "MasterAccess":
         from framework.clusters.mesos.login import ServiceAccount
-        from framework.clusters.mesos.master import Access
+        from framework.clusters.mesos.master import MasterAccess
 
         secret = _secret_in(self.secret_file) if self.secret_file else None
         account = ServiceAccount.read(self.service_account) if self.service_account else None
         principal = self.principal or (account.uid if account else None)
-        return Access(master, principal, secret, self.dcos_token_file, self.ca_bundle, account)
+        return MasterAccess(
+            master, principal, secret, self.dcos_token_file, self.ca_bundle, account
+        )
 
     def _mesos(self, master: str, url: str | None, fence: Callable[[], None] | None) -> "Cluster":
         from framework.clusters.launching import OurExecutor

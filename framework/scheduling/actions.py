@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from attrs import frozen
 
-from executor.protocol.gpus import Request
+from executor.protocol.gpus import GpuRequest
 from executor.protocol.messages import Answer
 from framework.model.app import App
 from framework.model.app_parts.checks import HealthCheck, IpProtocol, Protocol
@@ -28,7 +28,7 @@ class Placement:
     reserves: bool = False  # the slices must first be reserved, and their volumes created
     run: Run | None = None
     role_enforced: bool = False
-    gpus: Request | None = None  # for our executor
+    gpus: GpuRequest | None = None  # for our executor
 
 
 @frozen

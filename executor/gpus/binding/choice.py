@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 
 from executor.gpus.binding.locks import CardLock, lock_some
 from executor.gpus.discovery import take_inventory
-from executor.protocol.gpus import Binding, Devices, Finding, Inventory, Request
+from executor.protocol.gpus import Binding, Devices, Finding, GpuRequest, Inventory
 
 PATIENCE = 10.0  # seconds for the card's last holder to exit, after Mesos has counted it free
 POLL = 0.1
@@ -21,7 +21,7 @@ class Grant:
     obstacle: str = ""  # why the task must not start
 
 
-def bind(request: Request, stop: threading.Event) -> Grant:
+def bind(request: GpuRequest, stop: threading.Event) -> Grant:
     inventory = take_inventory(os.environ)
     if request.settled:
         grant = _as_settled(request.settled, inventory)
@@ -42,7 +42,7 @@ def _as_settled(settled: Devices, inventory: Inventory) -> Grant:
     return Grant(Finding(evolve(settled, cards=inventory.cards), inventory))
 
 
-def _locked(request: Request, inventory: Inventory, stop: threading.Event) -> Grant:
+def _locked(request: GpuRequest, inventory: Inventory, stop: threading.Event) -> Grant:
     shortfall = inventory.shortfall(request.counted)
     worth_waiting = not shortfall and len(inventory.well) >= request.count
     deadline = time.monotonic() + PATIENCE * worth_waiting

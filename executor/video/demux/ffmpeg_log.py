@@ -21,7 +21,7 @@ _NOT_THE_PICTURES = re.compile(r"^app: |APP fields|EXIF|(?i:VPS)")
 _LONGEST = 120
 
 
-class Listener:
+class LogListener:
     """Hears the current thread, within `with`."""
 
     def __init__(self) -> None:
@@ -43,11 +43,11 @@ class Listener:
 
 
 class _Current(threading.local):
-    listener: Listener | None = None
+    listener: LogListener | None = None
 
 
 _current = _Current()
-_adopted: WeakValueDictionary[int, Listener] = WeakValueDictionary()
+_adopted: WeakValueDictionary[int, LogListener] = WeakValueDictionary()
 _adopting = threading.Lock()
 
 

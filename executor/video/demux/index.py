@@ -22,8 +22,8 @@ from executor.video.demux.timeline import (
     GROUP_PACKETS,
     Clock,
     Feed,
-    Group,
     MisplannedError,
+    PictureGroup,
     group_of,
     inspector_for,
 )
@@ -116,7 +116,7 @@ class IndexWalk:
         self._start = 0  # of the next stretch, in bytes
         self._is_reordered = False
 
-    def groups(self, clock: Clock) -> Iterator[Group]:
+    def groups(self, clock: Clock) -> Iterator[PictureGroup]:
         held: list[tuple[Coded, Coding]] = []
         nothing = av.Packet()
         may_lead, is_first, key_time, last_time = self.recording.codec == "hevc", True, 0, None
@@ -139,7 +139,7 @@ class IndexWalk:
         yield self._group(held, clock)
 
     @staticmethod
-    def _group(held: list[tuple[Coded, Coding]], clock: Clock) -> Group:
+    def _group(held: list[tuple[Coded, Coding]], clock: Clock) -> PictureGroup:
         group = group_of(held, clock)
         if group is None or any(frame.stamp is None for frame in group.frames):
             raise MisplannedError

@@ -10,13 +10,13 @@ from attrs import evolve
 
 from executor.video.demux.hevc import HevcInspector
 from executor.video.demux.recording import Coded
-from executor.video.demux.timeline import Feed, Frame, Group
+from executor.video.demux.timeline import Feed, Frame, PictureGroup
 
 
-def closed(items: Iterable[Group | Coded]) -> Iterator[Group | Coded]:
+def closed(items: Iterable[PictureGroup | Coded]) -> Iterator[PictureGroup | Coded]:
     """Groups that each decode on their own."""
     items = iter(items)
-    last: Group | None = None
+    last: PictureGroup | None = None
     for item in items:
         if isinstance(item, Coded):
             if last:
@@ -32,15 +32,17 @@ def closed(items: Iterable[Group | Coded]) -> Iterator[Group | Coded]:
         yield last
 
 
-def _lend(before: Group, group: Group) -> tuple[Group, Group]:
+def _lend(before: PictureGroup, group: PictureGroup) -> tuple[PictureGroup, PictureGroup]:
     key, *rest = group.packets
     leading = [each for each in rest if each[1].leads]
     if not leading:
         return before, group
     shown = sum(not coded.hidden for coded, _ in leading)
     return (
-        Group([*before.packets, key, *leading], [*before.frames, *group.frames[:shown]], key[0]),
-        Group([key, *rest[len(leading) :]], group.frames[shown:]),
+        PictureGroup(
+            [*before.packets, key, *leading], [*before.frames, *group.frames[:shown]], key[0]
+        ),
+        PictureGroup([key, *rest[len(leading) :]], group.frames[shown:]),
     )
 
 

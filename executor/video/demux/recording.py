@@ -15,9 +15,9 @@ from av.container import InputContainer
 from av.index import IndexEntry
 
 from executor.video.demux.damage import DamageCheck, fraction, may_jump
-from executor.video.demux.ffmpeg_log import Listener
+from executor.video.demux.ffmpeg_log import LogListener
 from executor.video.demux.h264 import H264Inspector
-from executor.video.formats import FULL_RANGE, Source, View
+from executor.video.formats import FULL_RANGE, Orientation, Source
 
 _NO_PROBE = {"skip_frame": "all", "probesize": "32"}
 _BLANK = _NO_PROBE | {"fflags": "+noparse"}
@@ -66,7 +66,7 @@ class Recording:
         their format and order. For a clip of a second or two, that is a tenth of the work.
         A file that `is_blank` has an index, and zeros for its packets.
         """
-        self.file, self._log = file, Listener()
+        self.file, self._log = file, LogListener()
         self._input = file if isinstance(file, str) else _Patient(file)
         with self._log:  # probing reads the first packets
             self._container = self._open(_BLANK if is_blank else _NO_PROBE if quick else {})
@@ -148,7 +148,7 @@ class Recording:
         """In decoding order, once only. `damage` is known when they run out."""
         return self._packets
 
-    def view(self) -> View:
+    def view(self) -> Orientation:
         """How to show the pictures. Call it before `packets`."""
         # PyAV gives the display matrix only on a frame from the stream's own decoder.
         seen = []
@@ -168,8 +168,10 @@ class Recording:
         matrix = frames[0].side_data.get("DISPLAYMATRIX") if frames else None
         a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
         if abs(b) + abs(c) > abs(a) + abs(d):  # shown x is c * y, and shown y is b * x
-            return View(flip_rows=c < 0, flip_columns=b < 0, transposed=True, sample_aspect=aspect)
-        return View(flip_rows=d < 0, flip_columns=a < 0, sample_aspect=aspect)
+            return Orientation(
+                flip_rows=c < 0, flip_columns=b < 0, transposed=True, sample_aspect=aspect
+            )
+        return Orientation(flip_rows=d < 0, flip_columns=a < 0, sample_aspect=aspect)
 
     def _read(self) -> Iterator[Coded]:
         check = DamageCheck(self._container, self._stream, self._tail)

@@ -20,18 +20,22 @@ from executor.video.demux.index import Index, IndexWalk, Stretch, loaded
 from executor.video.demux.open_groups import closed, spliced
 from executor.video.demux.recording import Coded, Recording
 from executor.video.demux.resume import resumed
-from executor.video.demux.timeline import Clock, Feed, Frame, Group, plan, unplanned
-from executor.video.formats import View
+from executor.video.demux.timeline import Clock, Feed, Frame, PictureGroup, plan, unplanned
+from executor.video.formats import Orientation
 
 OVERLAP = 2  # a row may depend on this many before it
 
 
-def cut(items: Iterable[Group | Coded], size: int, pieces: int) -> Iterator[tuple[int, Feed]]:
+def cut(
+    items: Iterable[PictureGroup | Coded], size: int, pieces: int
+) -> Iterator[tuple[int, Feed]]:
     """Feeds with the piece that each belongs to, which never decreases."""
     piece = 0
-    seam: list[tuple[Group, list[Frame]]] = []  # groups that may become the next piece's first
+    seam: list[
+        tuple[PictureGroup, list[Frame]]
+    ] = []  # groups that may become the next piece's first
 
-    def share(group: Group) -> int:
+    def share(group: PictureGroup) -> int:
         return min(pieces - 1, group.position * pieces // max(size, 1))
 
     started = False
@@ -75,7 +79,7 @@ class Reader:
     ) -> None:
         self.recording, self.planned = recording, planned
         pictured = spec.tensors or spec.thumbnails or spec.contact_sheet or spec.plugin
-        self.view = recording.view() if pictured else View()
+        self.view = recording.view() if pictured else Orientation()
         self.clock = Clock(recording.time_base, spec.fps, spec.keyframes_only)
         self.unplanned_from: int | None = None  # the piece that runs to the end, once that is met
         self._walk = IndexWalk(index) if index else None
@@ -87,7 +91,7 @@ class Reader:
         self._ahead: tuple[int, Feed] | None = None
         self._passed = 0  # the last piece that the walk of the index has been brought to
 
-    def _items(self) -> Iterator[Group | Coded]:
+    def _items(self) -> Iterator[PictureGroup | Coded]:
         source, packets = self.recording.source, self.recording.packets()
         if self._walk:
             return self._walk.groups(self.clock)

@@ -1,10 +1,10 @@
 """Which frame is which: numbers, times and sampling, planned from packets where that is safe.
 
 H.264 and HEVC give one frame for each packet, and decoding can start at each IDR picture and at
-HEVC's CRA pictures. The `Group` from one of those to the next can be numbered without decoding,
-which is what lets a recording be split, and packets be skipped. From the first thing that breaks
-the pattern (another codec, field pictures, no keyframe for too long) everything is decoded, and
-numbered as it comes out.
+HEVC's CRA pictures. The `PictureGroup` from one of those to the next can be numbered without
+decoding, which is what lets a recording be split, and packets be skipped. From the first thing that
+breaks the pattern (another codec, field pictures, no keyframe for too long) everything is decoded,
+and numbered as it comes out.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -79,7 +79,7 @@ class Feed:
 
 
 @frozen
-class Group:
+class PictureGroup:
     packets: Sequence[tuple[Coded, Coding]]
     frames: Sequence[Frame]  # in display order
     borrowed: Coded | None = None  # the next group's keyframe, whose frame is not among these
@@ -121,7 +121,7 @@ def inspector_for(source: Source) -> Inspector | None:
     return H264Inspector(source) if source.codec == "h264" else None
 
 
-def plan(packets: Iterable[Coded], source: Source, clock: Clock) -> Iterator[Group | Coded]:
+def plan(packets: Iterable[Coded], source: Source, clock: Clock) -> Iterator[PictureGroup | Coded]:
     """Groups for as long as the stream allows, then the remaining packets one by one."""
     packets = iter(packets)
     if (inspector := inspector_for(source)) is None:
@@ -198,7 +198,7 @@ def _prepend(parameters: bytes, coded: Coded) -> None:
         coded.packet = coded.holding(parameters + bytes(coded.packet)).packet
 
 
-def group_of(packets: list[tuple[Coded, Coding]], clock: Clock) -> Group | None:
+def group_of(packets: list[tuple[Coded, Coding]], clock: Clock) -> PictureGroup | None:
     """None, and the clock untouched, if the packets do not say enough about their frames."""
     shown = [coded for coded, _ in packets if not coded.hidden]
     timed = [coded.pts is not None for coded in shown]
@@ -227,4 +227,4 @@ def group_of(packets: list[tuple[Coded, Coding]], clock: Clock) -> Group | None:
         frames.append(frame := clock.tick(timed_as.pts, timed_as.duration, coded.keyframe))
         if not unknown_order or frame.keyframe:
             frame.stamp = coded.stamp
-    return Group(packets, frames)
+    return PictureGroup(packets, frames)

@@ -22,7 +22,7 @@ from attrs import frozen
 from numpy.typing import NDArray
 
 from executor.protocol.video_spec import Tensors
-from executor.video.formats import Layout, View
+from executor.video.formats import Layout, Orientation
 
 WEIGHT_BITS = 14  # each output's weights add up to 1 << WEIGHT_BITS
 FRACTION_BITS = 6  # resized values are 8-bit codes with this many bits after the point
@@ -74,7 +74,7 @@ class Rendering:
 
 
 @lru_cache(maxsize=32)
-def plan_rendering(layout: Layout, view: View, target: Tensors) -> Rendering:
+def plan_rendering(layout: Layout, view: Orientation, target: Tensors) -> Rendering:
     width, height = target.size
     shown_width, shown_height = view.shown_size(layout)
     scales = (width / shown_width, height / shown_height)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from attrs import Factory, evolve, frozen
 
 from executor.protocol import output_layout as layout
-from executor.video.output.records import Failure, Record, Span, joined
+from executor.video.output.records import FailedAttempt, Record, Span, joined
 from executor.video.output.settings import ROWS, Settings
 from executor.video.output.units import Input, Made, Need, Receipt
 from executor.video.sources.identity import as_text
@@ -75,7 +75,7 @@ def decoded(done: Input, receipt: Receipt, run: str, now: float, stale: Collecti
     failure = None
     if receipt.cause:
         again = old and old.failure and old.failure.stem == done.stem and old.failure.tries
-        failure = Failure(
+        failure = FailedAttempt(
             run, done.stem, receipt.cause, receipt.is_transient, now, 1 + (again or 0)
         )
     if old and old.rows and (is_no_result(receipt) or _is_same(done, receipt, stale)):

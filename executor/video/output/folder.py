@@ -23,7 +23,7 @@ class MissingFileError(WorkError):
 
 
 @frozen
-class Draft:
+class DraftFile:
     file: IO[bytes]
     staged: str
 
@@ -98,12 +98,12 @@ class Output:
         """None for one that a power cut has damaged."""
         return list(map(_receipt, self.read(paths)))
 
-    def draft(self) -> Draft:
+    def draft(self) -> DraftFile:
         staged = self.at(f"{layout.DRAFTS}/{secrets.token_hex(8)}")
         with self.writing():
-            return Draft(self._storage.draft(staged), staged)
+            return DraftFile(self._storage.draft(staged), staged)
 
-    def append(self, draft: Draft, content: memoryview) -> None:
+    def append(self, draft: DraftFile, content: memoryview) -> None:
         """For a draft that grows large."""
         with self.writing():
             before = draft.file.tell()
@@ -111,7 +111,7 @@ class Output:
             if draft.file.tell() // _WRITE_BEHIND > before // _WRITE_BEHIND:
                 self._storage.write_behind(draft.file)
 
-    def publish(self, draft: Draft, path: str) -> int:
+    def publish(self, draft: DraftFile, path: str) -> int:
         """Returns its size. A piece need not outlast a power cut, as its size is checked."""
         is_durable = not path.startswith((layout.PIECES, layout.LOCKS))
         with self.writing():
@@ -119,7 +119,7 @@ class Output:
             self._storage.publish(draft.file, draft.staged, self.at(path), is_durable=is_durable)
         return size
 
-    def discard(self, draft: Draft) -> None:
+    def discard(self, draft: DraftFile) -> None:
         with suppress(OSError):
             draft.file.close()
         with suppress(OSError):

@@ -12,10 +12,10 @@ from itertools import groupby
 
 from executor.protocol.output_layout import JOURNAL, PENDING
 from executor.protocol.video_work import WorkError
-from executor.video.output.folder import Draft, Output
+from executor.video.output.folder import DraftFile, Output
 
 
-class Phase(IntEnum):
+class JournalPhase(IntEnum):
     """In this order, a reader finds one schema, and every file that a row names."""
 
     FIRST = auto()  # copies of what is set aside, and new tensors
@@ -29,26 +29,26 @@ class Phase(IntEnum):
 class Transaction:
     def __init__(self, output: Output) -> None:
         self.output = output
-        self._steps: list[tuple[Phase, str, str, str]] = []
+        self._steps: list[tuple[JournalPhase, str, str, str]] = []
 
-    def add(self, phase: Phase, draft: Draft, path: str) -> int:
+    def add(self, phase: JournalPhase, draft: DraftFile, path: str) -> int:
         """Returns its size."""
         pending = f"{PENDING}/{secrets.token_hex(8)}"
         self._steps.append((phase, "move", pending, path))
         return self.output.publish(draft, pending)
 
-    def write(self, phase: Phase, path: str, content: bytes) -> int:
+    def write(self, phase: JournalPhase, path: str, content: bytes) -> int:
         draft = self.output.draft()
         self.output.append(draft, memoryview(content))
         return self.add(phase, draft, path)
 
     def move(self, source: str, target: str) -> None:
-        self._steps.append((Phase.LAST, "move", source, target))
+        self._steps.append((JournalPhase.LAST, "move", source, target))
 
     def copy(self, source: str, target: str) -> None:
-        self._steps.append((Phase.FIRST, "copy", source, target))
+        self._steps.append((JournalPhase.FIRST, "copy", source, target))
 
-    def remove(self, paths: Iterable[str], phase: Phase = Phase.LAST) -> None:
+    def remove(self, paths: Iterable[str], phase: JournalPhase = JournalPhase.LAST) -> None:
         self._steps += [(phase, "remove", path, "") for path in paths]
 
     def commit(self, check_lock: Callable[[], None]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from executor.video.output.folder import Draft, Output
+from executor.video.output.folder import DraftFile, Output
 from executor.video.output.tables import BATCH_ROWS, Columns, Table, arrow_table
 from executor.video.output.units import Made, Unit
 
@@ -16,7 +16,7 @@ ROWS_SUFFIX = "arrows"
 class PieceWriter:
     def __init__(self, output: Output, unit: Unit) -> None:
         self._output, self._path = output, unit.path(ROWS_SUFFIX)
-        self._draft: Draft | None = None
+        self._draft: DraftFile | None = None
         self._writer: Any = None
         self._batches: list[Columns] = []  # that are not yet written
         self._rows = 0

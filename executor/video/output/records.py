@@ -20,7 +20,7 @@ class Span(NamedTuple):
     rows: int
 
 
-class Failure(NamedTuple):
+class FailedAttempt(NamedTuple):
     """Of the last attempt. The rows of an earlier one may have been kept."""
 
     run: str
@@ -53,7 +53,7 @@ class Record(NamedTuple):
     images: tuple[str, ...] = ()  # its folders of thumbnails, and its sheet
     settled_frame: int = 0  # its rows before this frame would stand if the file grew
     settled_rows: int = 0
-    failure: Failure | None = None
+    failure: FailedAttempt | None = None
 
     @property
     def held(self) -> frozenset[str]:
@@ -172,7 +172,7 @@ def _shard(stored: dict[str, Any]) -> Shard:
         found[key] = [text and sys.intern(text) for text in found[key]]
     found["tensors"] = [tuple(map(Span._make, each)) if each else () for each in found["tensors"]]
     found["images"] = map(tuple, found["images"])
-    found["failure"] = [each and Failure(*each) for each in found["failure"]]
+    found["failure"] = [each and FailedAttempt(*each) for each in found["failure"]]
     records = list(map(Record._make, zip(*(found[key] for key in _RECORD_KEYS), strict=True)))
     if not layout.is_shard(stored["name"]):
         raise ValueError("its shard has no valid name")

@@ -17,7 +17,7 @@ from executor.protocol.video_work import WorkError
 from executor.video.output import format_1, records, shard_writer, tables
 from executor.video.output.catalog import Catalog, Page
 from executor.video.output.edits import Edit
-from executor.video.output.journal import Phase, Transaction
+from executor.video.output.journal import JournalPhase, Transaction
 from executor.video.output.piece_writer import read_piece
 from executor.video.output.records import Record, Shard, page_of
 from executor.video.output.settings import ROWS, TENSORS, THUMBNAILS, called
@@ -188,19 +188,21 @@ class Revision:
                 if self._catalog.sizes[path]:
                     transaction.copy(path, f"{self.aside}/{path}")
                 if path not in shard.frames_files:
-                    transaction.remove([path], Phase.ROWS)
+                    transaction.remove([path], JournalPhase.ROWS)
         if aside := [edit.old for edit in edits if edit.sets_aside and edit.old]:
             content = tables.parquet_file(tables.recordings_table(aside))
-            transaction.write(Phase.FIRST, f"{self.aside}/{layout.recordings_file(name)}", content)
+            transaction.write(
+                JournalPhase.FIRST, f"{self.aside}/{layout.recordings_file(name)}", content
+            )
         path = layout.recordings_file(name)
         if not shard.records:
-            transaction.remove([path], Phase.CATALOG)
+            transaction.remove([path], JournalPhase.CATALOG)
             del self._shards[name]
             return
         if any(edit.changes_rows for edit in edits) or self._has_stale_table(shard):
             copy = {tables.SHARD_KEY: records.dumps([shard])}
             content = tables.parquet_file(tables.recordings_table(shard.records), copy)
-            size = transaction.write(Phase.CATALOG, path, content)
+            size = transaction.write(JournalPhase.CATALOG, path, content)
             shard = evolve(shard, sizes={**shard.sizes, path: size})
         self._shards[name] = shard
 
@@ -216,40 +218,40 @@ class Revision:
     def _write_frames(self, shard: Shard, contents: Contents, schema: Any) -> Shard:
         transaction, usual = self._transaction, layout.frames_file(shard.name)
         files = shard.frames_files or {usual: 0}
-        writer = FramesWriter(transaction, Phase.ROWS, files, schema)
+        writer = FramesWriter(transaction, JournalPhase.ROWS, files, schema)
         aside = FramesWriter(
-            transaction, Phase.FIRST, {f"{self.aside}/{usual}": 0}, self._catalog.schema
+            transaction, JournalPhase.FIRST, {f"{self.aside}/{usual}": 0}, self._catalog.schema
         )
         old = shard_writer.read_rows(self._output, {p: shard.sizes[p] for p in shard.frames_files})
         shard_writer.write_rows(self._output, old, contents, self._dropped, writer, aside)
         aside.close()
         written = writer.close()
-        transaction.remove(shard.frames_files.keys() - written, Phase.ROWS)
+        transaction.remove(shard.frames_files.keys() - written, JournalPhase.ROWS)
         sizes = {k: v for k, v in shard.sizes.items() if k not in files} | written
         return evolve(shard, frames_files={path: files[path] for path in written}, sizes=sizes)
 
     def _write_schemas(self, schema: Any, is_reshaped: bool) -> None:
         transaction, catalog = self._transaction, self._catalog
 
-        def write(phase: Phase, path: str, table: Any) -> None:
+        def write(phase: JournalPhase, path: str, table: Any) -> None:
             transaction.write(phase, path, tables.parquet_file(table))
 
         if catalog.format != layout.FORMAT:
             content = json.dumps({"format": layout.FORMAT}).encode()
-            transaction.write(Phase.FIRST, layout.FORMAT_FILE, content)
+            transaction.write(JournalPhase.FIRST, layout.FORMAT_FILE, content)
             transaction.remove(format_1.LEFTOVERS)
         if layout.RECORDINGS_SCHEMA in catalog.lacking:
-            write(Phase.FIRST, layout.RECORDINGS_SCHEMA, tables.recordings_table([]))
+            write(JournalPhase.FIRST, layout.RECORDINGS_SCHEMA, tables.recordings_table([]))
         if schema is None:
             return
         hidden = set() if ROWS in self._stale else self._dropped  # while their values are mixed
         if is_reshaped or hidden:
             shared = [each for each in catalog.schema if each in schema and each.name not in hidden]
-            write(Phase.NARROW, layout.FRAMES_SCHEMA, tables.empty_table(pa.schema(shared)))
+            write(JournalPhase.NARROW, layout.FRAMES_SCHEMA, tables.empty_table(pa.schema(shared)))
         if is_reshaped or hidden or layout.FRAMES_SCHEMA in catalog.lacking:
-            write(Phase.WIDEN, layout.FRAMES_SCHEMA, tables.empty_table(schema))
+            write(JournalPhase.WIDEN, layout.FRAMES_SCHEMA, tables.empty_table(schema))
         if format_1.PLACEHOLDER in catalog.sizes:
-            transaction.remove([format_1.PLACEHOLDER], Phase.WIDEN)
+            transaction.remove([format_1.PLACEHOLDER], JournalPhase.WIDEN)
 
     def _release_files(self, edits: Sequence[Edit]) -> None:
         """Images that a record has lost are set aside with its rows, or else removed."""
@@ -275,11 +277,11 @@ class Revision:
         for name, shards in pages.items():
             if shards:
                 path = f"{layout.CATALOG}/{name}.{secrets.token_hex(4)}.json"
-                self._transaction.write(Phase.CATALOG, path, records.dumps(shards))
+                self._transaction.write(JournalPhase.CATALOG, path, records.dumps(shards))
                 written[path] = Page(shards)
         old = self._catalog.pages
         outdated = (p for p in old if not old[p].shards or old[p].shards[0].page in names)
-        self._transaction.remove(outdated, Phase.CATALOG)
+        self._transaction.remove(outdated, JournalPhase.CATALOG)
         return written
 
 

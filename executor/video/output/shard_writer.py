@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from executor.protocol.video_work import WorkError
 from executor.video.output.edits import Edit
-from executor.video.output.folder import Draft, Output
-from executor.video.output.journal import Phase, Transaction
+from executor.video.output.folder import DraftFile, Output
+from executor.video.output.journal import JournalPhase, Transaction
 from executor.video.output.piece_writer import read_piece
 from executor.video.output.records import Record
 from executor.video.output.tables import (
@@ -39,11 +39,11 @@ class FramesWriter:
     """Each file takes the rows from its first frame up to the next file's."""
 
     def __init__(
-        self, transaction: Transaction, phase: Phase, files: Mapping[str, int], schema: Any
+        self, transaction: Transaction, phase: JournalPhase, files: Mapping[str, int], schema: Any
     ) -> None:
         self._transaction, self._phase, self.schema = transaction, phase, schema
         self._files = list(files.items())
-        self._open: tuple[Draft, Any] | None = None
+        self._open: tuple[DraftFile, Any] | None = None
         self._group: list[Table] = []
         self._rows = self._bytes = 0
         self._sizes: dict[str, int] = {}

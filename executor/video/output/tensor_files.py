@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from executor.protocol import output_layout as layout
 from executor.protocol.video_work import WorkError
-from executor.video.output.folder import Draft, Output
-from executor.video.output.journal import Phase, Transaction
+from executor.video.output.folder import DraftFile, Output
+from executor.video.output.journal import JournalPhase, Transaction
 from executor.video.output.records import Record, Span
 from executor.video.output.tables import BATCH_ROWS, Table, arrow_table, repeated
 
@@ -39,7 +39,7 @@ class TensorWriter:
         self._output.append(self._draft, content)
         self.bytes += len(content)
 
-    def finished(self) -> Draft:
+    def finished(self) -> DraftFile:
         """NumPy pads the header so that the number of rows can grow in place."""
         shape = (self.rows, *self._shape)
         header = {"descr": self._dtype.str, "fortran_order": False, "shape": shape}
@@ -142,7 +142,7 @@ class Gatherer:
     def _close(self) -> None:
         if self._open:
             (path, writer), self._open = self._open, None
-            self._sizes[path] = self._transaction.add(Phase.FIRST, writer.finished(), path)
+            self._sizes[path] = self._transaction.add(JournalPhase.FIRST, writer.finished(), path)
 
 
 def _merged(spans: Iterable[Span]) -> tuple[Span, ...]:

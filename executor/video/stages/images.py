@@ -13,7 +13,7 @@ from executor.protocol import output_layout
 from executor.protocol.video_spec import Tensors
 from executor.video.engines.contract import Request
 from executor.video.engines.rendering import Rendering, plan_rendering
-from executor.video.formats import Layout, View
+from executor.video.formats import Layout, Orientation
 from executor.video.output import settings, tensor_files
 from executor.video.output.tables import Columns
 from executor.video.output.tensor_files import TensorWriter
@@ -42,7 +42,7 @@ def tensor_rendering(piece: Piece, layout: Layout, tensors: Tensors | None) -> R
     return _scaled(piece.view, layout, 1)
 
 
-def _scaled(view: View, layout: Layout, factor: float) -> Rendering:
+def _scaled(view: Orientation, layout: Layout, factor: float) -> Rendering:
     width, height = (
         min(max(1, round(side * factor)), _LONGEST_JPEG_SIDE) for side in view.shown_size(layout)
     )

@@ -9,7 +9,7 @@ from attrs import frozen
 from executor.protocol.video_spec import VideoSpec
 from executor.video.demux.timeline import Frame
 from executor.video.engines.contract import Request, Results
-from executor.video.formats import Layout, View
+from executor.video.formats import Layout, Orientation
 from executor.video.output.folder import Output
 from executor.video.output.settings import ROWS
 from executor.video.output.tables import Columns
@@ -24,7 +24,7 @@ class Piece:
     output: Output
     unit: Unit
     time_base: Fraction
-    view: View
+    view: Orientation
     decoder: str
     plugins: Mapping[str, Callable[[Any, int], Columns]]  # by part
 

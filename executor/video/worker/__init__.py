@@ -1,1 +1,1 @@
-"""Claims work, and runs the decoder processes and their threads."""
+"""Leases work, and runs the decoder processes and their threads."""

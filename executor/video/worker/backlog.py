@@ -1,4 +1,4 @@
-"""The units that a worker has yet to claim, and which of them suit each of its processes. No I/O.
+"""The units that a worker has yet to lease, and which of them suit each of its processes. No I/O.
 
 A process that takes a piece must first walk through those before it. Each therefore keeps to a
 recording of its own, until there are too few to go round.
@@ -45,7 +45,7 @@ class Backlog:
             del self._pieces[unit.input.stem]
 
     def lease_for(self, unit: Unit) -> str:
-        """What must be claimed next, to get this unit."""
+        """What must be leased next, to get this unit."""
         recording = unit.input
         is_guarded = not unit.is_whole and is_url(recording.entry.location)
         if is_guarded and recording.stem not in self._admitted:

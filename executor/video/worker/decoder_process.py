@@ -27,16 +27,16 @@ from executor.video.stages.plugin import Plugin
 from executor.video.worker.decoder_thread import DecoderThread, Shared
 from executor.video.worker.messages import (
     Decoded,
+    DecodeJob,
     Done,
     Doomed,
     Downloading,
-    Job,
     Ready,
     Reply,
     Setup,
     Warned,
 )
-from executor.video.worker.reader_handoff import ReaderHandoff, Turn
+from executor.video.worker.reader_handoff import ReaderHandoff, ReaderTurn
 from executor.video.worker.readers import Downloads
 from executor.video.worker.sizing import MIB, Process
 
@@ -68,7 +68,7 @@ class _Server:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._sending = threading.Lock()
-        self._jobs: SimpleQueue[tuple[Job, Turn]] = SimpleQueue()
+        self._jobs: SimpleQueue[tuple[DecodeJob, ReaderTurn]] = SimpleQueue()
         self._noted_download = 0.0
 
     def _send(self, reply: Reply) -> None:
@@ -100,7 +100,7 @@ class _Server:
         self._send(Ready(process, columns_of(settings_of(setup.spec, code)), code))
         handoff, threads = ReaderHandoff(), 0
         while True:
-            job: Job = self._connection.recv()
+            job: DecodeJob = self._connection.recv()
             self._jobs.put((job, handoff.turn(job.unit)))
             if threads < job.sizing.threads:
                 threading.Thread(
@@ -133,13 +133,13 @@ class _Server:
                 self._send(Decoded(job.unit.id))
                 committing = committer.submit(self._commit, job, commit)
 
-    def _commit(self, job: Job, commit: Callable[[], None]) -> None:
+    def _commit(self, job: DecodeJob, commit: Callable[[], None]) -> None:
         with self._dooming(job):
             commit()
             self._send(Done(job.unit.id))
 
     @contextmanager
-    def _dooming(self, job: Job) -> Iterator[None]:
+    def _dooming(self, job: DecodeJob) -> Iterator[None]:
         try:
             yield
         except WorkError as error:

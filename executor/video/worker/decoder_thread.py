@@ -22,8 +22,8 @@ from executor.video.sources.storage import cause
 from executor.video.stages.pipeline import Pipeline
 from executor.video.stages.plugin import Plugin
 from executor.video.stages.stage import Piece
-from executor.video.worker.messages import Advanced, HasMoreStreams, Job, Reply, Setup, Warned
-from executor.video.worker.reader_handoff import Supply, Turn
+from executor.video.worker.messages import Advanced, DecodeJob, HasMoreStreams, Reply, Setup, Warned
+from executor.video.worker.reader_handoff import ReaderTurn, Supply
 from executor.video.worker.readers import Downloads, Opener
 
 READ_ATTEMPTS = 3
@@ -68,7 +68,7 @@ class DecoderThread:
         self._engines: dict[str, Engine] = {}
         self._download: Download | None = None  # held for the recording's next piece
 
-    def run(self, job: Job, turn: Turn) -> Callable[[], None]:
+    def run(self, job: DecodeJob, turn: ReaderTurn) -> Callable[[], None]:
         """Decode. What is returned commits the unit, and may be called from another thread."""
         if job.unit.piece is None:
             receipt = self._receipt_of_pieces(job.unit)
@@ -77,7 +77,7 @@ class DecoderThread:
             if not receipt.is_misplanned:
                 return partial(self._commit, job.unit, receipt, None)
             unit = Unit(evolve(job.unit.input, pieces=1), 0)  # which has the same name
-            job, turn = evolve(job, unit=unit, among_last=True), Turn(unit)
+            job, turn = evolve(job, unit=unit, among_last=True), ReaderTurn(unit)
         try:
             return partial(self._commit, job.unit, *self._persist(job, turn))
         finally:
@@ -114,7 +114,7 @@ class DecoderThread:
             self._shared.send(Warned(f"{whole.input.entry.public} failed: {receipt.cause}"))
         self._output.settle(whole, receipt)
 
-    def _persist(self, job: Job, turn: Turn) -> tuple[Receipt, Pipeline | None]:
+    def _persist(self, job: DecodeJob, turn: ReaderTurn) -> tuple[Receipt, Pipeline | None]:
         """Each way of trying again can be taken only so often, so this ends."""
         location = job.unit.input.entry.public
         device, planned, failed_reads, made_room = self._device, True, 0, False
@@ -159,7 +159,7 @@ class DecoderThread:
                 return _failed(f"decoding failed: {type(error).__name__}: {cause(error)}")
 
     def _decode(
-        self, job: Job, supply: Supply, device: Device, check_unchanged: Callable[[], None]
+        self, job: DecodeJob, supply: Supply, device: Device, check_unchanged: Callable[[], None]
     ) -> tuple[Receipt, Pipeline | None]:
         unit, reader, recording = job.unit, supply.reader, supply.reader.recording
         cpus, sizing = self._shared.setup.cpus, job.sizing

@@ -1,4 +1,4 @@
-"""Claims units, keeps the decoder processes busy with them, and finds what made one crash."""
+"""Leases units, keeps the decoder processes busy with them, and finds what made one crash."""
 
 import threading
 from collections import Counter, deque
@@ -16,7 +16,7 @@ from executor.video.worker.messages import Advanced, HasMoreStreams, Ready, Setu
 from executor.video.worker.pool import Crashed, Finished, Member, Pool
 
 CRASHES_ALLOWED = 2  # by one unit with a process to itself
-_CLAIM_SLICE = 64
+_LEASE_CHOICES = 64
 _MOST_WARNINGS = 100
 
 
@@ -85,10 +85,10 @@ class Dispatcher:
         return granted
 
     def _start_next(self, is_published: Callable[[Unit], bool]) -> Unit | None:
-        # A job in reserve hides the time that a claim takes, but near the end it would be hoarded.
+        # A job in reserve hides the time that a lease takes, but near the end it would be hoarded.
         reserve = len(self._backlog) > 8 * self._threads
         for member in self._pool.with_room(reserve):
-            if unit := self._claim(member, is_published):
+            if unit := self._lease(member, is_published):
                 if self._output.settled(unit) or is_published(unit):  # in this order
                     self._finished(unit)
                 else:
@@ -100,17 +100,17 @@ class Dispatcher:
     def _threads(self) -> int:
         return self._pool.sizing.processes * self._pool.sizing.threads
 
-    def _claim(self, member: Member, is_published: Callable[[Unit], bool]) -> Unit | None:
+    def _lease(self, member: Member, is_published: Callable[[Unit], bool]) -> Unit | None:
         backlog, others = self._backlog, [each.recording for each in self._pool.ready]
         while not self._stop.is_set():
             offered: dict[str, Unit] = {}
-            for unit in islice(backlog.candidates(member.recording, others), _CLAIM_SLICE):
+            for unit in islice(backlog.candidates(member.recording, others), _LEASE_CHOICES):
                 offered.setdefault(backlog.lease_for(unit), unit)
             if not offered:
                 if backlog.reconsider(lambda u: not is_published(u) and self._can_share(u)):
                     continue
                 break
-            granted = self._coordinator.claim(list(offered))
+            granted = self._coordinator.lease(list(offered))
             for lease, unit in offered.items():  # those before the one granted are other workers'
                 if lease == unit.id:
                     backlog.remove(unit)
@@ -134,7 +134,7 @@ class Dispatcher:
 
     def _would_outlast_the_rest(self, unit: Unit) -> bool:
         """Frame threads cost a tenth more CPU, so they are only for cores that would fall idle."""
-        others = [*self._pool.running, *islice(self._backlog.candidates(), _CLAIM_SLICE)]
+        others = [*self._pool.running, *islice(self._backlog.candidates(), _LEASE_CHOICES)]
         left = sum(each.size for each in others) - sum(a.size for a in self._advances.values())
         return left < 0.8 * unit.size * (self._threads - 1)
 

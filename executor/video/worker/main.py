@@ -18,7 +18,7 @@ from executor.video.worker.dispatch import Dispatcher
 from executor.video.worker.messages import DeviceChoice, Setup
 
 if TYPE_CHECKING:
-    from executor.video.worker.session import Session
+    from executor.video.worker.session import OutputSession
 
 WATCH_POLL_SECONDS = 1.0
 _MOST_PASSES = 4  # over a unit whose output keeps vanishing
@@ -58,7 +58,7 @@ def run_worker(
     return Outcome(dispatcher.progress, summary, tuple(dispatcher.warnings))
 
 
-def _finish(inputs: Inputs, session: "Session", stop: threading.Event) -> Summary | None:
+def _finish(inputs: Inputs, session: "OutputSession", stop: threading.Event) -> Summary | None:
     grants: Counter[str] = Counter()
     while not stop.is_set():
         session.survey(inputs.entries)
@@ -74,7 +74,7 @@ def _finish(inputs: Inputs, session: "Session", stop: threading.Event) -> Summar
 
 
 def _watch(
-    spec: VideoSpec, session: "Session", dispatcher: Dispatcher, stop: threading.Event
+    spec: VideoSpec, session: "OutputSession", dispatcher: Dispatcher, stop: threading.Event
 ) -> None:
     from executor.video.worker.arrivals import Arrivals
 

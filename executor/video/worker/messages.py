@@ -24,7 +24,7 @@ class Setup:
 
 
 @frozen
-class Job:
+class DecodeJob:
     unit: Unit
     sizing: Sizing
     among_last: bool  # threads are about to fall idle, so it may as well use their cores

@@ -8,7 +8,16 @@ from attrs import Factory, define, evolve
 from executor.protocol.video_work import UnusableGpuError, WorkError
 from executor.video.output.units import Unit
 from executor.video.worker import sizing
-from executor.video.worker.messages import Decoded, Done, Doomed, Job, Ready, Reply, Setup, Warned
+from executor.video.worker.messages import (
+    Decoded,
+    DecodeJob,
+    Done,
+    Doomed,
+    Ready,
+    Reply,
+    Setup,
+    Warned,
+)
 from executor.video.worker.sizing import Process, Sizing
 from executor.video.worker.supervisor import CrashError, DecoderProcess
 
@@ -73,7 +82,7 @@ class Pool:
             self._members.append(Member(DecoderProcess(evolve(self._setup, is_additional=True))))
 
     def start(self, member: Member, unit: Unit, *, among_last: bool) -> None:
-        member.process.send(Job(unit, self.sizing, among_last))
+        member.process.send(DecodeJob(unit, self.sizing, among_last))
         member.running[unit.id] = unit
         member.decoding.add(unit.id)
         member.heard_at = time.monotonic()

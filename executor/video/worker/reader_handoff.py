@@ -32,7 +32,7 @@ class Supply:
 
 
 @define
-class Turn:
+class ReaderTurn:
     _unit: Unit
     _before: "Future[Reader | None] | None" = None
     after: "Future[Reader | None]" = Factory(Future)
@@ -122,14 +122,14 @@ class ReaderHandoff:
     def __init__(self) -> None:
         self._last: tuple[Unit, Future[Reader | None]] | None = None
 
-    def turn(self, unit: Unit) -> Turn:
+    def turn(self, unit: Unit) -> ReaderTurn:
         if unit.piece is None:
-            return Turn(unit)
+            return ReaderTurn(unit)
         before = None
         if self._last is not None:
             last, after = self._last
             if last.input == unit.input and last.piece is not None and last.piece < unit.piece:
                 before = after
-        turn = Turn(unit, before)
+        turn = ReaderTurn(unit, before)
         self._last = (unit, turn.after)
         return turn

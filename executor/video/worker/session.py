@@ -45,7 +45,7 @@ _FAILURES_LISTED = 100
 @contextmanager
 def joined(
     spec: VideoSpec, output: Output, dispatcher: Dispatcher, stop: threading.Event, piece: int
-) -> Iterator["Session"]:
+) -> Iterator["OutputSession"]:
     """Raises, with the output as it was, if the settings do not suit it."""
     code = dispatcher.wait_until_ready().plugin_code if spec.plugin else {}
     if stop.is_set():
@@ -56,7 +56,7 @@ def joined(
         _wanted(spec, asked, data.glance(), output.location)
     output.prepare()
     with data.joined(asked):
-        yield Session(spec, asked, data, dispatcher, stop, piece)
+        yield OutputSession(spec, asked, data, dispatcher, stop, piece)
 
 
 def _wanted(spec: VideoSpec, asked: Settings, catalog: Catalog, location: str) -> Settings:
@@ -70,7 +70,7 @@ def _wanted(spec: VideoSpec, asked: Settings, catalog: Catalog, location: str) -
     return wanted
 
 
-class Session:
+class OutputSession:
     def __init__(
         self,
         spec: VideoSpec,

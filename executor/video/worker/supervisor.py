@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 
-from executor.video.worker.messages import Job, Reply, Setup
+from executor.video.worker.messages import DecodeJob, Reply, Setup
 
 # The package may have been found through this process's sys.path rather than an installation.
 _START = (
@@ -91,7 +91,7 @@ class DecoderProcess:
                 self._process = _spawn(theirs, environment)
         self.send(setup)
 
-    def send(self, message: Setup | Job) -> None:
+    def send(self, message: Setup | DecodeJob) -> None:
         with suppress(OSError):  # `receive` will find it dead
             self._connection.send(message)
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from attrs import Factory, define, frozen
 
-from executor.video.output.records import Failure, Record
+from executor.video.output.records import FailedAttempt, Record
 from executor.video.output.settings import ROWS, SHEET, Settings, digest
 from executor.video.output.units import Input, Need, piece_count, stem_of
 from executor.video.sources.storage import Entry
@@ -66,7 +66,7 @@ class Planner:
             survey.retry_at = min(survey.retry_at, (self.retries_at or 0) + 6 * FIRST_RETRY_SECONDS)
         return survey
 
-    def _is_due(self, failure: Failure, stem: str, survey: Survey) -> bool:
+    def _is_due(self, failure: FailedAttempt, stem: str, survey: Survey) -> bool:
         if (failure.run, failure.stem) != (self.run_id, stem) or self.stale:
             return True
         if self.retries_at is None or not failure.is_transient:

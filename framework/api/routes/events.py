@@ -7,7 +7,7 @@ from contextlib import suppress
 from aiohttp import web
 
 from framework.api import threads
-from framework.api.bus import Reader
+from framework.api.bus import EventReader
 from framework.api.call import Call
 from framework.api.routing import Routes
 
@@ -24,7 +24,7 @@ async def stream_events(call: Call, *, event_type: Sequence[str] = ()) -> web.St
     response = web.StreamResponse(headers=headers | {"X-Accel-Buffering": "no"})
     if request.method == "HEAD" or request.transport is None:
         return response
-    reader = Reader(frozenset(event_type), call.user.role, lambda: threads.abort(request))
+    reader = EventReader(frozenset(event_type), call.user.role, lambda: threads.abort(request))
     with bus.attached(reader, request.remote), suppress(ConnectionError):
         await threads.on_socket(request, response.prepare(request))
         while not bus.is_closed:

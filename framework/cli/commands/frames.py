@@ -177,7 +177,7 @@ class _Alone:
     def first_marker(self, marker: str) -> str:
         return marker
 
-    def claim(self, units: Sequence[str]) -> str | None:
+    def lease(self, units: Sequence[str]) -> str | None:
         return units[0]
 
     def report(self, progress: "Progress") -> None:

@@ -23,7 +23,7 @@ from framework.clusters.launching import KILL_PATIENCE, OurExecutor, describe
 from framework.clusters.mesos import agents, sandbox
 from framework.clusters.mesos.driver import FAILOVER_TIMEOUT, Driver
 from framework.clusters.mesos.isolation import Isolation
-from framework.clusters.mesos.master import Access, Master
+from framework.clusters.mesos.master import Master, MasterAccess
 from framework.clusters.mesos.node_capacity import WHILE_WAITING, NodeLister
 from framework.clusters.mesos.operations import operations
 from framework.clusters.status import NEVER_SUBSCRIBED, read_status
@@ -55,7 +55,7 @@ class MesosCluster:
     kind = "mesos"
 
     def __init__(
-        self, access: Access, identity: Identity, fence: Callable[[], None] | None = None
+        self, access: MasterAccess, identity: Identity, fence: Callable[[], None] | None = None
     ) -> None:
         """Where instances take turns, `fence` raises `StoreError` unless this one leads."""
         self._fence = fence

@@ -28,7 +28,7 @@ CANDIDATE = "json.info_"  # how each master's znode begins; the lowest number le
 
 
 @frozen
-class Access:
+class MasterAccess:
     """How to reach the masters, and who to be there."""
 
     address: str = field(repr=False)  # HOST:PORT, a URL, or zk://[USER:PASSWORD@]HOSTS/PATH
@@ -60,7 +60,7 @@ def check_address(address: str) -> None:
 class Master:
     """Each thread that calls it brings a session of its own."""
 
-    def __init__(self, access: Access) -> None:
+    def __init__(self, access: MasterAccess) -> None:
         self.access = access
         self.url = ""  # of the leader, once found
         self._verify = str(access.ca_bundle) if access.ca_bundle else True
@@ -123,7 +123,7 @@ def answer_in(response: requests.Response, call: str) -> Json:
         raise UnreachableError(f"the answer to {call} is not Mesos's") from None
 
 
-def _auth_of(access: Access, verify: str | bool) -> requests.auth.AuthBase | None:
+def _auth_of(access: MasterAccess, verify: str | bool) -> requests.auth.AuthBase | None:
     if access.service_account:
         return Login(access.service_account, verify)
     if access.token_file:

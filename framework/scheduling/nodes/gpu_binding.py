@@ -6,7 +6,7 @@ well, and whether our executor is there to lock them, is learned from launches.
 
 from attrs import evolve, frozen
 
-from executor.protocol.gpus import NOT_BOUND, Binding, Devices, Request
+from executor.protocol.gpus import NOT_BOUND, Binding, Devices, GpuRequest
 from executor.protocol.messages import Usage
 from framework.model.app import App
 from framework.model.app_parts.network import NetworkMode
@@ -71,12 +71,12 @@ def _failed_start(state: View, app: App, node_id: str) -> str:
     return next((each.cause for each in here if each.settings == _own_settings(app)), "")
 
 
-def request(state: View, task: Task) -> Request | None:
+def request(state: View, task: Task) -> GpuRequest | None:
     if not (count := task.resources.gpus):
         return None
     capacity = state.nodes.capacities.get(task.node.id)
     counted = capacity.total.gpus if capacity else count
-    return Request(count, counted, task.devices, state.settings.require_binding)
+    return GpuRequest(count, counted, task.devices, state.settings.require_binding)
 
 
 def refusal(state: View, need: GpuNeed, node_id: str, gpus: int) -> Refusal | None:

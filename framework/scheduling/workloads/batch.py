@@ -17,7 +17,7 @@ from framework.scheduling.workloads.workload import Changes, Workload
 
 
 @frozen
-class Batch(Workload):
+class BatchWorkload(Workload):
     run: Run | None  # None if the owner is an app
 
     @abstractmethod

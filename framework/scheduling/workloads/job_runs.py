@@ -7,11 +7,11 @@ from framework.model.work import UNKNOWN_END, Work
 from framework.scheduling.events import Status
 from framework.scheduling.state import State
 from framework.scheduling.workloads import work
-from framework.scheduling.workloads.batch import Batch
+from framework.scheduling.workloads.batch import BatchWorkload
 
 
 @frozen
-class JobRun(Batch):
+class JobRun(BatchWorkload):
     @property
     def is_finite(self) -> bool:
         return True

@@ -4,7 +4,7 @@ from framework.model.deployment import Release
 from framework.scheduling.state.view import View
 from framework.scheduling.workloads import deployments
 from framework.scheduling.workloads.job_runs import JobRun
-from framework.scheduling.workloads.services import Service
+from framework.scheduling.workloads.services import ServiceWorkload
 from framework.scheduling.workloads.video import VideoWork
 from framework.scheduling.workloads.workload import Workload
 
@@ -18,4 +18,4 @@ def workload_of(state: View, release: Release) -> Workload:
     run = state.runs.get(release.owner)
     if release.app.video:
         return VideoWork(release, run)
-    return JobRun(release, run) if run else Service(release)
+    return JobRun(release, run) if run else ServiceWorkload(release)

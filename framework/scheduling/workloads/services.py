@@ -23,7 +23,7 @@ SICK_AFTER = 3  # failed health checks in a row
 
 
 @frozen
-class Service(Workload):
+class ServiceWorkload(Workload):
     @property
     def is_finite(self) -> bool:
         return False

@@ -12,7 +12,7 @@ from framework.scheduling.state import State
 from framework.scheduling.state.leases import WorkerLeases, combined
 from framework.scheduling.tasks import lifecycle
 from framework.scheduling.workloads import work
-from framework.scheduling.workloads.batch import Batch
+from framework.scheduling.workloads.batch import BatchWorkload
 
 RETRIES_PER_WORKER = 2
 WARNINGS_KEPT = 20
@@ -21,7 +21,7 @@ CHECK_EVERY, SILENT_CHECKS = 10.0, 4
 
 
 @frozen
-class VideoWork(Batch):
+class VideoWork(BatchWorkload):
     @property
     def is_finite(self) -> bool:
         video = self.release.app.video

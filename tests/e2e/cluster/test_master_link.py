@@ -18,7 +18,7 @@ from framework.clusters.cluster import ClusterError
 from framework.clusters.mesos import sandbox
 from framework.clusters.mesos.driver import Driver
 from framework.clusters.mesos.isolation import Isolation
-from framework.clusters.mesos.master import Access, Master
+from framework.clusters.mesos.master import Master, MasterAccess
 from framework.clusters.mesos.node_capacity import NodeLister
 from tests.support.relay import Relay
 from tests.support.running import run, write
@@ -34,7 +34,7 @@ def drive():
 
     def start(address, scheduler=None, **options):
         info = {"name": "bare", "user": "nobody", "roles": ["*"]}
-        drivers.append(Driver(scheduler or Mock(), info, Master(Access(address)), **options))
+        drivers.append(Driver(scheduler or Mock(), info, Master(MasterAccess(address)), **options))
         drivers[-1].start()
         return drivers[-1]
 
@@ -114,7 +114,7 @@ def login_page():
 
     with HTTPServer(("127.0.0.1", 0), Page) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        master = Master(Access(f"127.0.0.1:{server.server_port}"))
+        master = Master(MasterAccess(f"127.0.0.1:{server.server_port}"))
         master.find()
         yield master
         server.shutdown()
@@ -149,7 +149,7 @@ def test_tls_needs_the_right_bundle_and_the_token_goes_along(mesos, tmp_path):
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     (tmp_path / "token").write_text("t0ken\n")
     with Relay(mesos.master.port, tls) as relay:
-        untrusted = Master(Access(f"https://{relay.address}"))
+        untrusted = Master(MasterAccess(f"https://{relay.address}"))
         untrusted.find()
         with pytest.raises(UnreachableError, match="certificate verify failed"):
             untrusted.ask(untrusted.session(), "GET_HEALTH")
@@ -192,7 +192,7 @@ def test_the_leader_is_found_through_zookeeper_with_a_login(mesos, zookeeper, se
         announce(9, old_leader.port)
         announce(10, mesos.master.port)
         with pytest.raises(UnreachableError, match="ZooKeeper denies access"):
-            Master(Access(f"zk://{zookeeper.address}{path}")).find()
+            Master(MasterAccess(f"zk://{zookeeper.address}{path}")).find()
         framework = serve("--master", f"zk://mesos:pass@{zookeeper.address}{path}")
         assert f"connected to {old_leader.address}" in framework.log.read_text()
         client.delete(f"{path}/json.info_0000000009")

@@ -12,7 +12,7 @@ from contextlib import closing
 import pytest
 
 from framework.clusters.mesos.cluster import Identity, MesosCluster
-from framework.clusters.mesos.master import Access
+from framework.clusters.mesos.master import MasterAccess
 from framework.model.app import Backoff
 from framework.scheduling.events import Deploy
 from framework.scheduling.reports.explain import explain
@@ -74,7 +74,7 @@ def test_mesoss_own_task_error_for_half_a_gpu_is_shown_and_not_repeated(mesos, t
     mesos.add_agent("gpu", f"{SMALL};gpus:1")
 
     async def scenario(store):
-        service = Service(store, MesosCluster(Access(mesos.address), Identity()), Settings())
+        service = Service(store, MesosCluster(MasterAccess(mesos.address), Identity()), Settings())
         service.start()
         service.request(Deploy("d", {"/half": app("/half", gpus=0.5, backoff=Backoff(0, 1, 0))}))
         await asyncio.to_thread(until, lambda: service.state.failures)

@@ -10,7 +10,7 @@ import requests
 from executor.protocol.mesos.transport import RefusedError, UnreachableError
 from framework.clusters.cluster import ClusterError
 from framework.clusters.mesos.login import ServiceAccount
-from framework.clusters.mesos.master import Access, Master
+from framework.clusters.mesos.master import Master, MasterAccess
 from tests.support.admin_router import UID, AdminRouter, new_key
 from tests.support.needs import ROOT
 from tests.support.running import run, write
@@ -25,7 +25,7 @@ def router(mesos, tmp_path):
 
 def caller(router, **access):
     access = access or {"service_account": ServiceAccount.read(router.account)}
-    master = Master(Access(f"{router.url}/mesos", ca_bundle=router.ca_bundle, **access))
+    master = Master(MasterAccess(f"{router.url}/mesos", ca_bundle=router.ca_bundle, **access))
     master.find()
     return lambda: master.call(master.session(), "/api/v1", {"type": "GET_HEALTH"}).json()
 

@@ -13,7 +13,7 @@ import trustme
 from framework.clusters.cluster import ClusterError
 from framework.clusters.mesos.cluster import Identity, MesosCluster
 from framework.clusters.mesos.driver import Driver
-from framework.clusters.mesos.master import Access, Master
+from framework.clusters.mesos.master import Master, MasterAccess
 from framework.scheduling import events
 from framework.store.election import DeposedError
 from tests.support.api.people import READER, credentials_file
@@ -155,7 +155,7 @@ def fenced(mesos):
     clusters, posted = [], []
 
     def start(fence):
-        clusters.append(MesosCluster(Access(mesos.address), Identity(user="nobody"), fence))
+        clusters.append(MesosCluster(MasterAccess(mesos.address), Identity(user="nobody"), fence))
         clusters[-1].start(None, posted.append)
         return lambda kind: [each for each in posted if isinstance(each, kind)]
 
@@ -173,7 +173,7 @@ def test_the_leader_takes_the_subscription_back_from_a_late_one_but_only_once(me
     def usurp():
         info = {"name": "late", "user": "nobody", "roles": ["*"], "id": {"value": id}}
         scheduler = Mock(**{"error.side_effect": lambda driver, _: driver.stop()})
-        driver = Driver(scheduler, info, Master(Access(mesos.address)))
+        driver = Driver(scheduler, info, Master(MasterAccess(mesos.address)))
         driver.start()
         return driver
 

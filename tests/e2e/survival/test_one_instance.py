@@ -10,7 +10,7 @@ import pytest
 from attrs import evolve
 
 from framework.clusters.mesos.cluster import Identity, MesosCluster
-from framework.clusters.mesos.master import Access
+from framework.clusters.mesos.master import MasterAccess
 from framework.model.app import Unreachable
 from framework.model.app_parts.network import Port
 from framework.model.job import Job
@@ -72,7 +72,7 @@ def test_a_refusal_that_no_request_caused_ends_the_service():
 
 @contextmanager
 def subscribed(mesos, posted):
-    cluster = MesosCluster(Access(mesos.address), Identity(user="nobody"))
+    cluster = MesosCluster(MasterAccess(mesos.address), Identity(user="nobody"))
     cluster.start(None, posted.append)
     try:
         until(lambda: any(isinstance(each, events.Connected) for each in posted))

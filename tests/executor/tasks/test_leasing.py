@@ -8,29 +8,29 @@ from executor.tasks import video
 from framework.scheduling.state.leases import WorkerLeases
 
 
-def test_a_claim_survives_lost_questions_lost_answers_and_stale_ones(monkeypatch):
+def test_a_lease_request_survives_lost_questions_lost_answers_and_stale_ones(monkeypatch):
     monkeypatch.setattr(video, "ASK_AGAIN_AFTER", 0.01)
     leases, fates, answers = WorkerLeases(), iter(["lost", "answer lost", "fine"] * 2), []
 
     def send(data):
-        claim, fate = messages.decode_from_worker(data), next(fates)
+        request, fate = messages.decode_from_worker(data), next(fates)
         for stale in answers:
             coordinator.receive(stale)
         if fate != "lost":
-            answer = messages.Answer(claim.number, leases.lease(claim.task_id, claim.units))
+            answer = messages.Answer(request.number, leases.lease(request.task_id, request.units))
         if fate == "fine":
             answers.append(messages.encode(answer))
             coordinator.receive(answers[-1])
 
     coordinator = video.RemoteCoordinator("me", send, threading.Event())
     leases.lease("other", ["a"])
-    assert [coordinator.claim(["a", "b", "c"]), coordinator.claim(["c", "d"])] == ["b", "c"]
+    assert [coordinator.lease(["a", "b", "c"]), coordinator.lease(["c", "d"])] == ["b", "c"]
     assert leases.holders == {"a": "other", "b": "me", "c": "me"}
 
 
 def test_a_stopped_worker_stops_asking():
     stop = threading.Event()
-    assert video.RemoteCoordinator("me", lambda _: stop.set(), stop).claim(["a"]) is None
+    assert video.RemoteCoordinator("me", lambda _: stop.set(), stop).lease(["a"]) is None
 
 
 def test_another_executors_messages_are_ignored():

@@ -10,7 +10,7 @@ import pytest
 from framework.clusters.mesos import isolation
 from framework.clusters.mesos.cluster import Identity, MesosCluster
 from framework.clusters.mesos.isolation import Isolation
-from framework.clusters.mesos.master import Access, Master
+from framework.clusters.mesos.master import Master, MasterAccess
 from framework.model.resources import NOTHING, Resources
 from framework.scheduling.events import Status
 
@@ -42,7 +42,7 @@ def agent():
 
 
 def access_of(entry):
-    return Access(entry["pid"].partition("@")[2])
+    return MasterAccess(entry["pid"].partition("@")[2])
 
 
 def isolation_of(entry, assumed=None):

@@ -5,7 +5,7 @@ from attrs import frozen
 
 from executor.protocol.video_spec import Tensors
 from executor.video.engines.rendering import plan_rendering
-from executor.video.formats import Layout, View
+from executor.video.formats import Layout, Orientation
 
 
 @frozen
@@ -14,7 +14,7 @@ class Case:
 
     layout: Layout
     target: Tensors
-    view: View = View()
+    view: Orientation = Orientation()
     count: int = 3
 
     @property
@@ -88,12 +88,12 @@ _NORMALISED = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 CASES = {
     "wider than a block, taller than a strip": Case(Layout(134, 70), Tensors((9, 4))),
     "letterbox, turned": Case(
-        Layout(20, 12, matrix=1), Tensors((6, 6), "letterbox"), View(True, False, True)
+        Layout(20, 12, matrix=1), Tensors((6, 6), "letterbox"), Orientation(True, False, True)
     ),
     "float16 letterbox, mirrored": Case(
         Layout(12, 20, full_range=True),
         Tensors((8, 4), "letterbox", "float16", **_NORMALISED),
-        View(flip_columns=True),
+        Orientation(flip_columns=True),
     ),
     "float32 letterbox, 10-bit 4:2:2": Case(
         Layout(18, 7, 10, (1, 0)), Tensors((5, 5), "letterbox", "float32", **_NORMALISED)

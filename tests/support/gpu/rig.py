@@ -6,7 +6,7 @@ from base64 import b64encode
 from pathlib import Path
 
 from executor.protocol import messages
-from executor.protocol.gpus import Request
+from executor.protocol.gpus import GpuRequest
 from framework.clusters.local.process import ExecutorProcess
 from framework.clusters.status import read_status
 from tests.support import driver
@@ -60,7 +60,7 @@ class Rig:
 
     def launch(self, cmd="sleep 600", count=1, counted=2, environment=None, **request):
         sandbox = self.folder / f"task-{next(self._numbers)}"
-        orders = messages.Orders({"value": cmd}, gpus=Request(count, counted, **request))
+        orders = messages.Orders({"value": cmd}, gpus=GpuRequest(count, counted, **request))
         self._executors.append(Executor(sandbox, environment or self.environment(), orders))
         return self._executors[-1]
 

@@ -11,7 +11,7 @@ from executor.video.engines.contract import Request
 from executor.video.engines.cpu.engine import CpuEngine
 from executor.video.engines.gpu import open_device
 from executor.video.engines.rendering import plan_rendering
-from executor.video.formats import View
+from executor.video.formats import Orientation
 from tests.support.video.terms import BASIC, rows_of
 
 gpu = cache(open_device)
@@ -28,7 +28,7 @@ class Run:
     doubt: str | None = None
 
 
-def run(engine, path, targets=(), view=View(), packets=slice(None), most=None, **source):  # noqa: B008
+def run(engine, path, targets=(), view=Orientation(), packets=slice(None), most=None, **source):  # noqa: B008
     """`packets` chooses which are fed, and `most` limits the size of a batch."""
     made = Run(images=[[] for _ in targets])
     waiting, count = None, 0

@@ -32,7 +32,7 @@ class Member:
         self.leases.markers.append(marker)
         return self.leases.markers[0]
 
-    def claim(self, units):
+    def lease(self, units):
         assert 0 < len(units) <= 64
         with self.leases.lock:
             for unit in units:

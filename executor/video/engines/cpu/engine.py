@@ -9,7 +9,7 @@ from typing import Any, cast
 import av
 from av.video.reformatter import Colorspace, VideoReformatter
 
-from executor.video.demux.ffmpeg_log import Listener
+from executor.video.demux.ffmpeg_log import LogListener
 from executor.video.engines.contract import Picture, RefusedStreamError, Request, Results
 from executor.video.engines.cpu.batches import Batches, batch_size
 from executor.video.formats import FULL_RANGE, Layout, Source
@@ -47,14 +47,14 @@ class CpuEngine:
 
     def __init__(self) -> None:
         self._decoder: av.VideoCodecContext | None = None
-        self._log = Listener()
+        self._log = LogListener()
         self._heeded: str | None = None  # the decoder, if errors in its log mean damage
         self._started: bool | None = None  # None until a packet has come
         self._converter = VideoReformatter()
         self._batches = Batches()
 
     def open(self, source: Source, threads: int) -> None:
-        self._log, self._started = Listener(), None
+        self._log, self._started = LogListener(), None
         self._heeded = None if source.codec in _MARK_THEIR_DAMAGE else source.codec
         try:
             decoder = cast(av.VideoCodecContext, av.CodecContext.create(source.codec, "r"))

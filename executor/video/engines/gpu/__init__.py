@@ -28,9 +28,9 @@ def open_device() -> Device:
                 " or [gpu-cu13] beside PyTorch or other packages for CUDA 13"
             )
     with blamed_on_card("cannot use the GPU"):
-        from executor.video.engines.gpu.device import Gpu
+        from executor.video.engines.gpu.device import GpuDevice
 
-        return Gpu()
+        return GpuDevice()
 
 
 def _load_libraries() -> dict[str, ctypes.CDLL]:

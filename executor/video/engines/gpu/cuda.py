@@ -24,14 +24,14 @@ def checked(returned: tuple[Any, ...]) -> Any:
 
 
 @frozen
-class Card:
+class CudaCard:
     name: str
     capability: tuple[int, int]
     context: int
 
 
 @cache
-def card() -> Card:
+def card() -> CudaCard:
     """The first that CUDA shows. Its context is the primary one, which a plugin's libraries use."""
     checked(driver.cuInit(0))
     device = checked(driver.cuDeviceGet(0))
@@ -48,7 +48,7 @@ def card() -> Card:
         )
     )
     name = checked(driver.cuDeviceGetName(256, device)).partition(b"\0")[0].decode()
-    return Card(name, (major, minor), int(checked(driver.cuDevicePrimaryCtxRetain(device))))
+    return CudaCard(name, (major, minor), int(checked(driver.cuDevicePrimaryCtxRetain(device))))
 
 
 def use_card() -> int:

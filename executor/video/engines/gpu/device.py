@@ -12,7 +12,7 @@ from executor.video.engines.terms import luma
 from executor.video.formats import Layout
 
 
-class Gpu:
+class GpuDevice:
     decoder = "nvdec"
 
     def __init__(self) -> None:

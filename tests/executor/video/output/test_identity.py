@@ -117,9 +117,9 @@ def test_rows_outlast_a_file_that_is_empty_or_gone(inputs, out):
 
 def test_an_input_that_is_deleted_in_mid_run_fails_that_run_alone(inputs, out):
     class Deleting(Member):
-        def claim(self, units):
+        def lease(self, units):
             (inputs / "b.mp4").unlink(missing_ok=True)
-            return super().claim(units)
+            return super().lease(units)
 
     (failure,) = work(inputs, out, member=Deleting()).summary.failures
     assert failure.cause == "cannot be read: No such file or directory"

@@ -161,14 +161,14 @@ def test_a_silent_server_does_not_hold_up_the_check_of_a_moved_recording(http, f
 
 
 class Punctual(Member):
-    """None goes on until all have made a claim."""
+    """None goes on until all have made a lease."""
 
     def __init__(self, leases, barrier):
         super().__init__(leases)
         self._barrier, self._has_claimed = barrier, False
 
-    def claim(self, units):
-        unit = super().claim(units)
+    def lease(self, units):
+        unit = super().lease(units)
         if not self._has_claimed:
             self._has_claimed = True
             with suppress(threading.BrokenBarrierError):

@@ -56,14 +56,14 @@ def expected(folder, tmp_path_factory):
 
 
 class Patient(Member):
-    """Claims nothing more until every worker has a unit."""
+    """Leases nothing more until every worker has a unit."""
 
     def __init__(self, leases, barrier):
         super().__init__(leases)
         self._barrier = barrier
 
-    def claim(self, units):
-        unit = super().claim(units)
+    def lease(self, units):
+        unit = super().lease(units)
         if unit and len(self.granted) == 1:
             self._barrier.wait(120)
         return unit
@@ -97,9 +97,9 @@ def test_two_workers_that_do_the_same_units_leave_one_copy(folder, expected, tmp
 
 def test_a_worker_leaves_when_the_rest_is_leased_and_its_successor_finishes(folder, tmp_path):
     class Outbid(Member):
-        def claim(self, units):
+        def lease(self, units):
             self.leases.holders.setdefault(units[0], self if self.leases.holders else "another")
-            return super().claim(units)
+            return super().lease(units)
 
     first = work(folder, tmp_path, member=Outbid(), piece=PIECE)
     assert first.summary is None
@@ -171,9 +171,9 @@ def test_stop_returns_while_the_decoder_is_busy(folder, tmp_path, monkeypatch):
 
 def test_finite_work_ends_though_a_recording_keeps_growing(folder, tmp_path):
     class Camera(Member):
-        def claim(self, units):
+        def lease(self, units):
             joined(path, path, folder / "raw.h264")
-            return super().claim(units)
+            return super().lease(units)
 
     path = joined(tmp_path / "live.h264", folder / "raw.h264")
     outcome = work(path, tmp_path / "out", member=Camera())

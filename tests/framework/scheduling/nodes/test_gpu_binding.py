@@ -6,7 +6,7 @@ import pytest
 from attrs import evolve
 
 from executor.protocol import messages
-from executor.protocol.gpus import Binding, Card, Devices, Finding, Inventory, Reading, Request
+from executor.protocol.gpus import Binding, Card, Devices, Finding, GpuRequest, Inventory, Reading
 from executor.protocol.video_spec import read_spec
 from framework.api.views.nodes import devices_json, nodes_json, pools_json
 from framework.clusters.launching import FIND_INSTALLED, OurExecutor, describe
@@ -82,7 +82,7 @@ def test_under_the_isolator_one_unwell_card_closes_the_node_to_gpu_tasks():
     world.send(events.NodesListed((evolve(listed.capacities[0], isolated=True),)))
     world.deploy(app(gpus=1, **VIDEO))
     world.settle(start=False)
-    assert world.launched[0].gpus == Request(1, 4, Devices(Binding.ISOLATED))
+    assert world.launched[0].gpus == GpuRequest(1, 4, Devices(Binding.ISOLATED))
     report(world, world.alive()[0], None, Inventory((A,), SICK.unwell), TaskState.FAILED)
     world.settle()
     assert explain(world.state, "/a").never

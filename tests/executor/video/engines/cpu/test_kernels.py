@@ -17,7 +17,7 @@ from executor.video.engines.cpu import native
 from executor.video.engines.cpu.engine import CpuEngine
 from executor.video.engines.rendering import plan_rendering
 from executor.video.engines.terms import Term
-from executor.video.formats import Layout, View
+from executor.video.formats import Layout, Orientation
 from tests.support.oracle import laplacian, resized, rgb
 from tests.support.video.terms import BASIC, EVERY, expected_rows, rows_of
 
@@ -97,7 +97,7 @@ def test_a_term_that_branches_is_refused_before_it_is_compiled():
 def test_rendering_is_within_a_level_of_floats(name, size, target):
     source, planes = picture(name, size, noise(3))
     engine = CpuEngine()
-    rendering = plan_rendering(source.layout, View(), Tensors(target))
+    rendering = plan_rendering(source.layout, Orientation(), Tensors(target))
     engine.add(source, Request(on_host=(rendering,)))
     across, down = source.layout.chroma_shift
     y, *chroma = planes

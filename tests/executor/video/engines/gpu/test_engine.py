@@ -11,7 +11,7 @@ from executor.protocol.video_spec import Tensors
 from executor.video.demux.recording import Recording
 from executor.video.engines.contract import RefusedStreamError, Request
 from executor.video.engines.rendering import plan_rendering
-from executor.video.formats import View
+from executor.video.formats import Orientation
 from tests.support import clips, driver
 from tests.support.gpu.child import Child
 from tests.support.gpu.runs import assert_same, gpu, run, with_cpu, with_nvdec
@@ -226,7 +226,7 @@ def for_a_plugin(path, target):
         for packet in [*(coded.packet for coded in recording.packets()), None]:
             for picture in engine.decode(packet):
                 plan, other = (
-                    plan_rendering(picture.layout, View(), t) for t in (target, TARGETS[0])
+                    plan_rendering(picture.layout, Orientation(), t) for t in (target, TARGETS[0])
                 )
                 engine.add(picture, Request(on_host=(other,), on_device=(plan,)))
         results = engine.submit()()

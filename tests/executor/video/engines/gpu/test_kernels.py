@@ -6,7 +6,7 @@ import pytest
 
 from executor.protocol.video_spec import Tensors
 from executor.video.engines.contract import Picture, Request
-from executor.video.formats import Layout, View
+from executor.video.formats import Layout, Orientation
 from executor.video.stages.measures import TERMS
 from tests.support.gpu.reference import CASES, Case
 from tests.support.video.terms import BASIC, EVERY, expected_rows, rows_of
@@ -122,7 +122,7 @@ def random_case(draw):
         draw.choice(["stretch", "crop", "letterbox"]),
         draw.choice(["uint8", "float16", "float32"]),
     )
-    view = View(*(draw.random() < 0.5 for _ in range(3)), draw.choice([1.0, 4 / 3]))
+    view = Orientation(*(draw.random() < 0.5 for _ in range(3)), draw.choice([1.0, 4 / 3]))
     size = side(150) << shift[0], side(80) << shift[1]
     tags = draw.choice([1, 2, 9]), draw.random() < 0.5
     layout = Layout(*size, draw.choice([8, 10, 12]), shift, *tags)
