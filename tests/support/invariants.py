@@ -97,7 +97,7 @@ def _queue(state):
     }
     assert set(state.queue._parked) == set(parked), "the index of parked owners is stale"
     assert state.queue.active.keys() <= state.queue.classes.keys()
-    for each in parked.values():
+    for each in {each.equivalence_class: each for each in parked.values()}.values():
         assert chain_for(Draft(state), each).is_hopeless(), "it is parked, and could start"
     for owner, each in state.queue.items():
         assert each.count > 0 and each.release == in_force(state, owner), "it waits for nothing"

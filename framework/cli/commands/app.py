@@ -272,7 +272,7 @@ def versions(id: str, as_json: bool) -> None:
 @click.argument("version", required=False)
 @deploying
 def rollback(id: str, version: str | None, force: bool, **waiting: Any) -> None:
-    """Take an app or a group back to VERSION, or the last one that served."""
+    """Go back to VERSION, or to the last one that served."""
     client = connected()
     path = _path(id, _kind_of(client, id))
     advice = client.get(f"/v2/rollback/{_absolute(id)[1:] or '%2F'}")

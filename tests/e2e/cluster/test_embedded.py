@@ -32,7 +32,7 @@ def test_a_kill_does_not_wait_for_a_download(serve):
         with silent.accept()[0]:
             framework.delete("/v2/apps/a")
             until(lambda: not framework.get("/v2/tasks")["tasks"], seconds=30)
-    assert "Killed while its files were being fetched" in framework.log.read_text()
+    assert "is TASK_KILLED" in framework.log.read_text()
 
 
 def test_kill_9_leaves_no_orphan_and_no_double(serve, tmp_path):

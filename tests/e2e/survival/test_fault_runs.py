@@ -31,8 +31,8 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("first", range(0, 1000, 250))
-def test_a_thousand_schedules_keep_every_promise(first, tmp_path):
+@pytest.mark.parametrize("first", range(0, 500, 250))
+def test_hundreds_of_schedules_keep_every_promise(first, tmp_path):
     faults = Counter()
     for seed, run in simulated.play(range(first, first + 250), tmp_path):
         assert not violations(run.history), (

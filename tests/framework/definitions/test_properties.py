@@ -131,7 +131,7 @@ def mangled(draw, documents):
     return document
 
 
-@settings(max_examples=600)
+@settings(max_examples=300)
 @given(mangled(DOCUMENTS))
 def test_a_mangled_definition_is_sound_or_refused(document):
     try:

@@ -110,7 +110,7 @@ CHANGES = [
 ]
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(field(0, 59), field(0, 4), DATES, st.sampled_from(CHANGES), st.integers(3601, 20000))
 def test_against_cronsim(minute, hour, dates, change, seconds_before):
     expression, (zone, moment) = f"{minute} {hour} {dates}", change

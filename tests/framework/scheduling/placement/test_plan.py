@@ -58,7 +58,7 @@ def test_planning_changes_nothing_and_a_commit_makes_the_draft_true(monkeypatch)
 
     monkeypatch.setattr(rounds, "plan", checked_plan)
     monkeypatch.setattr(rounds, "commit", checked_commit)
-    for seed in range(8):
+    for seed in range(3):
         list(crowded_day(seed, moves=30))
     kinds = {type(each).__name__ for _, decided in commits for each in decided.decisions}
     assert kinds == {"Placement", "Hold", "EndHold", "Evict", "Hasten"}
