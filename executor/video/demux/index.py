@@ -14,7 +14,7 @@ from typing import IO, cast
 import av
 from attrs import define, frozen
 
-from executor.video.demux.inspector import Coding, Inspector
+from executor.video.demux.codecs.inspector import Coding, Inspector
 from executor.video.demux.mp4 import Boxes, Mp4File, boxes_of, read_at
 from executor.video.demux.recording import BadRecordingError, Coded, Recording
 from executor.video.demux.timeline import (

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from attrs import evolve
 
-from executor.video.demux.hevc import HevcInspector
+from executor.video.demux.codecs.hevc import HevcInspector
 from executor.video.demux.recording import Coded
 from executor.video.demux.timeline import Feed, Frame, PictureGroup
 

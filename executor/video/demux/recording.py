@@ -14,9 +14,9 @@ from attrs import define
 from av.container import InputContainer
 from av.index import IndexEntry
 
+from executor.video.demux.codecs.h264 import H264Inspector
 from executor.video.demux.damage import DamageCheck, fraction, may_jump
 from executor.video.demux.ffmpeg_log import LogListener
-from executor.video.demux.h264 import H264Inspector
 from executor.video.formats import FULL_RANGE, Orientation, Source
 
 _NO_PROBE = {"skip_frame": "all", "probesize": "32"}

@@ -15,7 +15,7 @@ from typing import IO
 from attrs import evolve
 
 from executor.protocol.video_spec import VideoSpec
-from executor.video.demux.hevc import HevcInspector
+from executor.video.demux.codecs.hevc import HevcInspector
 from executor.video.demux.index import Index, IndexWalk, Stretch, loaded
 from executor.video.demux.open_groups import closed, spliced
 from executor.video.demux.recording import Coded, Recording

@@ -14,9 +14,9 @@ from operator import is_
 
 from attrs import define, evolve, frozen
 
-from executor.video.demux.h264 import H264Inspector
-from executor.video.demux.hevc import HevcInspector
-from executor.video.demux.inspector import Coding, Inspector
+from executor.video.demux.codecs.h264 import H264Inspector
+from executor.video.demux.codecs.hevc import HevcInspector
+from executor.video.demux.codecs.inspector import Coding, Inspector
 from executor.video.demux.recording import Coded
 from executor.video.formats import Source
 

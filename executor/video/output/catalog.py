@@ -12,11 +12,11 @@ from attrs import define
 
 from executor.protocol import output_layout as layout
 from executor.protocol.video_work import WorkError
-from executor.video.output import format_1, records
-from executor.video.output.folder import MissingFileError, Output
-from executor.video.output.records import Record, Shard, part_of
+from executor.video.output.model import format_1, records
+from executor.video.output.model.records import Record, Shard, part_of
+from executor.video.output.model.settings import Settings
 from executor.video.output.recovery import UNREADABLE, Recovery
-from executor.video.output.settings import Settings
+from executor.video.output.storage.folder import MissingFileError, Output
 from executor.video.output.tables import parquet_reader
 
 

@@ -9,15 +9,15 @@ from typing import Any
 from attrs import frozen
 
 from executor.protocol.video_work import WorkError
-from executor.video.output import journal
 from executor.video.output.catalog import Catalog, Pages, inspect
-from executor.video.output.edits import Edit
-from executor.video.output.folder import Output
-from executor.video.output.journal import Transaction
-from executor.video.output.locks import locks_for
+from executor.video.output.model.edits import Edit
+from executor.video.output.model.settings import Settings, digest
 from executor.video.output.revision import Revision
-from executor.video.output.settings import Settings, digest
 from executor.video.output.shard_writer import BrokenFileError
+from executor.video.output.storage import journal
+from executor.video.output.storage.folder import Output
+from executor.video.output.storage.journal import Transaction
+from executor.video.output.storage.locks import locks_for
 
 _WORKER = "worker-"
 

@@ -6,14 +6,14 @@ from contextlib import suppress
 
 from executor.protocol.output_layout import PIECES, TENSORS
 from executor.protocol.video_work import WorkError
-from executor.video.output import edits
 from executor.video.output.catalog import Catalog
 from executor.video.output.dataset import DataSet
-from executor.video.output.edits import Edit
-from executor.video.output.records import Record
-from executor.video.output.settings import Settings, differences, stale_parts
+from executor.video.output.model import edits
+from executor.video.output.model.edits import Edit
+from executor.video.output.model.records import Record
+from executor.video.output.model.settings import Settings, differences, stale_parts
+from executor.video.output.model.units import Input, Receipt, Unit
 from executor.video.output.shard_writer import BrokenFileError
-from executor.video.output.units import Input, Receipt, Unit
 from executor.video.sources.storage import Entry
 
 AT_ONCE = 2000

@@ -13,10 +13,10 @@ import pyarrow as pa
 from attrs import Factory, define, evolve
 
 from executor.protocol import output_layout as layout
-from executor.video.output import format_1, records
-from executor.video.output.folder import MissingFileError, Output
-from executor.video.output.records import Record, Shard, Span, joined, part_of
-from executor.video.output.settings import PLUGIN, ROWS, TENSORS, THUMBNAILS, UNKNOWN
+from executor.video.output.model import format_1, records
+from executor.video.output.model.records import Record, Shard, Span, joined, part_of
+from executor.video.output.model.settings import PLUGIN, ROWS, TENSORS, THUMBNAILS, UNKNOWN
+from executor.video.output.storage.folder import MissingFileError, Output
 from executor.video.output.tables import SHARD_KEY, parquet_reader
 from executor.video.output.tensor_files import rows_in
 

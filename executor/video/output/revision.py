@@ -14,14 +14,15 @@ from attrs import evolve
 
 from executor.protocol import output_layout as layout
 from executor.protocol.video_work import WorkError
-from executor.video.output import format_1, records, shard_writer, tables
+from executor.video.output import shard_writer, tables
 from executor.video.output.catalog import Catalog, Page
-from executor.video.output.edits import Edit
-from executor.video.output.journal import JournalPhase, Transaction
+from executor.video.output.model import format_1, records
+from executor.video.output.model.edits import Edit
+from executor.video.output.model.records import Record, Shard, page_of
+from executor.video.output.model.settings import ROWS, TENSORS, THUMBNAILS, called
 from executor.video.output.piece_writer import read_piece
-from executor.video.output.records import Record, Shard, page_of
-from executor.video.output.settings import ROWS, TENSORS, THUMBNAILS, called
 from executor.video.output.shard_writer import FramesWriter
+from executor.video.output.storage.journal import JournalPhase, Transaction
 from executor.video.output.tensor_files import Gatherer, with_unused_rows
 
 # A shard takes new recordings until it has reached one of these. It is written again each time.

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from executor.protocol.video_work import WorkError
-from executor.video.output.edits import Edit
-from executor.video.output.folder import DraftFile, Output
-from executor.video.output.journal import JournalPhase, Transaction
+from executor.video.output.model.edits import Edit
+from executor.video.output.model.records import Record
 from executor.video.output.piece_writer import read_piece
-from executor.video.output.records import Record
+from executor.video.output.storage.folder import DraftFile, Output
+from executor.video.output.storage.journal import JournalPhase, Transaction
 from executor.video.output.tables import (
     BATCH_ROWS,
     Cursor,

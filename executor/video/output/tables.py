@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from executor.video.output.records import Record
+from executor.video.output.model.records import Record
 
 BATCH_ROWS = 8192
 SHARD_KEY = b"framework.shard"  # in a recordings file's footer: a copy of its part of the catalog

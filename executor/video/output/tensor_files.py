@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from executor.protocol import output_layout as layout
 from executor.protocol.video_work import WorkError
-from executor.video.output.folder import DraftFile, Output
-from executor.video.output.journal import JournalPhase, Transaction
-from executor.video.output.records import Record, Span
+from executor.video.output.model.records import Record, Span
+from executor.video.output.storage.folder import DraftFile, Output
+from executor.video.output.storage.journal import JournalPhase, Transaction
 from executor.video.output.tables import BATCH_ROWS, Table, arrow_table, repeated
 
 OWN_FILE_BYTES = 8 << 20  # fewer than this are gathered

@@ -13,12 +13,12 @@ from executor.protocol.video_work import WorkError
 from executor.video.output import shard_writer
 from executor.video.output.catalog import Catalog
 from executor.video.output.dataset import DataSet
-from executor.video.output.edits import Edit
-from executor.video.output.folder import Output
-from executor.video.output.records import Record
+from executor.video.output.model.edits import Edit
+from executor.video.output.model.records import Record
+from executor.video.output.model.settings import Settings
 from executor.video.output.recovery import LOST, UNREADABLE
 from executor.video.output.revision import STAMP
-from executor.video.output.settings import Settings
+from executor.video.output.storage.folder import Output
 from executor.video.output.tables import parquet_reader
 from executor.video.sources import identity
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from executor.protocol.output_layout import sheet_file
-from executor.video.output.folder import Output
+from executor.video.output.model.units import Input, Made
 from executor.video.output.piece_writer import ROWS_SUFFIX, read_piece
-from executor.video.output.units import Input, Made
+from executor.video.output.storage.folder import Output
 from executor.video.stages.images import jpeg
 
 COLUMNS, ROWS = 6, 4

@@ -14,10 +14,11 @@ from executor.protocol.video_spec import Tensors
 from executor.video.engines.contract import Request
 from executor.video.engines.rendering import Rendering, plan_rendering
 from executor.video.formats import Layout, Orientation
-from executor.video.output import settings, tensor_files
+from executor.video.output import tensor_files
+from executor.video.output.model import settings
+from executor.video.output.model.units import Made
 from executor.video.output.tables import Columns
 from executor.video.output.tensor_files import TensorWriter
-from executor.video.output.units import Made
 from executor.video.stages.stage import Batch, Piece, Stage
 
 TENSOR_FILE_BYTES = 1 << 30

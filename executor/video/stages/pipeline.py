@@ -10,8 +10,8 @@ from executor.video.demux.frame_matcher import FrameMatcher
 from executor.video.demux.timeline import Clock, Feed, Frame
 from executor.video.engines.contract import Engine, Picture, Request, Results
 from executor.video.formats import Layout
+from executor.video.output.model.units import Made
 from executor.video.output.piece_writer import PieceWriter
-from executor.video.output.units import Made
 from executor.video.stages.columns import DecoderName, FrameFacts, Measures
 from executor.video.stages.images import TensorFiles, ThumbnailFiles, Tiles
 from executor.video.stages.plugin import PluginColumns

@@ -22,7 +22,7 @@ from executor.video.demux.recording import BadRecordingError
 from executor.video.engines.contract import Request
 from executor.video.engines.rendering import Rendering
 from executor.video.formats import Layout
-from executor.video.output.settings import PLUGIN
+from executor.video.output.model.settings import PLUGIN
 from executor.video.output.tables import Columns
 from executor.video.sources.storage import cause
 from executor.video.stages.images import ImageStage, tensor_rendering

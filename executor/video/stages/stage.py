@@ -10,10 +10,10 @@ from executor.protocol.video_spec import VideoSpec
 from executor.video.demux.timeline import Frame
 from executor.video.engines.contract import Request, Results
 from executor.video.formats import Layout, Orientation
-from executor.video.output.folder import Output
-from executor.video.output.settings import ROWS
+from executor.video.output.model.settings import ROWS
+from executor.video.output.model.units import Made, Unit
+from executor.video.output.storage.folder import Output
 from executor.video.output.tables import Columns
-from executor.video.output.units import Made, Unit
 
 
 @frozen

@@ -11,8 +11,8 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from executor.protocol.locations import is_url
-from executor.video.output.settings import digest
-from executor.video.output.units import Unit
+from executor.video.output.model.settings import digest
+from executor.video.output.model.units import Unit
 
 
 class Backlog:

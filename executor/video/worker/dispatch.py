@@ -9,8 +9,8 @@ from attrs import evolve
 
 from executor.protocol.redact import masked
 from executor.protocol.video_work import Coordinator, Progress, WorkError
-from executor.video.output.folder import Output
-from executor.video.output.units import Receipt, Unit
+from executor.video.output.model.units import Receipt, Unit
+from executor.video.output.storage.folder import Output
 from executor.video.worker.backlog import Backlog
 from executor.video.worker.messages import Advanced, HasMoreStreams, Ready, Setup, Warned
 from executor.video.worker.pool import Crashed, Finished, Member, Pool

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from executor.protocol.video_spec import VideoSpec
 from executor.protocol.video_work import Coordinator, Outcome, Summary, WorkError
-from executor.video.output.folder import Output
-from executor.video.output.units import SMALLEST_PIECE
+from executor.video.output.model.units import SMALLEST_PIECE
+from executor.video.output.storage.folder import Output
 from executor.video.sources.inputs import Inputs, expand
 from executor.video.sources.stopping import StoppedError, heeding
 from executor.video.sources.storage import Entry

@@ -6,10 +6,10 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from attrs import Factory, define, frozen
 
-from executor.video.output import format_1
-from executor.video.output.edits import Edit, located
-from executor.video.output.records import Record
-from executor.video.output.units import piece_count, version_of
+from executor.video.output.model import format_1
+from executor.video.output.model.edits import Edit, located
+from executor.video.output.model.records import Record
+from executor.video.output.model.units import piece_count, version_of
 from executor.video.sources.naming import has_hidden_secret, without_digests
 from executor.video.sources.storage import Entry, cause
 

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from executor.protocol.video_spec import VideoSpec
 from executor.protocol.video_work import WorkError
-from executor.video.output.units import Unit
+from executor.video.output.model.units import Unit
 from executor.video.worker.sizing import Process, Sizing
 
 DeviceChoice = Literal["auto", "gpu", "cpu"]

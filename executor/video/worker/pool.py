@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from attrs import Factory, define, evolve
 
 from executor.protocol.video_work import UnusableGpuError, WorkError
-from executor.video.output.units import Unit
+from executor.video.output.model.units import Unit
 from executor.video.worker import sizing
 from executor.video.worker.messages import (
     Decoded,

@@ -14,18 +14,18 @@ from executor.protocol import output_layout as layout
 from executor.protocol.locations import is_url
 from executor.protocol.video_spec import VideoSpec
 from executor.protocol.video_work import FailedRecording, Summary, WorkError
-from executor.video.output import format_1, settings
 from executor.video.output.catalog import Catalog
 from executor.video.output.dataset import DataSet
-from executor.video.output.edits import Edit
-from executor.video.output.folder import Output
+from executor.video.output.model import format_1, settings
+from executor.video.output.model.edits import Edit
+from executor.video.output.model.records import Record
+from executor.video.output.model.settings import Settings
+from executor.video.output.model.units import KEYFRAME_PIECES, Input, Need, Unit, place_of
 from executor.video.output.publisher import Publisher, not_replaced
-from executor.video.output.records import Record
 from executor.video.output.recovery import LOST
-from executor.video.output.settings import Settings
 from executor.video.output.shard_writer import BrokenFileError
+from executor.video.output.storage.folder import Output
 from executor.video.output.tables import schema_of_columns
-from executor.video.output.units import KEYFRAME_PIECES, Input, Need, Unit, place_of
 from executor.video.sources import identity
 from executor.video.sources.backends import storage_for
 from executor.video.sources.inputs import Inputs

@@ -6,7 +6,7 @@ from typing import IO, cast
 from executor.protocol.video_spec import VideoSpec
 from executor.video.demux.index import Index, index_of
 from executor.video.demux.split import OVERLAP
-from executor.video.output.units import Input
+from executor.video.output.model.units import Input
 from executor.video.sources.backends import download_of
 from executor.video.sources.download import BLOCK, RemoteFile
 

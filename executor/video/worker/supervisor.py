@@ -17,7 +17,8 @@ from executor.video.worker.messages import DecodeJob, Reply, Setup
 # The package may have been found through this process's sys.path rather than an installation.
 _START = (
     "import gc, sys; gc.disable(); sys.path.append(sys.argv[1]);"
-    " from executor.video.worker.decoder_process import main; main(*map(int, sys.argv[2:]))"
+    " from executor.video.worker.decoding.decoder_process import main;"
+    " main(*map(int, sys.argv[2:]))"
 )
 
 
@@ -61,7 +62,7 @@ class _Fork:
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
             os.dup2(2, 1)
             os.environ.update(environment)
-            from executor.video.worker.decoder_process import main
+            from executor.video.worker.decoding.decoder_process import main
 
             main(theirs.fileno(), parent)
 

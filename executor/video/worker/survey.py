@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from attrs import Factory, define, frozen
 
-from executor.video.output.records import FailedAttempt, Record
-from executor.video.output.settings import ROWS, SHEET, Settings, digest
-from executor.video.output.units import Input, Need, piece_count, stem_of
+from executor.video.output.model.records import FailedAttempt, Record
+from executor.video.output.model.settings import ROWS, SHEET, Settings, digest
+from executor.video.output.model.units import Input, Need, piece_count, stem_of
 from executor.video.sources.storage import Entry
 from executor.video.worker.matching import Matches, Probes, is_unchanged
 

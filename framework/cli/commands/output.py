@@ -46,7 +46,7 @@ def show(out: str, as_json: bool) -> None:
     from attrs import asdict
     from rich.filesize import decimal
 
-    from executor.video.output.settings import UNKNOWN, called
+    from executor.video.output.model.settings import UNKNOWN, called
     from executor.video.output.upkeep import describe
 
     with _one_line_errors():

@@ -8,8 +8,8 @@ import fsspec
 import numpy as np
 import pyarrow.parquet as pq
 
-from executor.video.output import edits
-from executor.video.output.folder import Output
+from executor.video.output.model import edits
+from executor.video.output.storage.folder import Output
 
 
 def snapshot(output):

@@ -11,9 +11,9 @@ from typing import Any, ClassVar
 
 import av
 
-from executor.video.demux import headers
-from executor.video.demux.frame_headers import Av1Order, FrameOrder, Vp8Order, Vp9Order
-from executor.video.demux.headers import (
+from executor.video.demux.codecs import headers
+from executor.video.demux.codecs.frame_headers import Av1Order, FrameOrder, Vp8Order, Vp9Order
+from executor.video.demux.codecs.headers import (
     CHROMA_SHIFTS,
     BadHeaderError,
     PictureParameters,
@@ -21,14 +21,14 @@ from executor.video.demux.headers import (
     Sequence,
     payload_of,
 )
-from executor.video.demux.nal_units import (
+from executor.video.demux.codecs.nal_units import (
     H264_SLICES,
     HEVC_SLICES,
     START_CODE,
     split_at_lengths,
     split_at_start_codes,
 )
-from executor.video.demux.picture_order import H264Order, HevcOrder, PictureOrder
+from executor.video.demux.codecs.picture_order import H264Order, HevcOrder, PictureOrder
 from executor.video.engines.contract import RefusedStreamError
 from executor.video.formats import FULL_RANGE, Layout, Source
 

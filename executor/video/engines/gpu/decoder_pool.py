@@ -5,7 +5,7 @@ from contextlib import suppress
 from weakref import WeakSet
 
 from executor.protocol.video_work import UnusableGpuError
-from executor.video.demux.headers import Sequence
+from executor.video.demux.codecs.headers import Sequence
 from executor.video.engines.gpu.cuda import Stream
 from executor.video.engines.gpu.nvdec import Decoder
 

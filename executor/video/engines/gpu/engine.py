@@ -5,8 +5,8 @@ from typing import Any
 
 import av
 
-from executor.video.demux import headers
-from executor.video.demux.picture_order import Awaited
+from executor.video.demux.codecs import headers
+from executor.video.demux.codecs.picture_order import Awaited
 from executor.video.engines.contract import Picture, RefusedStreamError, Request, Results
 from executor.video.engines.gpu import batches, nvdec, nvdec_errors
 from executor.video.engines.gpu.bitstream import Bitstream, open_bitstream

@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import frozen
 
-from executor.video.demux.headers import Sequence
+from executor.video.demux.codecs.headers import Sequence
 from executor.video.engines.contract import Picture, RefusedStreamError
 from executor.video.engines.gpu import nvdec_errors
 from executor.video.engines.gpu.cuda import Stream

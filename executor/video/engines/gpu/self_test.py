@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from executor.protocol.video_work import UnusableGpuError
-from executor.video.demux.headers import h264_sequence
+from executor.video.demux.codecs.headers import h264_sequence
 from executor.video.engines.gpu import nvdec, nvdec_errors
 from executor.video.engines.gpu.cuda import Stream
 from executor.video.engines.gpu.faults import blamed_on_card

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from executor.video.output import revision
-from executor.video.output.records import Record
+from executor.video.output.model.records import Record
 from executor.video.sources import identity
 from executor.video.sources.storage import Entry
 from executor.video.worker.matching import Matcher, Matches, Probes

@@ -2,8 +2,8 @@
 
 import pytest
 
-from executor.video.output.format_1 import settings_digest
-from executor.video.output.units import SMALLEST_PIECE, piece_count, stem_of
+from executor.video.output.model.format_1 import settings_digest
+from executor.video.output.model.units import SMALLEST_PIECE, piece_count, stem_of
 from executor.video.sources.naming import public_name
 from executor.video.sources.storage import Entry
 from tests.support.video.harness import spec_of

@@ -8,8 +8,9 @@ import time
 import pytest
 
 from executor.protocol.video_work import WorkError
-from executor.video.output import locks, upkeep
-from executor.video.output.folder import Output
+from executor.video.output import upkeep
+from executor.video.output.storage import locks
+from executor.video.output.storage.folder import Output
 from tests.support.video.formats import PIECE, SETTINGS, unpack
 from tests.support.video.harness import in_background, work
 from tests.support.video.outputs import after_each_step, rows_with_images, table

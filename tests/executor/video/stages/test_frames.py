@@ -10,7 +10,7 @@ import pytest
 
 from executor.video.demux.recording import Recording
 from executor.video.demux.split import Reader
-from executor.video.output.units import KEYFRAME_PIECES
+from executor.video.output.model.units import KEYFRAME_PIECES
 from tests.support.clips import NOISY, clip, ffmpeg, remux
 from tests.support.needs import each_sample, samples
 from tests.support.once import filled_once

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from executor.protocol.video_spec import Tensors, VideoSpec
-from executor.video.output.units import Input, Unit
+from executor.video.output.model.units import Input, Unit
 from executor.video.sources.storage import Entry
 from executor.video.worker.backlog import Backlog
 from executor.video.worker.sizing import MIB, Process, size

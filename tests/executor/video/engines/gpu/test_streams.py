@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from executor.video.output.units import KEYFRAME_PIECES
+from executor.video.output.model.units import KEYFRAME_PIECES
 from tests.support.clips import clip, joined, remux
 from tests.support.gpu.child import Child
 from tests.support.gpu.runs import assert_same, with_cpu, with_nvdec

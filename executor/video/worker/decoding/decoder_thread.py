@@ -13,18 +13,18 @@ from executor.video.demux.recording import BadRecordingError
 from executor.video.demux.timeline import MisplannedError
 from executor.video.engines.contract import Device, Engine, RefusedStreamError
 from executor.video.engines.cpu.engine import CpuDevice
-from executor.video.output.folder import MissingFileError, Output
-from executor.video.output.settings import SHEET
-from executor.video.output.units import Receipt, Unit, combined
+from executor.video.output.model.settings import SHEET
+from executor.video.output.model.units import Receipt, Unit, combined
+from executor.video.output.storage.folder import MissingFileError, Output
 from executor.video.sources import identity
 from executor.video.sources.download import Download, DownloadError
 from executor.video.sources.storage import cause
 from executor.video.stages.pipeline import Pipeline
 from executor.video.stages.plugin import Plugin
 from executor.video.stages.stage import Piece
+from executor.video.worker.decoding.reader_handoff import ReaderTurn, Supply
+from executor.video.worker.decoding.readers import Downloads, Opener
 from executor.video.worker.messages import Advanced, DecodeJob, HasMoreStreams, Reply, Setup, Warned
-from executor.video.worker.reader_handoff import ReaderTurn, Supply
-from executor.video.worker.readers import Downloads, Opener
 
 READ_ATTEMPTS = 3
 _RETRY_SECONDS = 0.5

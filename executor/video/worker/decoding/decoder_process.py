@@ -19,12 +19,14 @@ import psutil
 from executor.protocol.video_work import UnusableGpuError, WorkError
 from executor.video.engines.contract import Device
 from executor.video.engines.cpu.engine import CpuDevice
-from executor.video.output.folder import Output
-from executor.video.output.settings import PLUGIN, settings_of
+from executor.video.output.model.settings import PLUGIN, settings_of
+from executor.video.output.storage.folder import Output
 from executor.video.sources.storage import cause
 from executor.video.stages.pipeline import columns_of
 from executor.video.stages.plugin import Plugin
-from executor.video.worker.decoder_thread import DecoderThread, Shared
+from executor.video.worker.decoding.decoder_thread import DecoderThread, Shared
+from executor.video.worker.decoding.reader_handoff import ReaderHandoff, ReaderTurn
+from executor.video.worker.decoding.readers import Downloads
 from executor.video.worker.messages import (
     Decoded,
     DecodeJob,
@@ -36,8 +38,6 @@ from executor.video.worker.messages import (
     Setup,
     Warned,
 )
-from executor.video.worker.reader_handoff import ReaderHandoff, ReaderTurn
-from executor.video.worker.readers import Downloads
 from executor.video.worker.sizing import MIB, Process
 
 _DOWNLOADING_SECONDS = 0.2

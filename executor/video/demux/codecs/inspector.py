@@ -7,8 +7,8 @@ from typing import ClassVar
 
 from attrs import frozen
 
-from executor.video.demux.headers import BadHeaderError, Record
-from executor.video.demux.nal_units import START_CODE, split_at_lengths, split_at_start_codes
+from executor.video.demux.codecs.headers import BadHeaderError, Record
+from executor.video.demux.codecs.nal_units import START_CODE, split_at_lengths, split_at_start_codes
 from executor.video.formats import Source
 
 

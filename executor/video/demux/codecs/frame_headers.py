@@ -6,8 +6,8 @@ The names of skipped fields are those of the standards' syntax tables.
 
 from collections.abc import Iterator
 
-from executor.video.demux.headers import BadHeaderError, Bits
-from executor.video.demux.picture_order import PictureOrder
+from executor.video.demux.codecs.headers import BadHeaderError, Bits
+from executor.video.demux.codecs.picture_order import PictureOrder
 
 _RESIZED = "it changes size between keyframes, which NVDEC hides by scaling"
 _HEADER_BYTES = 16

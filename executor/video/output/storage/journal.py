@@ -12,7 +12,7 @@ from itertools import groupby
 
 from executor.protocol.output_layout import JOURNAL, PENDING
 from executor.protocol.video_work import WorkError
-from executor.video.output.folder import DraftFile, Output
+from executor.video.output.storage.folder import DraftFile, Output
 
 
 class JournalPhase(IntEnum):

@@ -6,8 +6,13 @@ past each IDR picture. Where the standard or FFmpeg leaves the outcome open, the
 
 from collections.abc import Iterator, Sequence
 
-from executor.video.demux import headers
-from executor.video.demux.headers import BadHeaderError, Bits, ReferenceSet, hevc_reference_set
+from executor.video.demux.codecs import headers
+from executor.video.demux.codecs.headers import (
+    BadHeaderError,
+    Bits,
+    ReferenceSet,
+    hevc_reference_set,
+)
 
 _RUN = 1 << 33  # from one IDR picture's place to the next's: more than any order count
 _NEVER = 1 << 63

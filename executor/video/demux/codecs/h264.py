@@ -2,9 +2,9 @@
 
 from functools import lru_cache
 
-from executor.video.demux.headers import h264_record, h264_sequence, payload_of
-from executor.video.demux.inspector import Coding, Inspector
-from executor.video.demux.nal_units import H264_SLICES
+from executor.video.demux.codecs.headers import h264_record, h264_sequence, payload_of
+from executor.video.demux.codecs.inspector import Coding, Inspector
+from executor.video.demux.codecs.nal_units import H264_SLICES
 from executor.video.formats import Source
 
 _IDR, _SPS, _PPS = 5, 7, 8

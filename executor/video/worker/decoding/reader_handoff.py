@@ -8,10 +8,10 @@ from attrs import Factory, define, evolve, frozen
 
 from executor.video.demux.split import Reader
 from executor.video.demux.timeline import Feed, MisplannedError
-from executor.video.output.units import Unit
+from executor.video.output.model.units import Unit
 from executor.video.sources.download import DownloadError
 from executor.video.sources.identity import share_in, share_of_download
-from executor.video.worker.readers import Opener
+from executor.video.worker.decoding.readers import Opener
 
 _MOST_HELD = 100 << 20
 

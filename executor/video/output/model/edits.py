@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from attrs import Factory, evolve, frozen
 
 from executor.protocol import output_layout as layout
-from executor.video.output.records import FailedAttempt, Record, Span, joined
-from executor.video.output.settings import ROWS, Settings
-from executor.video.output.units import Input, Made, Need, Receipt
+from executor.video.output.model.records import FailedAttempt, Record, Span, joined
+from executor.video.output.model.settings import ROWS, Settings
+from executor.video.output.model.units import Input, Made, Need, Receipt
 from executor.video.sources.identity import as_text
 from executor.video.sources.storage import Entry
 

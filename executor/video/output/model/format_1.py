@@ -7,8 +7,15 @@ from attrs import evolve
 
 from executor.protocol.output_layout import FRAMES, WORK
 from executor.protocol.video_spec import VideoSpec, write_spec
-from executor.video.output.records import Shard, joined
-from executor.video.output.settings import PLUGIN, ROWS, UNKNOWN, Settings, digest, settings_of
+from executor.video.output.model.records import Shard, joined
+from executor.video.output.model.settings import (
+    PLUGIN,
+    ROWS,
+    UNKNOWN,
+    Settings,
+    digest,
+    settings_of,
+)
 
 LEFTOVERS = (f"{WORK}/receipts", f"{WORK}/tiles")
 PLACEHOLDER = f"{FRAMES}/~empty.parquet"

@@ -11,7 +11,7 @@ from attrs import asdict, frozen
 
 from executor.protocol import output_layout as layout
 from executor.protocol.video_work import WorkError
-from executor.video.output.units import Made, Receipt, Unit
+from executor.video.output.model.units import Made, Receipt, Unit
 from executor.video.sources.backends import storage_for
 from executor.video.sources.storage import Entry, cause, normal
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from attrs import Factory, evolve, frozen
 
 from executor.protocol import output_layout as layout
-from executor.video.output.settings import ROWS, SHEET, TENSORS, THUMBNAILS, Settings
+from executor.video.output.model.settings import ROWS, SHEET, TENSORS, THUMBNAILS, Settings
 
 
 class Span(NamedTuple):

@@ -11,7 +11,7 @@ from executor.protocol.video_spec import VideoSpec
 from executor.video.demux.index import index_of
 from executor.video.demux.recording import Recording
 from executor.video.demux.split import Reader
-from executor.video.output.units import Input
+from executor.video.output.model.units import Input
 from executor.video.sources.backends import download_of, storage_for
 from executor.video.sources.download import SMALL, Download, RemoteFile
 from executor.video.sources.storage import Entry

@@ -12,8 +12,8 @@ from itertools import accumulate
 from attrs import Factory, frozen
 
 from executor.protocol.output_layout import PIECES, stem_for
-from executor.video.output.records import Record
-from executor.video.output.settings import Settings, digest
+from executor.video.output.model.records import Record
+from executor.video.output.model.settings import Settings, digest
 from executor.video.sources.storage import Entry
 
 SMALLEST_PIECE = 8 << 20

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from executor.video.demux.headers import (
+from executor.video.demux.codecs.headers import (
     BadHeaderError,
     hevc_picture_parameters,
     hevc_record,
     hevc_sequence,
     payload_of,
 )
-from executor.video.demux.inspector import Coding, Inspector
-from executor.video.demux.nal_units import HEVC_SLICES, START_CODE
+from executor.video.demux.codecs.inspector import Coding, Inspector
+from executor.video.demux.codecs.nal_units import HEVC_SLICES, START_CODE
 from executor.video.formats import Source
 
 _LEADING, _RASL, _BLA, _IDR, _CRA = range(6, 10), (8, 9), 16, (19, 20), 21

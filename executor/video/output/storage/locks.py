@@ -21,7 +21,7 @@ import psutil
 from executor.protocol.locations import is_url
 from executor.protocol.output_layout import LOCKS
 from executor.protocol.video_work import WorkError
-from executor.video.output.folder import MissingFileError, Output
+from executor.video.output.storage.folder import MissingFileError, Output
 from executor.video.sources.stopping import StoppedError
 
 LAPSE_SECONDS = 60.0

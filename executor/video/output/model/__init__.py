@@ -1,0 +1,1 @@
+"""What an output holds, and how decoding changes that. No I/O."""

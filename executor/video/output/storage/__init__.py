@@ -1,0 +1,1 @@
+"""An output's files, its locks, and changing several files as one."""
