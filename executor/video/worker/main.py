@@ -1,5 +1,6 @@
 """One worker's whole life: find what is left to do, do what it is granted, and look again."""
 
+import os
 import threading
 import time
 from collections import Counter
@@ -46,6 +47,8 @@ def run_worker(
     with closing(dispatcher), heeding(stop), suppress(StoppedError):
         # Before anything is written, so that a mistyped input leaves no trace.
         inputs = expand(spec.inputs, spec.output, may_be_empty=spec.watch)
+        if not spec.plugin:
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin at first
         # Not sooner, so that the decoder process is forked first, and starts meanwhile.
         from executor.video.worker.session import joined
 

@@ -80,9 +80,9 @@ def test_a_task_never_shares_a_card_that_stays_held(rig):
     code = """
 import threading
 from executor.gpus.binding import choice
-from executor.protocol.gpus import Request
+from executor.protocol.gpus import GpuRequest
 choice.PATIENCE = 0.2
-grant = choice.bind(Request(1, 1), threading.Event())
+grant = choice.bind(GpuRequest(1, 1), threading.Event())
 print(grant.finding.devices, grant.obstacle)
 """
     told = subprocess.check_output([sys.executable, "-c", code], env=node, text=True)
