@@ -55,7 +55,7 @@ def test_a_leader_whose_loop_hangs_gives_up_the_lead_and_later_stands_by(join):
     old, new = join(under=[sys.executable, "-c", HANGS_ON_A_SIGNAL]), join()
     old.process.send_signal(signal.SIGUSR1)
     until(lambda: said(new, "this instance leads"))
-    assert old.call("GET", "/ping").status_code == 503
+    until(lambda: old.call("GET", "/ping").status_code == 503)
     old.process.send_signal(signal.SIGUSR2)
     until(lambda: said(old, f"standing by for the leader at {new.url}"))
 
