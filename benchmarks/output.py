@@ -20,14 +20,10 @@ ENVIRONMENT = {name: text for name, text in os.environ.items() if name != "PYTHO
 
 
 def run(*arguments):
-    """Its wall time, and the peak MiB of its largest process."""
-    began = time.perf_counter()
-    command = [sys.executable, *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=ENVIRONMENT)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {command}")
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    """Its wall time."""
+    began, command = time.perf_counter(), [sys.executable, *map(str, arguments)]
+    subprocess.run(command, stdout=subprocess.DEVNULL, env=ENVIRONMENT, check=True)
+    return time.perf_counter() - began
 
 
 def query_seconds(pattern):
@@ -53,9 +49,9 @@ def measure(folder, clip, count):
 
     for number in range(count):
         record(number)
-    seconds, memory = frames()
+    seconds = frames()
     files = sum(path.is_file() for path in output.rglob("*"))
-    print(f"{count:,} recordings: {seconds:.0f} s, {files} files, {memory:.0f} MiB at most")
+    print(f"{count:,} recordings: {seconds:.0f} s, {files} files")
 
     pq.write_table(pq.read_table(output / "frames"), folder / "one.parquet")
     ours, one = query_seconds(output / "frames/*.parquet"), query_seconds(folder / "one.parquet")
@@ -64,15 +60,15 @@ def measure(folder, clip, count):
     reruns, listings = [], []
     for number in range(count, count + 5):
         record(number)
-        reruns.append(frames()[0])
-        listings.append(run("-c", LISTING, inputs)[0])
+        reruns.append(frames())
+        listings.append(run("-c", LISTING, inputs))
     rerun, listing = min(reruns), min(listings)
     print(f"  one more recording: {rerun:.2f} s, {rerun / listing:.1f} times a listing", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("counts", type=int, nargs="*", default=[2000, 5000, 50_000])
+    parser.add_argument("counts", type=int, nargs="*", default=[2000, 50_000])
     counts = parser.parse_args().counts
     with tempfile.TemporaryDirectory() as name:
         path = Path(name, "clip.mp4")
