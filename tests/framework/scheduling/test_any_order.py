@@ -25,6 +25,8 @@ from framework.scheduling.state import State
 from framework.store import rows
 from tests.support.world import World, app, books, books_of
 
+pytestmark = pytest.mark.slow
+
 IDS = st.sampled_from(["/a", "/b", "/g/c"])
 BEHAVIORS = st.sampled_from(list(Behavior))
 APPS = st.builds(
@@ -267,7 +269,6 @@ class Cluster(RuleBasedStateMachine):
         assert world.suppressed and not world.offers and not world.unacknowledged
 
 
-@pytest.mark.slow
 def test_events_in_any_order_keep_every_promise():
     launches, limits = [], settings(max_examples=100, stateful_step_count=40)
     run_state_machine_as_test(lambda: Cluster(launches), settings=limits)

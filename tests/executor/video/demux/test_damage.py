@@ -11,6 +11,8 @@ from tests.support.needs import program
 from tests.support.video.harness import recordings, work
 from tests.support.video.kinds import KINDS
 
+pytestmark = pytest.mark.slow
+
 HEVC = {"codec": "libx265", "options": ["-preset", "ultrafast", "-x265-params", "repeat-headers=1"]}
 MJPEG = {"codec": "mjpeg", "pixel_format": "yuvj420p", "b_frames": 0}
 VPS = b"\0\0\1\x40\1"

@@ -14,6 +14,8 @@ from tests.support.video import kinds
 from tests.support.video.harness import by_name, recordings, spec_of, work
 from tests.support.video.outputs import counting_pieces, rows_with_images
 
+pytestmark = pytest.mark.slow
+
 INDEXED = """
     b_frames baseline all_intra edit_list variable_rate late_start cropped rotated ten_bit
     hevc hevc_edit_list hevc_radl hevc_layers
@@ -115,7 +117,6 @@ def with_an_end_before_a_cra(path):
     path.write_bytes(start.join([first, *rest]))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("sampling", [{}, {"fps": 4}], ids=["all", "fps"])
 def test_a_plan_that_proves_wrong_gives_way_to_one_pass(tmp_path, sampling):
     makers = {"a.mp4": with_a_false_keyframe, "b.mp4": with_fields_later}

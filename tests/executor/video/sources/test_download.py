@@ -26,6 +26,8 @@ from tests.support.video.harness import (
 )
 from tests.support.video.servers import serving
 
+pytestmark = pytest.mark.slow
+
 CONTENT = random.Random(0).randbytes(20 * BLOCK + 123)
 PIECE = 4 << 20
 FIGURES = ("frame", "time", "keyframe", "luma_mean", "motion")
@@ -176,7 +178,6 @@ class Punctual(Member):
         return unit
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "workers"),
     [("a.mp4", 8), ("a.ts", 3), ("a.mkv", 2), ("fragments.mp4", 2), ("raw.avi", 2)],
@@ -201,7 +202,6 @@ def test_workers_download_a_recording_about_once(http, folder, tmp_path, name, w
         (folder / f"away-{name}").rename(folder / name)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.mp4", "a.ts"])
 def test_a_range_that_keeps_failing_does_not_multiply_the_download(
     http, folder, tmp_path, name, capfd

@@ -16,6 +16,8 @@ from tests.support.video.outputs import rows_with_images
 from tests.support.video.servers import moto, serving
 from tests.support.waiting import free_port
 
+pytestmark = pytest.mark.slow
+
 FIGURES = ("frame", "time", "luma_mean", "motion")
 
 

@@ -19,6 +19,8 @@ from tests.support.video.harness import by_name, only, recordings, spec_of, work
 from tests.support.video.kinds import KINDS, folder_of_kinds
 from tests.support.video.outputs import counting_pieces
 
+pytestmark = pytest.mark.slow
+
 OWN_FIGURES = ("frame", "time", "keyframe", "width", "luma_mean", "luma_std", "sharpness")
 SAMPLINGS = {
     "all": {},

@@ -10,6 +10,8 @@ from tests.support.oracle import planes, read_frames, resized, rgb
 from tests.support.video.harness import by_name, work
 from tests.support.video.outputs import counting_pieces
 
+pytestmark = pytest.mark.slow
+
 BT709, BT2020 = {"kr": 0.2126, "kb": 0.0722}, {"kr": 0.2627, "kb": 0.0593}
 SIZE = (192, 96)
 SATURATED_BARS = "pal100bars"

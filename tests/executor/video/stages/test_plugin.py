@@ -8,6 +8,8 @@ from tests.support.oracle import read_frames
 from tests.support.video.harness import by_name, only, recordings, work
 from tests.support.video.plugins import MARKED_WIDTH
 
+pytestmark = pytest.mark.slow
+
 PLUGINS = "tests.support.video.plugins"
 
 

@@ -22,6 +22,8 @@ from tests.support.video.harness import FRAMES_COMMAND
 from tests.support.video.plugins import MARKED_WIDTH
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 
 def run(directory, *arguments, **environment):
     return subprocess.run(

@@ -26,6 +26,8 @@ from tests.support.video.harness import (
 )
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 PIECE = 8000
 SETTINGS = {"tensors": {"size": [8, 8]}, "plugin": "tests.support.video.plugins:stall"}
 

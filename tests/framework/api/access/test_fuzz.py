@@ -25,6 +25,8 @@ from tests.support.api.fuzzer import Fuzzer
 from tests.support.api.served import app, job
 from tests.support.documents import DOCUMENTS
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(int(os.environ.get("FUZZ_SEEDS", 3)))
 ROUNDS = 2  # through all routes; those with a body are asked more often
 PATIENCE = 60  # seconds, after which it is a hang

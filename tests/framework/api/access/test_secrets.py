@@ -21,6 +21,8 @@ from framework.clusters.status import read_status
 from tests.support.api.people import ACCESS, ADMIN, READER
 from tests.support.api.served import app, job
 
+pytestmark = pytest.mark.slow
+
 SECRET = "hunter2"
 LOGIN_URL = f"https://me:{SECRET}@files.example/a.tgz"
 

@@ -42,6 +42,7 @@ def outlook(draft):
     }
 
 
+@pytest.mark.slow
 def test_planning_changes_nothing_and_a_commit_makes_the_draft_true(monkeypatch):
     plan, commits = rounds.plan, []
 
