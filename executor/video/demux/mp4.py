@@ -1,10 +1,11 @@
 """An MP4 file with its index in memory, so that it can be demuxed without reading its media."""
 
-import io
 import struct
 from typing import IO
 
 from attrs import frozen
+
+from executor.video.seekable import Seekable
 
 _MOST_BOXES = 16
 _LARGEST_HEADER = 256 << 20
@@ -46,22 +47,13 @@ def boxes_of(file: IO[bytes], size: int) -> Boxes | None:
     return Boxes(read_at(file, 0, media.start), media, read_at(file, media.stop, size - media.stop))
 
 
-class Mp4File(io.RawIOBase):
+class Mp4File(Seekable):
     """Its media come from `file`, or are zeros if there is none."""
 
     def __init__(self, boxes: Boxes, file: IO[bytes] | None = None) -> None:
-        self._boxes, self._file, self._at = boxes, file, 0
+        super().__init__(boxes.size)
+        self._boxes, self._file = boxes, file
         self._zeros = b""
-
-    def seekable(self) -> bool:
-        return True
-
-    def readable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self._boxes.size)[whence]
-        return self._at
 
     def read(self, size: int = -1) -> bytes:
         """It stops short at either end of the media."""

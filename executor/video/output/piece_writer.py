@@ -6,11 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from executor.video.output.model.units import Made, Unit
+from executor.video.output.model.units import ROWS_SUFFIX, Made, Unit
 from executor.video.output.storage.folder import DraftFile, Output
 from executor.video.output.tables import BATCH_ROWS, Columns, Table, arrow_table
-
-ROWS_SUFFIX = "arrows"
 
 
 class PieceWriter:

@@ -11,7 +11,7 @@ from executor.video.output.dataset import DataSet
 from executor.video.output.model import edits
 from executor.video.output.model.edits import Edit
 from executor.video.output.model.records import Record
-from executor.video.output.model.settings import Settings, differences, stale_parts
+from executor.video.output.model.settings import Settings, stale_parts
 from executor.video.output.model.units import Input, Receipt, Unit
 from executor.video.output.shard_writer import BrokenFileError
 from executor.video.sources.storage import Entry
@@ -37,7 +37,7 @@ class Publisher:
         """Those that are finished, unless they have to wait for `replace`."""
         while finished := self._finished(f"{PIECES}/{n}" for n in self._output.names(PIECES)):
             with suppress(BrokenFileError), self._data.locked() as access:
-                if self._stale(access.catalog):
+                if stale_parts(self._settings, access.catalog.settings):
                     return
                 staged = self._output.sizes(PIECES)
                 finished = dict(list(self._finished(staged).items())[:AT_ONCE])
@@ -56,7 +56,8 @@ class Publisher:
         with suppress(BrokenFileError), self._data.locked() as access:
             catalog, staged = access.catalog, self._output.sizes(PIECES)
             finished = self._finished(staged)
-            if not (stale := self._stale(catalog)) or len(finished) < len(self._todo):
+            stale = stale_parts(self._settings, catalog.settings)
+            if not stale or len(finished) < len(self._todo):
                 return 0
             receipts = self._receipts(finished, staged, catalog)
             if len(receipts) < len(finished):
@@ -73,9 +74,6 @@ class Publisher:
 
     def _is_short(self, record: Record, stale: Collection[str]) -> bool:
         return bool(record.rows) and any(part in self._settings for part in record.held & {*stale})
-
-    def _stale(self, catalog: Catalog) -> set[str]:
-        return stale_parts(differences(self._settings, catalog.settings), catalog.settings)
 
     def _finished(self, paths: Iterable[str]) -> dict[str, Input]:
         """By their receipts."""

@@ -17,7 +17,7 @@ from executor.video.output.model import format_1, records
 from executor.video.output.model.records import Record, Shard, Span, joined, part_of
 from executor.video.output.model.settings import PLUGIN, ROWS, TENSORS, THUMBNAILS, UNKNOWN
 from executor.video.output.storage.folder import MissingFileError, Output
-from executor.video.output.tables import SHARD_KEY, parquet_reader
+from executor.video.output.tables import SHARD_KEY, as_stored, parquet_reader
 from executor.video.output.tensor_files import rows_in
 
 LOST = "some of its rows are missing from the output"
@@ -102,7 +102,7 @@ class Recovery:
         return files, found, list(names)
 
     def _recounted(self, shard: Shard, files: dict[str, int], found: Mapping[str, _Found]) -> Shard:
-        known = {_as_stored(each.recording): each for each in shard.records}
+        known = {as_stored(each.recording).decode(): each for each in shard.records}
         counted = []
         for name in {**found, **known}:
             record, there = known.get(name) or Record(name, cause=LOST), found.get(name, _Found())
@@ -164,7 +164,3 @@ def _rows(table: Any) -> Iterator[dict[str, Any]]:
 def _record(row: Mapping[str, Any]) -> Record:
     same = ("recording", "rows", "frames", "duration", "codec", "creation_time", "decoder", "cause")
     return Record(size=row["bytes"], **{name: row[name] for name in same})
-
-
-def _as_stored(name: str) -> str:
-    return name.encode(errors="backslashreplace").decode()

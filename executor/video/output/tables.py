@@ -53,20 +53,20 @@ def parquet_reader(file: IO[bytes]) -> Any:
 
 
 def repeated(text: str, count: int) -> Any:
-    item = _encoded(text)
+    item = as_stored(text)
     offsets = np.arange(count + 1, dtype=np.int32) * len(item)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(item * count)]
     return pa.Array.from_buffers(pa.string(), count, buffers)
 
 
-def _encoded(text: str) -> bytes:
+def as_stored(text: str) -> bytes:
     """A file's name need not be UTF-8, but Parquet's text must."""
     return text.encode(errors="backslashreplace")
 
 
 def _array(values: Column) -> Any:
     if not isinstance(values, np.ndarray):
-        encoded = {text: _encoded(text) for text in set(values)}
+        encoded = {text: as_stored(text) for text in set(values)}
         items = [encoded[text] for text in values]
         offsets = np.cumsum([0, *map(len, items)], dtype=np.int32)
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(items))]

@@ -1,6 +1,5 @@
 """A remote file, fetched in blocks as it is read. They are kept in a temporary file."""
 
-import io
 import os
 import shutil
 import tempfile
@@ -13,6 +12,7 @@ from typing import Protocol, TypeVar
 
 from xxhash import xxh3_128_intdigest
 
+from executor.video.seekable import Seekable
 from executor.video.sources.stopping import unless_stopped
 from executor.video.sources.storage import cause
 
@@ -174,24 +174,15 @@ class Download:
         persistently(attempt, lambda: at)
 
 
-class RemoteFile(io.RawIOBase):
+class RemoteFile(Seekable):
     """One reader's place in a download."""
 
     def __init__(self, download: Download) -> None:
-        self.download, self._at = download, 0
+        super().__init__(download.size)
+        self.download = download
         # What is going to be read. Anything else is fetched to the byte, and not kept.
         self.wanted: Sequence[range] = [range(download.size)]
         self._last = (-1, b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self.download.size)[whence]
-        return self._at
 
     def read(self, size: int = -1) -> bytes:
         download, parts = self.download, []

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from executor.protocol.output_layout import sheet_file
-from executor.video.output.model.units import Input, Made
-from executor.video.output.piece_writer import ROWS_SUFFIX, read_piece
+from executor.video.output.model.units import ROWS_SUFFIX, Input, Made
+from executor.video.output.piece_writer import read_piece
 from executor.video.output.storage.folder import Output
 from executor.video.stages.images import jpeg
 

@@ -43,12 +43,12 @@ def run_worker(
     """
     output, summary = Output(spec.output, run_id), None
     setup = Setup(spec, device, cpus, mem, run_id)
+    if not spec.plugin:  # for this process and its decoders: OpenBLAS's idle threads spin at first
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     dispatcher = Dispatcher(setup, output, coordinator, stop)
     with closing(dispatcher), heeding(stop), suppress(StoppedError):
         # Before anything is written, so that a mistyped input leaves no trace.
         inputs = expand(spec.inputs, spec.output, may_be_empty=spec.watch)
-        if not spec.plugin:
-            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin at first
         # Not sooner, so that the decoder process is forked first, and starts meanwhile.
         from executor.video.worker.session import joined
 

@@ -128,7 +128,8 @@ class OutputSession:
             raise StoppedError
         self._may_replace = bool(entries)  # a watch has none at first
         self._units = self._unsettled(self._survey.todo)
-        self._digests = {k: v for k, v in self._digests.items() if self._survey.todo}
+        if not self._survey.todo:
+            self._digests.clear()
         self._show(current)
         if self.is_complete:
             self._tidy(current)
@@ -184,8 +185,7 @@ class OutputSession:
                     access.revise(first_schema=schema_of_columns(ready.columns))
         else:
             raise WorkError(f"something keeps removing files from the output {self.location}")
-        found = settings.differences(self._wanted, catalog.settings)
-        self._stale = settings.stale_parts(found, catalog.settings)
+        self._stale = settings.stale_parts(self._wanted, catalog.settings)
         if self._broken is None:  # once, as it lists every folder of thumbnails
             self._broken = catalog.broken_parts(self._output)
         elif self._broken:
@@ -261,7 +261,8 @@ class OutputSession:
     def _replace(self, publisher: Publisher) -> list[str]:
         if not self._may_replace:
             return []
-        for entry, _, cause in self._matches.unknown:
+        if self._matches.unknown:
+            entry, _, cause = self._matches.unknown[0]
             raise not_replaced(entry, cause)
         if short := publisher.replace():
             self._dispatcher.warn(

@@ -32,14 +32,13 @@ def _interrupts_blocked() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _spawn(theirs: Connection, environment: dict[str, str]) -> "subprocess.Popen[bytes]":
+def _spawn(theirs: Connection) -> "subprocess.Popen[bytes]":
     arguments = [str(Path(__file__).parents[3]), str(theirs.fileno()), str(os.getpid())]
     return subprocess.Popen(
         [sys.executable, "-P", "-c", _START, *arguments],
         stdin=subprocess.DEVNULL,
         stdout=2,  # decoders and plugins print, and ours may be JSON
         pass_fds=[theirs.fileno()],
-        env=environment,
     )
 
 
@@ -52,7 +51,7 @@ def _may_fork() -> bool:
 class _Fork:
     """Like `_spawn`, without starting Python again: a fifth of the time to the first frame."""
 
-    def __init__(self, ours: Connection, theirs: Connection, environment: dict[str, str]) -> None:
+    def __init__(self, ours: Connection, theirs: Connection) -> None:
         parent = os.getpid()
 
         def become_child() -> None:
@@ -61,7 +60,6 @@ class _Fork:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
             os.dup2(2, 1)
-            os.environ.update(environment)
             from executor.video.worker.decoding.decoder_process import main
 
             main(theirs.fileno(), parent)
@@ -80,16 +78,13 @@ class CrashError(Exception):
 
 class DecoderProcess:
     def __init__(self, setup: Setup) -> None:
-        environment = dict(os.environ)
-        if not setup.spec.plugin:
-            environment.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin at first
         self._connection, theirs = Pipe()
         self._process: subprocess.Popen[bytes] | _Fork
         with theirs, _interrupts_blocked():
             if _may_fork():
-                self._process = _Fork(self._connection, theirs, environment)
+                self._process = _Fork(self._connection, theirs)
             else:
-                self._process = _spawn(theirs, environment)
+                self._process = _spawn(theirs)
         self.send(setup)
 
     def send(self, message: Setup | DecodeJob) -> None:

@@ -92,7 +92,7 @@ def fewest(wanted: Resources, free: Resources, tasks: Sequence[Task]) -> list[Ta
         short = matching.shortages(wanted, free + freed)
         return sum(1 - (each.offered or 0) / (each.wanted or 1) for each in short)
 
-    if lack(sum((task.resources for task in tasks), NOTHING)):
+    if lack(room.total_of(tasks)):
         return []
     # The smallest and youngest lose the least, and settle ties.
     left = sorted(tasks, key=lambda t: (t.resources.gpus, t.resources.cpus, -t.staged_at, t.id))

@@ -7,7 +7,7 @@ from attrs import Factory, evolve, frozen
 from executor.protocol import output_layout as layout
 from executor.video.output.model.records import FailedAttempt, Record, Span, joined
 from executor.video.output.model.settings import ROWS, Settings
-from executor.video.output.model.units import Input, Made, Need, Receipt
+from executor.video.output.model.units import ROWS_SUFFIX, Input, Made, Need, Receipt
 from executor.video.sources.identity import as_text
 from executor.video.sources.storage import Entry
 
@@ -34,7 +34,7 @@ class Edit:
 
     @property
     def pieces(self) -> list[Made]:
-        return [each for each in self.files if each.path.endswith(".arrows")]
+        return [each for each in self.files if each.path.endswith(ROWS_SUFFIX)]
 
     @property
     def changes_rows(self) -> bool:

@@ -5,7 +5,7 @@ The rows are one part. Each other part adds columns or files to them, and can be
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from attrs import asdict, frozen
@@ -65,9 +65,9 @@ def differences(wanted: Settings, stored: Iterable[Settings]) -> list[Difference
     return list(dict.fromkeys(found))
 
 
-def stale_parts(found: Iterable[Difference], stored: Iterable[Settings]) -> set[str]:
+def stale_parts(wanted: Settings, stored: Sequence[Settings]) -> set[str]:
     """Other rows leave nothing that belongs to the old ones."""
-    parts = {each.part for each in found}
+    parts = {each.part for each in differences(wanted, stored)}
     return {part for settings in stored for part in settings} if ROWS in parts else parts
 
 

@@ -16,6 +16,7 @@ from executor.video.output.model.records import Record
 from executor.video.output.model.settings import Settings, digest
 from executor.video.sources.storage import Entry
 
+ROWS_SUFFIX = "arrows"  # of a piece's rows, which are an Arrow stream
 SMALLEST_PIECE = 8 << 20
 KEYFRAME_PIECES = 16  # times as large, or the keyframes that two pieces decode would be many
 
