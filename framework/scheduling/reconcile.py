@@ -55,4 +55,5 @@ def _forget(state: State, owner: str) -> None:
     work.forget(state, owner)
     state.failures.pop(owner, None)
     state.streaks.pop(owner, None)
+    state.holds.evictors.forget(owner)
     reservations.release_all(state, owner)

@@ -83,6 +83,7 @@ def _end(state: State, task: Task, status: Status) -> None:
     is_mishap = task.state in (TaskState.DROPPED, TaskState.GONE) and not status.executor_died
     if unhealthy or too_slow or (is_to_blame and not is_mishap):
         _extend_streak(state, failure)
+        state.holds.evictors.note_failure(task, state.now)
     workload.on_end(state, task, status)
 
 

@@ -3,8 +3,8 @@
 A node is cleared by a whole plan: the task is sure to start there, and its victims go all or none.
 
 There can be no loop: only GPU tasks evict, a preemptible one evicts only those below it, the node
-is held until the GPU task is on it, the evicted stay away for longer each time, and room that the
-cluster does not offer is not made again.
+is held until the GPU task is on it, the evicted stay away for longer each time, and room is not
+made again if the cluster did not offer it, or if the tasks that got it keep failing.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -55,6 +55,9 @@ def make_room(draft: Draft, pending: PendingTasks, chain: Chain) -> None:
     if node_holds.is_withheld(draft, pending):
         draft.hasten(OffersDue("evict"), draft.state.holds.withheld[pending.requirements].until)
         return
+    if until := paused_until(draft, pending):
+        draft.hasten(OffersDue("evict"), until)
+        return
     if _is_still_looking(draft, pending):
         draft.hasten(OffersDue("evict"), pending.since + TIME_TO_LOOK)
         return
@@ -93,9 +96,18 @@ def proceed(state: State) -> None:
         waiting = victims.awaiting_replacement(draft, staying)
         for task in waiting or staying:
             lifecycle.move(state, task, Move.EVICTED)
+        if not waiting:
+            state.holds.evictors.note_eviction(pending.release, node_id)
         for owner, own in () if waiting else victims.by_owner(staying).items():
             leaving = [state.tasks[task.id] for task in own]
             kills.retire(state, leaving, in_force(state, owner), f"It is evicted for {hold.owner}")
+
+
+def paused_until(draft: Draft, pending: PendingTasks) -> float | None:
+    """Its tasks have failed in the room that was made for them."""
+    evictor = draft.state.holds.evictors.get(pending.owner)
+    is_its_own = evictor and evictor.configured == pending.release.configured
+    return evictor.until if evictor and is_its_own and draft.now < evictor.until else None
 
 
 def _is_still_looking(draft: Draft, pending: PendingTasks) -> bool:
@@ -115,9 +127,11 @@ def by_right_to_evict(
 
 
 def spares_its_own(draft: Draft, pending: PendingTasks) -> bool:
-    """Whether it has tasks that others of its equivalence class may evict."""
+    """Whether it spares tasks that others of its equivalence class may evict."""
     if not (pending.requirements.resources.gpus and draft.has_preemptible()):
         return False
+    if paused_until(draft, pending):
+        return True
     own = draft.tasks_of(pending.owner)
     lent = (task for task in own if draft.release_of(task).app.preemptible)
     return any(victims.may_evict(draft, pending, task) for task in lent)

@@ -7,7 +7,7 @@ from framework.model.app import BEHAVIOR_LABEL, Behavior
 from framework.model.node import Capacity, NodeState
 from framework.model.task import Move, Task
 from framework.scheduling.offers import matching
-from framework.scheduling.placement import node_holds, room
+from framework.scheduling.placement import eviction, node_holds, room
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.filters import RoleQuota, Scarcity, Volumes, chain_for
@@ -60,6 +60,7 @@ def explain_pending(draft: Draft, pending: PendingTasks, last_launch: str = "") 
         or _evicting(draft, pending)
         or _over_quota(draft, pending)
         or _withheld(draft, pending)
+        or _may_not_evict(draft, pending)
         or _upgrade_needs_room(draft, pending, nodes)
         or _without_room(draft, pending, chain, nodes)
         or _refused_offers(pending)
@@ -223,6 +224,19 @@ def _withheld(draft: Draft, pending: PendingTasks) -> Explanation | None:
         f"{withheld.hostname} had room for it, and Mesos did not offer that to the role {role}. "
         f"No node is kept or cleared for it for {math.ceil(withheld.until - draft.now)} s",
         "look at the master's quotas, reservations and other frameworks",
+    )
+
+
+def _may_not_evict(draft: Draft, pending: PendingTasks) -> Explanation | None:
+    if not (draft.has_preemptible() and (until := eviction.paused_until(draft, pending))):
+        return None
+    owner, failure = pending.owner, draft.state.failures.get(pending.owner)
+    cause = f" ({failure.message})" if failure else ""
+    again = "start another run" if owner in draft.state.runs else "update or restart the app"
+    return Explanation(
+        f"its tasks failed{cause} in the room that evictions had made, so it evicts nobody for "
+        f"{math.ceil(until - draft.now)} s",
+        cures(draft, pending, [f"mend the cause, and {again}"], "add a node"),
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Set
 
 from attrs import evolve, frozen
 
+from framework.scheduling.state.evictors import Evictors
 from framework.scheduling.state.queue import Requirements
 
 FIRST_WITHHELD_PAUSE = 900.0  # seconds; it doubles each time
@@ -44,6 +45,7 @@ class NodeHolds:
         self._vacated: set[str] = set()
         self._withheld: dict[Requirements, Withheld] = {}
         self.withheld: Mapping[Requirements, Withheld] = self._withheld
+        self.evictors = Evictors()
         self.by_node: Mapping[str, NodeHold] = self._by_node
         self.vacated: Set[str] = self._vacated  # where a GPU task has ended since the last round
 
@@ -75,6 +77,7 @@ class NodeHolds:
         self._withheld.clear()
 
     def shift(self, seconds: float) -> None:
+        self.evictors.shift(seconds)
         for key, each in self._withheld.items():
             self._withheld[key] = evolve(each, until=each.until + seconds)
 

@@ -21,6 +21,7 @@ from framework.scheduling.events import Connected, Probed
 from framework.scheduling.refusals import Reason
 from framework.scheduling.settings import Settings
 from framework.scheduling.state.backoffs import Delay
+from framework.scheduling.state.evictors import Evictor
 from framework.scheduling.state.gpu_demand import GpuDemand
 from framework.scheduling.state.metrics import Waits
 from framework.scheduling.state.node_holds import NodeHold, Withheld
@@ -80,6 +81,8 @@ class HoldsView(Protocol):
     def vacated(self) -> Set[str]: ...
     @property
     def withheld(self) -> Mapping[Requirements, Withheld]: ...
+    @property
+    def evictors(self) -> Mapping[str, Evictor]: ...
 
 
 class TaskNotesView(Protocol):

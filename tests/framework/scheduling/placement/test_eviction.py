@@ -72,15 +72,49 @@ def test_nobody_is_evicted_while_another_node_has_room_or_for_a_cpu_task(world, 
     assert world.hosts("/train") == ["other"] and not world.doomed
 
 
-def test_a_gpu_task_that_keeps_crashing_does_not_evict_in_a_loop(world, borrowed):
-    borrowed(upgrade=AT_ONCE)
-    world.deploy(app("/train", cpus=2, gpus=1))
-    for _ in range(600):
+def crash(world, seconds):
+    for _ in range(seconds):
         world.settle(rounds=1)
         for task in world.alive("/train"):
-            world.tell(task.id, TaskState.FAILED)
-    crashes = sum(each.task.owner == "/train" for each in world.launched)
-    assert crashes > 20 and len(world.doomed) <= 7
+            world.tell(task.id, TaskState.FAILED, message="exit 1")
+
+
+@pytest.fixture
+def lent(world):
+    """Three nodes, whose GPUs a borrower takes again as soon as it may."""
+    for name in "abc":
+        world.add_node(name, gpus=1)
+    run(world, app("/borrower", gpus=1, instances=3, upgrade=AT_ONCE, labels=PREEMPTIBLE))
+
+
+def test_a_gpu_task_that_keeps_crashing_stops_evicting(world, lent):
+    world.deploy(app("/train", gpus=1))
+    crash(world, 200)
+    assert len(world.doomed) == 2 and len(world.alive("/borrower")) == 3
+    assert "evicts nobody for" in why(world, "/train") and "exit 1" in why(world, "/train")
+    world.wait(800)
+    crash(world, 100)
+    world.wait(1500)
+    crash(world, 5)
+    assert len(world.doomed) == 3
+
+
+def test_others_of_its_class_still_evict_and_so_does_its_next_version(world, lent):
+    world.deploy(app("/train", gpus=1))
+    crash(world, 100)
+    run(world, app("/alike", gpus=1))
+    assert world.alive("/alike") and not world.alive("/train")
+    run(world, restart=frozenset({"/train"}))
+    assert world.alive("/train")
+
+
+def test_a_gpu_task_that_fails_after_long_work_evicts_again(world, lent):
+    run(world, app("/train", gpus=1))
+    for _ in range(4):
+        world.wait(700)
+        crash(world, 1)
+        world.settle()
+        assert world.alive("/train")
 
 
 @pytest.mark.parametrize(("priority", "winner"), [("0", "/first"), ("1", "/second")])
