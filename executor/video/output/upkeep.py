@@ -3,8 +3,9 @@
 import calendar
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 
 from attrs import frozen
 
@@ -125,12 +126,20 @@ class Pruned:
     recordings: list[str]
     frames: int
     replaced: list[str]  # folders of work that was set aside
+    out_of_reach: list[str]  # recordings that were kept, as they may not be gone
 
 
 def prune(
-    location: str, *, missing: bool, replaced: bool, older_than: float | None, dry_run: bool
+    location: str,
+    *,
+    missing: bool = False,
+    unreachable: bool = False,
+    replaced: bool = False,
+    older_than: float | None = None,
+    dry_run: bool = False,
 ) -> Pruned:
-    """`older_than`, in seconds, narrows the other two. Alone, it chooses among all recordings."""
+    """`older_than`, in seconds, narrows the others. Alone, it chooses among all recordings."""
+    out_of_reach: list[str] = []
     before = float("inf") if older_than is None else time.time() - older_than
 
     def choose(output: Output, catalog: Catalog) -> tuple[list[Record], list[str]]:
@@ -141,6 +150,9 @@ def prune(
         if missing:
             gone = identity.gone(each.recording for each in old)
             old = [each for each in old if each.recording in gone]
+            if not unreachable:
+                out_of_reach.extend(sorted(doubtful := _out_of_reach(old)))
+                old = [each for each in old if each.recording not in doubtful]
         aside = [name for name in sorted(output.names(layout.REPLACED)) if _stamp(name) < before]
         folders = [f"{layout.REPLACED}/{name}" for name in aside if replaced]
         return old if missing or not replaced else [], folders
@@ -165,7 +177,16 @@ def prune(
                 removed=[*folders, *(_abandoned(data, catalog) if thorough else ())],
             )
     names = sorted(each.recording for each in records)
-    return Pruned(names, sum(each.rows for each in records), folders)
+    return Pruned(names, sum(each.rows for each in records), folders, out_of_reach)
+
+
+def _out_of_reach(records: Iterable[Record]) -> set[str]:
+    is_within_reach = cache(identity.is_within_reach)
+    return {
+        each.recording
+        for each in records
+        if not is_within_reach(each.recording.rpartition("/")[0] or "/", each.origin)
+    }
 
 
 def _times(output: Output, catalog: Catalog) -> dict[str, float]:

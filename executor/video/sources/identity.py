@@ -12,8 +12,9 @@ from typing import IO
 from executor.protocol.locations import is_url
 from executor.video.sources.backends import storage_for
 from executor.video.sources.download import BLOCK, Download, block_digest
+from executor.video.sources.local import disk_of
 from executor.video.sources.naming import has_hidden_secret, public_name
-from executor.video.sources.storage import Entry
+from executor.video.sources.storage import OPEN_URL, Entry
 
 
 class ChangedError(OSError):
@@ -97,7 +98,7 @@ def is_there(location: str, size: int) -> bool:
 
 
 def gone(locations: Iterable[str]) -> set[str]:
-    """Those that are certainly not there."""
+    """Those that are not there. They may only be out of reach."""
     listed: dict[str, set[str] | None] = {}
     found = set()
     for location in locations:
@@ -113,3 +114,18 @@ def gone(locations: Iterable[str]) -> set[str]:
             if (names := listed[folder]) is not None and name not in names:
                 found.add(location)
     return found
+
+
+def is_within_reach(folder: str, origin: str) -> bool:
+    """Whether a recording that is not in its folder has been deleted.
+
+    Its disk may only be unmounted, and a server may deny a file to one who lacks the secret.
+    """
+    with suppress(OSError):
+        if not origin:  # format 1 did not store it
+            return not folder.startswith("http") and bool(storage_for(folder).names(folder))
+        if is_url(folder):
+            return origin == OPEN_URL
+        real = Path(os.path.realpath(folder))
+        return origin == disk_of(str(next(filter(Path.exists, (real, *real.parents)))))
+    return False

@@ -14,16 +14,18 @@ from executor.video.sources.storage import Entry
 class LocalStorage:
     def find(self, location: str) -> Entry | None:
         try:
-            return _entry(location, os.stat(location), os.path.islink(location))  # noqa: PTH114, PTH116
+            status, is_link = os.stat(location), os.path.islink(location)  # noqa: PTH114, PTH116
+            return _entry(location, status, is_link, disk_of(location.rpartition("/")[0] or "/"))
         except (FileNotFoundError, NotADirectoryError):
             return None
 
     def entries(self, folder: str) -> list[Entry]:
         found = []
         with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as listing:
+            disk = disk_of(folder)
             for each in listing:
                 try:  # noqa: SIM105
-                    found.append(_entry(each.path, each.stat(), each.is_symlink()))
+                    found.append(_entry(each.path, each.stat(), each.is_symlink(), disk))
                 except OSError:  # a loop of links, or one into a forbidden place
                     pass
         return [entry for entry in found if entry]
@@ -78,10 +80,15 @@ class LocalStorage:
                 shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
 
 
-def _entry(location: str, status: os.stat_result, is_link: bool) -> Entry | None:
+def disk_of(folder: str) -> str:
+    """Unlike a device's number, this stays with most disks when they are plugged in again."""
+    return f"{os.statvfs(folder).f_fsid:x}"
+
+
+def _entry(location: str, status: os.stat_result, is_link: bool, disk: str) -> Entry | None:
     if stat.S_ISDIR(status.st_mode):
         return Entry(location, is_folder=True, is_link=is_link)
     if not stat.S_ISREG(status.st_mode):
         return None  # a pipe or a device cannot be read again, and may never end
-    version = str(status.st_mtime_ns)
-    return Entry(location, False, status.st_size, version, status.st_ino, status.st_mtime, is_link)
+    size, version = status.st_size, str(status.st_mtime_ns)
+    return Entry(location, False, size, version, status.st_ino, status.st_mtime, is_link, disk)

@@ -10,6 +10,8 @@ from executor.protocol.locations import is_url
 from executor.protocol.redact import masked
 from executor.video.sources.naming import public_name
 
+OPEN_URL, SECRET_URL = "url", "secret"
+
 
 @frozen
 class Entry:
@@ -20,6 +22,7 @@ class Entry:
     inode: int = 0  # which a file keeps when it is renamed
     modified: float = 0.0  # seconds since 1970, if that is known
     is_link: bool = False
+    disk: str = ""  # the file system of its folder, if that is local
 
     @property
     def name(self) -> str:
@@ -29,6 +32,11 @@ class Entry:
     def public(self) -> str:
         """The location as it may be stored or shown."""
         return self.location if self.location[0] == "/" else public_name(self.location)
+
+    @property
+    def origin(self) -> str:
+        """What must be asked to learn that it is gone: see `identity.is_within_reach`."""
+        return self.disk or (OPEN_URL if self.public == self.location else SECRET_URL)
 
     @property
     def title(self) -> str:

@@ -16,11 +16,12 @@ from executor.video.sources.storage import Entry, cause
 
 @frozen
 class Probes:
-    """All that is asked of the recordings themselves."""
+    """All that is asked of the recordings themselves, and of their rows."""
 
     digest_of: Callable[[Entry, int], str]  # its first so many bytes; raises OSError
     is_there: Callable[[str, int], bool]  # at this location, with this size
     real_name: Callable[[str], str]
+    figures_of: Callable[[Record], Hashable]  # a digest of what its stored rows measured
 
 
 @define
@@ -85,6 +86,7 @@ class Matcher:
         for entry in busy:
             left.pop(entry.public, None)
         self._find_doubles()
+        self._find_decoded_again()
         for record in left.values():
             (matches.displaced if record.recording in self._taken else matches.absent).append(
                 record
@@ -174,6 +176,29 @@ class Matcher:
         for record in [each for each in left.values() if each.size in sizes]:
             if kept := inputs.pop(real_name(record.recording), None):
                 self._matches.doubles.append((kept, left.pop(record.recording)))
+
+    def _find_decoded_again(self) -> None:
+        """Format 1 knew no digest. If a move has lost a file's date, its rows are all that tell."""
+        left, figures_of = self._left, self._probes.figures_of
+        unknown = [each for each in left.values() if each.rows and not each.content]
+        shapes = set(map(_shape, unknown))
+        decoded = [
+            each for _, each in self._matches.same if each.content and _shape(each) in shapes
+        ]
+        shapes = set(map(_shape, decoded))
+        by_figures = defaultdict(list)
+        for record in unknown:
+            if _shape(record) in shapes and not self._probes.is_there(
+                record.recording, record.size
+            ):
+                by_figures[_shape(record), figures_of(record)].append(record)
+        for kept in decoded if by_figures else ():
+            if alike := by_figures.get((_shape(kept), figures_of(kept))):
+                self._matches.doubles.append((kept, left.pop(alike.pop().recording)))
+
+
+def _shape(record: Record) -> Hashable:
+    return record.size, record.frames, record.rows
 
 
 def _content(record: Record) -> Hashable:

@@ -16,6 +16,7 @@ from executor.protocol.video_spec import VideoSpec
 from executor.protocol.video_work import FailedRecording, Summary, WorkError
 from executor.video.output.catalog import Catalog
 from executor.video.output.dataset import DataSet
+from executor.video.output.figures import figures_in
 from executor.video.output.model import format_1, settings
 from executor.video.output.model.edits import Edit
 from executor.video.output.model.records import Record
@@ -84,7 +85,6 @@ class OutputSession:
         self._dispatcher, self._stop, self._smallest_piece = dispatcher, stop, smallest_piece
         self.location = data.output.location
         self._digests: dict[tuple[Entry, int], str] = {}
-        self._probes = Probes(self._digest_of, identity.is_there, identity.real_name)
         self._latest: dict[str, Entry] = {}  # of the inputs that have changed since their listing
         self._changes: Counter[str] = Counter()
         self._broken: dict[Record, set[str]] | None = None
@@ -108,7 +108,9 @@ class OutputSession:
         while True:
             catalog = self._catalog()
             current = entries if self._spec.watch else self._refreshed(entries, catalog)
-            matches = Matcher(catalog.by_location, self._probes, self._smallest_piece).match(
+            figures_of = figures_in(self._output, catalog)
+            probes = Probes(self._digest_of, identity.is_there, identity.real_name, figures_of)
+            matches = Matcher(catalog.by_location, probes, self._smallest_piece).match(
                 current, busy
             )
             if self._stop.is_set() or not self._relocate(matches):
@@ -120,7 +122,7 @@ class OutputSession:
             lambda stem: catalog.stems.get(stem),
             self._output.run_id,
             time.time() if self._spec.watch else None,
-            self._probes,
+            probes,
             self._smallest_piece * (KEYFRAME_PIECES if self._spec.keyframes_only else 1),
         )
         self._matches, self._survey = matches, planner.plan(matches)

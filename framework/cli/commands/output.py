@@ -87,6 +87,11 @@ def verify(out: str) -> None:
 @output.command()
 @click.argument("out")
 @click.option("--missing", is_flag=True, help="The recordings whose files are gone.")
+@click.option(
+    "--unreachable",
+    is_flag=True,
+    help="With --missing: also those whose disk is not mounted, or whose URL had a secret.",
+)
 @click.option("--replaced", is_flag=True, help="The work that was set aside.")
 @click.option(
     "--older-than",
@@ -101,6 +106,8 @@ def prune(out: str, **choice: Any) -> None:
 
     if not (choice["missing"] or choice["replaced"] or choice["older_than"] is not None):
         raise click.UsageError("say what to delete: --missing, --replaced or --older-than")
+    if choice["unreachable"] and not choice["missing"]:
+        raise click.UsageError("--unreachable goes with --missing")
     with _one_line_errors():
         pruned = upkeep.prune(out, **choice)
     _list("recording", pruned.recordings)
@@ -110,6 +117,12 @@ def prune(out: str, **choice: Any) -> None:
         f" {counted(len(pruned.recordings), 'recording')} with {counted(pruned.frames, 'frame')},"
         f" and {counted(len(pruned.replaced), 'folder')} of work that was set aside."
     )
+    if pruned.out_of_reach:
+        _list("kept", pruned.out_of_reach)
+        say(
+            f"Kept {counted(len(pruned.out_of_reach), 'recording')} that may still exist, on a disk"
+            " that is not mounted or behind a URL's secret. --unreachable deletes those too."
+        )
 
 
 def _list(title: str, names: list[str]) -> None:

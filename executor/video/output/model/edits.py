@@ -49,6 +49,7 @@ def located(record: Record, entry: Entry) -> Record:
         size=entry.size,
         version=entry.version,
         inode=entry.inode,
+        origin=entry.origin,
         modified=entry.modified or record.modified,
     )
 

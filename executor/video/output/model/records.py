@@ -54,6 +54,7 @@ class Record(NamedTuple):
     settled_frame: int = 0  # its rows before this frame would stand if the file grew
     settled_rows: int = 0
     failure: FailedAttempt | None = None
+    origin: str = ""  # of its file, as `Entry` gives it
 
     @property
     def held(self) -> frozenset[str]:
@@ -136,7 +137,7 @@ def page_of(shard: str) -> str:
 _RECORD_KEYS = (
     *("recording", "size", "version", "inode", "modified", "content", "rows", "frames"),
     *("duration", "codec", "creation_time", "decoder", "cause", "parts", "tensors", "images"),
-    *("settled_frame", "settled_rows", "failure"),
+    *("settled_frame", "settled_rows", "failure", "origin"),
 )
 
 
@@ -168,6 +169,8 @@ def loads(content: bytes) -> list[Shard]:
 
 def _shard(stored: dict[str, Any]) -> Shard:
     found = stored["records"]
+    for key, default in zip(_RECORD_KEYS[1:], Record._field_defaults.values(), strict=True):
+        found.setdefault(key, [default] * len(found["recording"]))
     for key in ("codec", "decoder", "parts"):  # most records have the same
         found[key] = [text and sys.intern(text) for text in found[key]]
     found["tensors"] = [tuple(map(Span._make, each)) if each else () for each in found["tensors"]]

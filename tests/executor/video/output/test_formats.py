@@ -90,10 +90,33 @@ def test_format_1_with_other_settings_is_replaced_or_pruned_at_once(tmp_path):
         == len(assert_readable(out))
         == 112
     )
-    upkeep.prune(
-        str(tmp_path / "pruned"), missing=True, replaced=False, older_than=None, dry_run=False
-    )
+    assert len(upkeep.prune(str(tmp_path / "pruned"), missing=True).out_of_reach) == 3
+    upkeep.prune(str(tmp_path / "pruned"), missing=True, unreachable=True)
     assert assert_readable(tmp_path / "pruned") == []
+
+
+def test_format_1_is_not_doubled_by_a_move_that_loses_the_dates(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    inputs, out = unpack(1, tmp_path)
+    old = figures(rows_with_images(out))
+    for path in inputs.rglob("*.*"):
+        path.touch()
+    assert work(inputs, out, piece=PIECE, **SETTINGS).summary.gone == 0
+    rows = assert_readable(out)
+    assert [row["frame"] for row in rows] == [row["frame"] for row in old]
+    assert all(row["recording"].startswith(str(inputs)) for row in rows)
+
+
+def test_format_1_keeps_a_recording_that_only_has_the_size_of_a_new_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    inputs, out = unpack(1, tmp_path)
+    (path,) = out.glob("frames/short*")
+    rows = pq.read_table(path)
+    column = rows.column_names.index("sharpness")
+    pq.write_table(rows.set_column(column, rows.field(column), rows["luma_mean"]), path)
+    (inputs / "day 1/short.mkv").touch()
+    assert work(inputs, out, piece=PIECE, **SETTINGS).summary.gone == 1
+    assert len(assert_readable(out)) == 23 + len(rows)
 
 
 def test_format_1_with_two_versions_of_a_plugin_needs_replace(tmp_path, monkeypatch):

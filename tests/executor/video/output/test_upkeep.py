@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import tempfile
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -13,6 +14,7 @@ from executor.video.output import revision, tensor_files
 from framework.cli.commands.output import output
 from tests.support.video.harness import by_name, recordings, work
 from tests.support.video.outputs import assert_readable, rows_with_images, snapshot
+from tests.support.video.servers import serving
 
 pytestmark = pytest.mark.slow
 
@@ -128,6 +130,31 @@ def test_show_and_prune(inputs, clips, out):
     assert any(out.glob("_replaced/*"))
     assert command("prune", out, "--replaced")[0] == command("verify", out)[0] == 0
     assert (list(out.glob("_replaced/*")), len(rows_with_images(out))) == ([], 90)
+
+
+def test_prune_keeps_the_recordings_of_a_disk_that_is_not_mounted(clips, tmp_path, out):
+    # A link to another file system, and then an empty folder, are what a mount point looks like.
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as disk:
+        (mount := tmp_path / "mount").symlink_to(disk)
+        for day in ("1", "2"):
+            (mount / day).mkdir()
+            shutil.copy(clips / "b.mp4", mount / day)
+        work(mount, out)
+        shutil.rmtree(mount / "1")
+        assert "Deleted 1 recording" in command("prune", out, "--missing")[1]
+    mount.unlink()
+    mount.mkdir()
+    assert "Kept 1 recording that may still exist" in command("prune", out, "--missing")[1]
+    assert len(assert_readable(out)) == 7
+    assert "Deleted 1 recording" in command("prune", out, "--missing", "--unreachable")[1]
+
+
+def test_prune_cannot_tell_that_a_url_with_a_secret_is_gone(inputs, out):
+    with serving(inputs) as server:
+        work([f"{server.url}/a.mp4", f"{server.url}/b.mp4?X-Amz-Signature=abc"], out)
+        shutil.rmtree(inputs)
+        assert command("prune", out, "--missing")[0] == 0
+    assert list(by_name(out)) == ["b.mp4"]
 
 
 @pytest.mark.parametrize("words", [["show"], ["verify"], ["prune", "--missing"]])
