@@ -24,6 +24,7 @@ from executor.protocol.schema.shapes import (
 
 Fit = Literal["stretch", "crop", "letterbox"]
 Dtype = Literal["uint8", "float16", "float32"]
+Rectangle = tuple[float, float, float, float]  # x, y, width, height: shares of the upright picture
 LONGEST_SIDE = 8192
 
 
@@ -63,6 +64,7 @@ class VideoSpec:
     plugin: str | None = None
     more_plugins: tuple[str, ...] = ()
     replace: bool = False
+    mask: tuple[Rectangle, ...] = ()
 
     @property
     def plugins(self) -> tuple[str, ...]:
@@ -152,6 +154,14 @@ def _check_tensors(tensors: Json, plugin: object, place: Place) -> None:
         (place / "store").refuse("false needs a plugin, or nothing would use the tensors")
 
 
+def _inside_picture(rectangle: Rectangle, place: Place) -> Any:
+    x, y, width, height = rectangle
+    if min(x, y) >= 0 and min(width, height) > 0 and round(max(x + width, y + height), 9) <= 1:
+        return rectangle
+    place.refuse("is not inside the picture")
+    return BAD
+
+
 def _whole(most: int) -> Shape:
     return Described(f"a whole number from 1 to {most}", shapes.integer(1, most))
 
@@ -173,6 +183,11 @@ _SIZE = Described("[width, height]", Many(_whole(LONGEST_SIDE), 2, 2))
 _PLUGIN = Described("module:function", Text(pattern=r"\w+(\.\w+)*:\w+(\.\w+)*"))
 _PLUGINS = Described("module:function, or a list of up to 32", Many(_PLUGIN, 1, 32))
 _OUTPUT = shapes.Converted(_LOCATION, lambda text, _: text.strip() or text)
+_RECTANGLE = Described(
+    "x, y, width and height of a rectangle inside the picture, as shares of it from 0 to 1",
+    shapes.Converted(Many(_NUMBER, 4, 4), _inside_picture),
+)
+_MASK = Described("a list of up to 100 rectangles", Many(_RECTANGLE, 0, 100))
 _TENSORS = _Settings(
     {
         "size": Key(_SIZE, "size", required=True),
@@ -201,6 +216,7 @@ _VIDEO = _Video(
         "contactSheet": Key(_FLAG, "contact_sheet"),
         "plugin": Key(shapes.Either(_PLUGIN, _PLUGINS), "plugin"),
         "replace": Key(_FLAG, "replace"),
+        "mask": Key(_MASK, "mask"),
     },
     VideoSpec,
 )

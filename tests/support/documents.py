@@ -146,6 +146,7 @@ TUNED_VIDEO_APP = {
         "fps": 2,
         "watch": True,
         "keyframesOnly": True,
+        "mask": [[0.0, 0.9, 0.25, 0.1]],
         "tensors": {
             "size": [8, 4],
             "fit": "crop",

@@ -79,7 +79,7 @@ class Reader:
     ) -> None:
         self.recording, self.planned = recording, planned
         pictured = spec.tensors or spec.thumbnails or spec.contact_sheet or spec.plugin
-        self.view = recording.view() if pictured else Orientation()
+        self.view = recording.view() if pictured or spec.mask else Orientation()
         self.clock = Clock(recording.time_base, spec.fps, spec.keyframes_only)
         self.unplanned_from: int | None = None  # the piece that runs to the end, once that is met
         self._walk = IndexWalk(index) if index else None

@@ -22,6 +22,7 @@ from attrs import define, frozen
 from numpy.typing import NDArray
 
 from executor.protocol.video_work import UnusableGpuError
+from executor.video.engines.grid import Cells
 from executor.video.engines.rendering import Rendering
 from executor.video.engines.terms import Term
 from executor.video.formats import Layout, Source
@@ -53,6 +54,7 @@ class Request:
     on_host: tuple[Rendering, ...] = ()
     on_device: tuple[Rendering, ...] = ()  # to be left where they are made
     batch_bytes: int = LARGEST_BATCH  # of the host's memory, for a batch of more than one image
+    cells: bool = False
 
     @classmethod
     def union(cls, requests: "Sequence[Request]", batch_bytes: int) -> "Request":
@@ -61,6 +63,7 @@ class Request:
             tuple(dict.fromkeys(image for each in requests for image in each.on_host)),
             tuple(dict.fromkeys(image for each in requests for image in each.on_device)),
             batch_bytes,
+            any(each.cells for each in requests),
         )
 
     @property
@@ -84,6 +87,7 @@ class Results:
     # Arrays of [pictures, *rendering.shape]:
     on_host: Mapping[Rendering, NDArray[Any]]
     on_device: Mapping[Rendering, Any]
+    cells: Cells  # [pictures, rows, columns], which last as images do. Empty unless requested
 
 
 class Engine(Protocol):

@@ -17,7 +17,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from executor.video.engines.terms import Pixel, Term
 
-_SHARED_SOURCES = ("pixels.py", "rendering.py", "terms.py")
+_SHARED_SOURCES = ("grid.py", "pixels.py", "rendering.py", "terms.py")
 
 
 def key(name: str, parameters: Iterable[int | Term], sources: Iterable[str], target: str) -> str:

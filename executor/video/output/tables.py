@@ -20,7 +20,7 @@ BATCH_ROWS = 8192
 SHARD_KEY = b"framework.shard"  # in a recordings file's footer: a copy of its part of the catalog
 
 Table = Any
-Column = NDArray[Any] | Sequence[str]
+Column = NDArray[Any] | Sequence[str]  # what a MaskedArray masks is null
 Columns = Mapping[str, Column]
 
 
@@ -32,6 +32,9 @@ def arrow_table(batches: Sequence[Columns]) -> Any:
 
 
 def _joined(parts: Sequence[Column]) -> Column:
+    if any(hasattr(each, "mask") for each in parts):
+        joined: Column = np.ma.concatenate(parts)  # type: ignore[no-untyped-call]
+        return joined
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
     return list(chain.from_iterable(parts))
@@ -71,6 +74,8 @@ def _array(values: Column) -> Any:
         offsets = np.cumsum([0, *map(len, items)], dtype=np.int32)
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(items))]
         return pa.Array.from_buffers(pa.string(), len(items), buffers)
+    if hasattr(values, "mask"):
+        return _with_nulls(_array(np.asarray(values)), ~np.ma.getmaskarray(values))
     if values.ndim == 2:
         return pa.FixedSizeListArray.from_arrays(_array(values.ravel()), values.shape[1])
     if values.dtype.kind == "U":
@@ -81,7 +86,11 @@ def _array(values: Column) -> Any:
 
 
 def _nullable(array: Any, present: Sequence[object]) -> Any:
-    valid = np.packbits([each is not None for each in present], bitorder="little")
+    return _with_nulls(array, [each is not None for each in present])
+
+
+def _with_nulls(array: Any, is_present: Sequence[bool] | NDArray[np.bool_]) -> Any:
+    valid = np.packbits(is_present, bitorder="little")
     return pa.Array.from_buffers(
         array.type, len(array), [pa.py_buffer(valid), *array.buffers()[1:]]
     )

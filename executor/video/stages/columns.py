@@ -5,10 +5,12 @@ from typing import ClassVar
 import numpy as np
 
 from executor.video.engines.contract import Request
+from executor.video.engines.grid import Cells
 from executor.video.formats import Layout
 from executor.video.output.tables import Columns
-from executor.video.stages.measure import Pictures
-from executor.video.stages.measures import MEASURES, TERMS
+from executor.video.stages.change import Change
+from executor.video.stages.measure import Comparison, Pairs, Pictures, Values
+from executor.video.stages.measures import COMPARISONS, MEASURES, TERMS
 from executor.video.stages.stage import Batch, Stage
 
 _MEASURED = [column for measure in MEASURES for column in measure.columns]
@@ -41,17 +43,30 @@ class Measures(Stage):
     COLUMNS: ClassVar = {column.name: column.kind for column in _MEASURED}
     WARMS_UP = True
     _earlier: Pictures | None = None
+    _last: tuple[Layout, Cells] | None = None
 
     def request(self, layout: Layout) -> Request:
-        return Request(terms=TERMS)
+        return Request(terms=TERMS, cells=True)
 
     def add(self, batch: Batch) -> Columns:
         count = len(batch.frames)
-        pictures = Pictures.of(batch.layout, count, batch.results.sums)
+        pictures = Pictures.of(batch.layout, count, batch.results.sums, self._compared(batch))
         pictures = self._earlier = (
             self._earlier.followed_by(pictures) if self._earlier else pictures
         )
         return {each.name: each.compute(pictures)[-count:].astype(each.kind) for each in _MEASURED}
+
+    def _compared(self, batch: Batch) -> dict[Comparison, Values]:
+        layout, cells, last = batch.layout, batch.results.cells, self._last
+        self._last = layout, cells[-1:].copy()
+        previous = last[1] if last and last[0].luma_format == layout.luma_format else None
+        before = np.concatenate([cells[:1] if previous is None else previous, cells[:-1]])
+        pairs = Pairs(before, cells, Change.of(layout, self.piece.view, self.piece.spec.mask))
+        compared = {each: each(pairs) for each in COMPARISONS}
+        if previous is None:
+            for values in compared.values():
+                values[0] = np.nan
+        return compared
 
 
 class DecoderName(Stage):

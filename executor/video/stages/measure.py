@@ -1,4 +1,4 @@
-"""What a measure is: terms for the engines to sum, and columns that follow from the sums."""
+"""What a measure is: terms for the engines to sum, comparisons of cells, and columns from both."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -8,10 +8,24 @@ from attrs import frozen
 
 from executor.video.demux.split import OVERLAP
 from executor.video.engines.contract import Sums
+from executor.video.engines.grid import Cells
 from executor.video.engines.terms import Term
 from executor.video.formats import Layout
+from executor.video.stages.change import Change
 
 Values = Any  # a NumPy array, with one for each picture
+
+
+@frozen
+class Pairs:
+    """The cells of some pictures, and of the one before each."""
+
+    before: Cells
+    after: Cells
+    change: Change
+
+
+Comparison = Callable[[Pairs], Values]
 
 
 @frozen
@@ -22,12 +36,19 @@ class Pictures:
     height: Values
     scale: Values  # how many codes make one level of 8 bits
     sums: Mapping[Term, Sums]
+    compared: Mapping[Comparison, Values]  # NaN with no picture of the same size before it
 
     @classmethod
-    def of(cls, layout: Layout, count: int, sums: Mapping[Term, Sums]) -> "Pictures":
+    def of(
+        cls,
+        layout: Layout,
+        count: int,
+        sums: Mapping[Term, Sums],
+        compared: Mapping[Comparison, Values],
+    ) -> "Pictures":
         facts = (layout.width, layout.height, layout.scale)
         width, height, scale = (np.full(count, each) for each in facts)
-        return cls(width, height, scale, sums)
+        return cls(width, height, scale, sums, compared)
 
     def followed_by(self, later: "Pictures") -> "Pictures":
         """With only as many of these as a later row may depend on."""
@@ -40,6 +61,7 @@ class Pictures:
             joined(self.height, later.height),
             joined(self.scale, later.scale),
             {term: Sums(*map(joined, sums, later.sums[term])) for term, sums in self.sums.items()},
+            {each: joined(values, later.compared[each]) for each, values in self.compared.items()},
         )
 
     def mean(self, term: Term) -> Values:
@@ -74,4 +96,5 @@ class Column:
 class Measure:
     terms: Sequence[Term]  # all that its columns read
     columns: Sequence[Column]
+    comparisons: Sequence[Comparison] = ()  # likewise
     order: float = np.inf  # of its columns in the table

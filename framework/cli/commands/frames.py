@@ -44,11 +44,22 @@ def _numbers(separator: str, example: str) -> Callable[[Any, Any, str | None], l
     return parse
 
 
+def _rectangles(context: Any, parameter: Any, texts: Sequence[str]) -> list[list[float] | None]:
+    return [_numbers(",", "0,0.9,0.3,0.1")(context, parameter, text) for text in texts]
+
+
 @click.command()
 @click.argument("inputs", nargs=-1, required=True)
 @option("--output", required=True, metavar="DIR", help="A folder or URL. A rerun resumes from it.")
 @option("--fps", type=float, help="Keep the first frame of each 1/FPS seconds.")
 @option("--keyframes-only", is_flag=True, help="Keep keyframes alone.")
+@option(
+    "--mask",
+    metavar="X,Y,W,H",
+    multiple=True,
+    callback=_rectangles,
+    help="Leave this part out of motion_area, in shares of the picture. May be repeated.",
+)
 @option("--tensors", metavar="WxH", callback=_numbers("[xX]", "224x224"), help="Make RGB tensors.")
 @option("--fit", metavar="stretch|crop|letterbox", help="How a picture fills a tensor.")
 @option("--dtype", metavar="uint8|float16|float32", help="uint8 is NHWC; floats are NCHW.")
@@ -146,6 +157,7 @@ def _spec(given: dict[str, Any]) -> "VideoSpec":
             "fps": given["fps"],
             "watch": given["watch"],
             "keyframesOnly": given["keyframes_only"],
+            "mask": given["mask"],
             "tensors": group("tensors", size=given["tensors"], store=store, **refinements),
             "thumbnails": group(
                 "thumbnails", width=given["thumbnails"], quality=given["thumbnail_quality"]
@@ -156,7 +168,7 @@ def _spec(given: dict[str, Any]) -> "VideoSpec":
         }
     )
     if spec is None:
-        paths = [re.sub(r"/\d+$", "", fault.path) for fault in faults]
+        paths = [re.sub(r"(/\d+)+$", "", fault.path) for fault in faults]
         names = [_OPTIONS_BY_PATH.get(path, f"--{path[1:]}") for path in paths]
         raise click.UsageError(
             "; ".join(f"{name} {fault.message}" for name, fault in zip(names, faults, strict=True))

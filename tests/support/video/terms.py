@@ -42,3 +42,14 @@ def expected_rows(lumas, depth, terms):
             inside = values[1:-1, 1:-1] if term.border else values
             rows[-1] += [int(inside.sum()), int((inside**2).sum())]
     return rows
+
+
+def expected_cells(luma, depth, side):
+    """Each cell's mean in 64ths of an 8-bit level, rounded down."""
+    tops, lefts = ([*range(0, length - side, side), length - side] for length in luma.shape)
+    sums = [[luma[y : y + side, x : x + side].sum() for x in lefts] for y in tops]
+    return (np.array(sums) * 64 // (side**2 * 2 ** (depth - 8))).tolist()
+
+
+# Width, height and the side of a cell.
+GRIDS = [(2, 2, 2), (70, 6, 4), (8, 8, 8), (134, 70, 8), (1000, 530, 16), (2056, 1030, 32)]

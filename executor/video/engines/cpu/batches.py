@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from executor.video.engines.contract import Picture, Request, Results, Sums
 from executor.video.engines.cpu.geometry import BAND, LANES
 from executor.video.engines.cpu.native import kernel
+from executor.video.engines.grid import grid_of
 from executor.video.engines.rendering import Rendering, Taps
 from executor.video.formats import Layout
 
@@ -49,6 +50,8 @@ class Batches:
         )
         for sum_term, sums_at in batch.kernels:
             sum_term(*arguments, sums_at + batch.count * _SUMS_BYTES)
+        if request.cells:
+            batch.average_cells(luma.buffer_ptr, luma.line_size)
         for rendering, images in batch.images.items():
             self._painters[rendering].paint(planes, images[batch.count])
         self._previous = (layout, luma)
@@ -71,11 +74,21 @@ class _Batch:
         self.images = {
             each: np.empty((size, *each.shape), each.dtype) for each in request.renderings
         }
+        grid = self._grid = grid_of(layout)
+        self._cells = np.empty((size if request.cells else 0, *grid.shape), np.int16)
+        self._cells_at = self._cells.ctypes.data
+        self._average = kernel("average_cells", layout.sample_bytes) if request.cells else None
+        self._geometry = (layout.width, layout.height, grid.side, grid.shift)
+
+    def average_cells(self, plane: int, stride: int) -> None:
+        assert self._average is not None
+        out = self._cells_at + self.count * self._grid.bytes_each
+        self._average(plane, stride, *self._geometry, out)
 
     def results(self) -> Results:
         sums = {term: Sums(*each[: self.count].T) for term, each in self._sums.items()}
         images = {rendering: each[: self.count] for rendering, each in self.images.items()}
-        return Results(sums, images, images)
+        return Results(sums, images, images, self._cells[: self.count])
 
 
 def _from_even_samples(taps: Taps) -> Taps:

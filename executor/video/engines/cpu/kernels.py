@@ -13,6 +13,7 @@ from executor.video.engines.cpu.geometry import BAND, LANES
 from executor.video.engines.cpu.vector_terms import LONGEST_RUN, fits_lanes, on_lanes
 from executor.video.engines.cpu.vectors import (
     blend,
+    block_total,
     load_shorts,
     no_ints,
     no_pairs,
@@ -26,6 +27,7 @@ from executor.video.engines.cpu.vectors import (
     total,
     transpose_pairs,
 )
+from executor.video.engines.grid import LEVEL_BITS
 from executor.video.engines.pixels import narrow, shared, to_rgb
 from executor.video.engines.rendering import FRACTION_BITS, WEIGHT_BITS
 from executor.video.engines.terms import Pixel, Term
@@ -70,6 +72,31 @@ def sum_term(sample_bytes: int, term: Term) -> Callable[..., None]:
                 values, squares = values + value, squares + value * value
         sums = pointer(out, int64)
         sums[0], sums[1] = values, squares
+
+    return kernel
+
+
+def average_cells(sample_bytes: int) -> Callable[..., None]:
+    """Put the picture's cells at `out`, as `grid` describes them."""
+    sample: Any = np.uint8 if sample_bytes == 1 else np.uint16
+
+    def kernel(
+        plane: int, stride: int, width: int, height: int, side: int, shift: int, out: int
+    ) -> None:
+        for row in range((height + side - 1) // side):
+            band = plane + min(row * side, height - side) * stride
+            for column in range((width + side - 1) // side):
+                at, codes = band + min(column * side, width - side) * sample_bytes, int64(0)
+                if sample_bytes == 1 and side >= 8:
+                    for y in range(0, side, 8):
+                        for x in range(0, side, 8):
+                            codes += block_total(at + y * stride + x, stride)
+                else:
+                    for y in range(side):
+                        for x in range(side):
+                            codes += pointer(at + y * stride, sample)[x]
+                pointer(out, int16)[0] = codes << LEVEL_BITS >> shift
+                out += 2
 
     return kernel
 

@@ -176,6 +176,22 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @primitive
+def block_total(_: Any, address: Any, stride: Any) -> Any:
+    def build(builder: Any, at: Any, step: Any) -> Any:
+        kind = ir.VectorType(ir.IntType(8), 8)
+        sums = ir.VectorType(ir.IntType(16), 8)(None)
+        for _ in range(8):
+            sums = builder.add(sums, builder.zext(_load(builder, at, kind), sums.type))
+            at = builder.add(at, step)
+        add_up = builder.module.declare_intrinsic(
+            "llvm.vector.reduce.add.v8i16", fnty=ir.FunctionType(ir.IntType(16), [sums.type])
+        )
+        return builder.zext(builder.call(add_up, [sums]), ir.IntType(64))
+
+    return defined(types.int64, [types.int64] * 2, build)
+
+
+@primitive
 def repeated_pair(_: Any, address: Any) -> Any:
     """The two int16 at an address, over and over."""
     return defined(SHORTS, [types.int64], lambda b, at: _repeated_pair(b, at, SHORTS.llvm))

@@ -17,6 +17,7 @@ from executor.video.engines.gpu.cuda import DeviceMemory, Event, Stream, pinned_
 from executor.video.engines.gpu.faults import blamed_on_card
 from executor.video.engines.gpu.geometry import PARTS
 from executor.video.engines.gpu.launches import Packing, Renderer
+from executor.video.engines.grid import grid_of
 from executor.video.engines.rendering import Rendering
 from executor.video.engines.terms import Term
 from executor.video.formats import Layout
@@ -46,21 +47,24 @@ class _Offsets:
 
     sums: Mapping[Term, int]
     images: Mapping[Rendering, int]
-    sums_end: int
+    cells_shape: tuple[int, int, int]
+    sums_end: int  # where the cells start
     host_end: int
     end: int
 
     @classmethod
-    def of(cls, request: Request, count: int) -> "_Offsets":
+    def of(cls, layout: Layout, request: Request, count: int) -> "_Offsets":
         sums = {term: index * count * _SUMS_BYTES for index, term in enumerate(request.terms)}
-        end = host_end = sums_end = len(sums) * count * _SUMS_BYTES
+        sums_end, grid = len(sums) * count * _SUMS_BYTES, grid_of(layout)
+        grids = count if request.cells else 0
+        end = host_end = sums_end + grids * grid.bytes_each
         images = {}
         for rendering in request.renderings:
             images[rendering] = -(-end // _ALIGNMENT) * _ALIGNMENT
             end = images[rendering] + count * rendering.image_bytes
             if rendering in request.on_host:
                 host_end = end
-        return cls(sums, images, sums_end, host_end, end)
+        return cls(sums, images, (grids, *grid.shape), sums_end, host_end, end)
 
 
 class _Outputs:
@@ -93,6 +97,7 @@ class _Outputs:
                 each: self._on_device(each, offsets.images[each], count)
                 for each in request.on_device
             },
+            np.ndarray(offsets.cells_shape, np.int16, self.host, offsets.sums_end),
         )
 
     def _on_device(self, rendering: Rendering, offset: int, count: int) -> Any:
@@ -139,13 +144,14 @@ class Batches:
 
     def submit(self) -> Callable[[], Results]:
         request, count, outputs = self._request, self._count, self._outputs
-        offsets = _Offsets.of(request, count)
+        layout = self._packing.layout
+        offsets = _Offsets.of(layout, request, count)
         if offsets.end > outputs.device.size or offsets.host_end > outputs.host.size:
-            outputs.reserve(_Offsets.of(request, batch_size(self._packing.layout, request)))
+            outputs.reserve(_Offsets.of(layout, request, batch_size(layout, request)))
         with blamed_on_card():
             self._launch(offsets)
         self._outputs, self._spare_outputs = self._spare_outputs, outputs
-        self._previous, self._count = self._packing.layout, 0
+        self._previous, self._count = layout, 0
         return partial(outputs.collect, request, offsets, count)
 
     def _prepare(self, layout: Layout, request: Request) -> None:
@@ -174,6 +180,8 @@ class Batches:
             stream.clear(results, offsets.sums_end)
         for term, offset in offsets.sums.items():
             launches.sum_term(stream, term, *pictures, self._previous is not None, results + offset)
+        if self._request.cells:
+            launches.average_cells(stream, *pictures, results + offsets.sums_end)
         for rendering, offset in offsets.images.items():
             self._renderer(rendering).render(*pictures, self._narrowed.address, results + offset)
         stream.copy_on_device(samples, self._next_address - self._picture_bytes, self._luma_bytes)

@@ -16,6 +16,7 @@ from numpy import int32, int64
 
 from executor.video.engines import pixels
 from executor.video.engines.gpu.geometry import PARTS, STRIP_ROWS
+from executor.video.engines.grid import LEVEL_BITS
 from executor.video.engines.terms import Pixel, Term
 
 _UNSIGNED = {1: types.uint8, 2: types.uint16, 4: types.uint32}
@@ -73,6 +74,42 @@ def sum_term(sample_bytes: int, term: Term) -> Any:
         parts, part = carray(sums, cuda.gridDim.z * 2 * PARTS), picture * 2 * PARTS + x % PARTS
         cuda.atomic.add(parts, part, values)
         cuda.atomic.add(parts, part + PARTS, squares)
+
+    return kernel
+
+
+def average_cells(sample_bytes: int) -> Any:
+    """Fill cells[picture, row, column], as `grid` describes them. A thread takes one cell.
+
+    A warp reads a stretch of each row a byte from every cell at a time, which the cache serves.
+    """
+
+    @_compiled(_UNSIGNED[sample_bytes], types.int16)
+    def kernel(
+        samples: Any,
+        cells: Any,
+        first: int,
+        pitch: int,
+        width: int,
+        height: int,
+        shift: int,
+        side: int,
+        columns: int,
+        cell_shift: int,
+    ) -> None:
+        column, row, picture = cuda.grid(3)
+        if column >= columns:
+            return
+        top, left = min(row * side, height - side), min(column * side, width - side)
+        at = first + picture * pitch + top * width + left
+        codes = int64(0)
+        for _ in range(side):
+            line = int32(0)
+            for x in range(side):
+                line = int32(line + int32(samples[at + x] >> shift))
+            codes, at = codes + line, at + width
+        cell = (picture * cuda.gridDim.y + row) * columns + column
+        cells[cell] = codes << LEVEL_BITS >> cell_shift
 
     return kernel
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from executor.video.engines.gpu.cuda import Stream
 from executor.video.engines.gpu.geometry import STRIP_ROWS
 from executor.video.engines.gpu.native import kernel
+from executor.video.engines.grid import grid_of
 from executor.video.engines.rendering import Rendering, Taps
 from executor.video.engines.terms import Term
 from executor.video.formats import Layout
@@ -56,6 +57,15 @@ def sum_term(
     threads = (layout.width, -(-layout.height // STRIP_ROWS), count)
     kernel("sum_term", layout.sample_bytes, term).launch(
         stream, threads, samples, sums, *packing.for_kernels(), layout.scale, known
+    )
+
+
+def average_cells(stream: Stream, packing: Packing, samples: int, count: int, cells: int) -> None:
+    grid = grid_of(packing.layout)
+    kernel("average_cells", packing.layout.sample_bytes).launch(
+        stream,
+        (grid.columns, grid.rows, count),
+        *(samples, cells, *packing.for_kernels(), grid.side, grid.columns, grid.shift),
     )
 
 

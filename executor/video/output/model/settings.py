@@ -27,6 +27,8 @@ def settings_of(spec: VideoSpec, plugin_code: Mapping[str, str]) -> Settings:
     """`plugin_code` has a digest of each plugin's source."""
     tensors = spec.tensors and asdict(spec.tensors, filter=lambda each, _: each.name != "store")
     parts: dict[str, Any] = {ROWS: {"fps": spec.fps, "keyframesOnly": spec.keyframes_only}}
+    if spec.mask:
+        parts[ROWS]["mask"] = sorted(set(spec.mask))
     if spec.tensors and spec.tensors.store:
         parts[TENSORS] = tensors
     if spec.thumbnails:
@@ -79,9 +81,9 @@ def _changes(part: str, stored: Mapping[str, Any], wanted: Mapping[str, Any] | N
         return [f"{name} is {shown(stored)} there, and left out here"]
     prefix = "" if part == ROWS else f"{name}'s " if part.startswith(PLUGIN) else f"{name}."
     return [
-        f"{prefix}{key} is {shown(value)} there, and {shown(wanted.get(key))} here"
-        for key, value in stored.items()
-        if value != wanted.get(key)
+        f"{prefix}{key} is {shown(stored.get(key))} there, and {shown(wanted.get(key))} here"
+        for key in {**stored, **wanted}
+        if stored.get(key) != wanted.get(key)
     ]
 
 

@@ -10,3 +10,4 @@ MEASURES: list[Measure] = sorted(
     key=lambda measure: measure.order,
 )
 TERMS = tuple(dict.fromkeys(term for measure in MEASURES for term in measure.terms))
+COMPARISONS = tuple(dict.fromkeys(each for measure in MEASURES for each in measure.comparisons))

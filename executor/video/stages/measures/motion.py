@@ -1,9 +1,11 @@
-"""How much a picture differs from the previous row's."""
+"""How much a picture differs from the previous row's, and over how much of its area."""
 
 from typing import Any
 
+import numpy as np
+
 from executor.video.engines.terms import Pixel, Term
-from executor.video.stages.measure import Column, Measure, Pictures, Values
+from executor.video.stages.measure import Column, Measure, Pairs, Pictures, Values
 
 
 @Term
@@ -11,8 +13,22 @@ def difference(pixel: Pixel) -> Any:
     return abs(pixel.centre - pixel.previous)
 
 
+def changed_area(pairs: Pairs) -> Values:
+    return pairs.change.area(pairs.before, pairs.after)
+
+
 def motion(pictures: Pictures) -> Values:
     return pictures.mean(difference) / pictures.scale
 
 
-MEASURE = Measure([difference], [Column("motion", motion)], order=2)
+def motion_area(pictures: Pictures) -> Values:
+    area = pictures.compared[changed_area]
+    return np.ma.MaskedArray(area, np.isnan(area))
+
+
+MEASURE = Measure(
+    [difference],
+    [Column("motion", motion), Column("motion_area", motion_area)],
+    comparisons=[changed_area],
+    order=2,
+)

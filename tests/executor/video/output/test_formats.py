@@ -24,7 +24,9 @@ def sample(request, tmp_path, monkeypatch):
 
 
 def figures(rows):
-    return [row | {"recording": row["recording"].rpartition("/")[2]} for row in rows]
+    """Less the nulls, which old rows have in the columns that came after them."""
+    filled = [{name: value for name, value in row.items() if value is not None} for row in rows]
+    return [row | {"recording": row["recording"].rpartition("/")[2]} for row in filled]
 
 
 def test_it_is_read_as_it_is(sample):

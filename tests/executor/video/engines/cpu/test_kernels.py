@@ -19,7 +19,7 @@ from executor.video.engines.rendering import plan_rendering
 from executor.video.engines.terms import Term
 from executor.video.formats import Layout, Orientation
 from tests.support.oracle import laplacian, resized, rgb
-from tests.support.video.terms import BASIC, EVERY, expected_rows, rows_of
+from tests.support.video.terms import BASIC, EVERY, GRIDS, expected_cells, expected_rows, rows_of
 
 FORMATS = {"yuv420p": (8, (1, 1)), "yuv422p10le": (10, (1, 0)), "yuv444p16le": (16, (0, 0))}
 
@@ -70,6 +70,18 @@ def test_any_term_is_summed_exactly(name, width, height):
         engine.add(each, Request(EVERY))
     expected = expected_rows([y for y, _, _ in planes], FORMATS[name][0], EVERY)
     assert rows_of(engine.submit()(), EVERY) == expected
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_cells_are_exact(name):
+    for *size, side in GRIDS:
+        fills = (noise(1), lambda shape, top: top)
+        pictures, planes = zip(*(picture(name, size, fill) for fill in fills), strict=True)
+        engine = CpuEngine()
+        for each in pictures:
+            engine.add(each, Request(BASIC, cells=True))
+        expected = [expected_cells(y, FORMATS[name][0], side) for y, _, _ in planes]
+        assert engine.submit()().cells.tolist() == expected
 
 
 def test_terms_that_differ_only_in_a_constant_from_elsewhere_get_their_own_kernels():

@@ -9,28 +9,37 @@ from executor.video.engines.contract import Picture, Request
 from executor.video.formats import Layout, Orientation
 from executor.video.stages.measures import TERMS
 from tests.support.gpu.reference import CASES, Case
-from tests.support.video.terms import BASIC, EVERY, expected_rows, rows_of
+from tests.support.video.terms import BASIC, EVERY, GRIDS, expected_cells, expected_rows, rows_of
 
 each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
 
-def run_compiled(case, batch_size=2, terms=BASIC):
+def each_result(case, request, batch_size):
     """It needs no decoder."""
     from executor.video.engines.gpu.batches import Batches
     from executor.video.engines.gpu.cuda import Stream
 
-    stream, surfaces, request = Stream(), case.surfaces(), Request(terms, (case.rendering,))
+    stream, surfaces = Stream(), case.surfaces()
     on_device, batch = stream.upload(surfaces), Batches(stream)
-    sums, images = [], []
     for index in range(case.count):
         batch.add(
             Picture(index, case.layout, on_device.address + index * surfaces[0].nbytes), request
         )
         if (index + 1) % batch_size == 0 or index + 1 == case.count:
-            results = batch.submit()()
-            sums += rows_of(results, terms)
-            images += list(results.on_host[request.on_host[0]].copy())
+            yield batch.submit()()
+
+
+def run_compiled(case, batch_size=2, terms=BASIC):
+    sums, images = [], []
+    for results in each_result(case, Request(terms, (case.rendering,), cells=True), batch_size):
+        sums += rows_of(results, terms)
+        images += list(results.on_host[case.rendering].copy())
     return sums, np.array(images)
+
+
+def cells_of(case, with_images):
+    request = Request(BASIC, (case.rendering,) * with_images, cells=True)
+    return [cells for results in each_result(case, request, 2) for cells in results.cells.tolist()]
 
 
 def with_every_term(case):
@@ -44,6 +53,7 @@ def compile_for(capabilities):
     cuda.use_card()
     parameters = {
         "sum_term": [(size, term) for size in (1, 2) for term in TERMS],
+        "average_cells": [(1,), (2,)],
         "resize_down": [(1,), (2,)],
         "resize_across_to_rgb": [(1,), (2,), (4,)],
         "repeat": [()],
@@ -99,6 +109,14 @@ def test_any_term_is_summed_exactly(on_cuda, depth):
     case = Case(Layout(134, 70, depth), Tensors((2, 2)))
     sums, _ = on_cuda(with_every_term, case)
     assert sums == expected_rows([y for y, _, _ in case.pictures()], depth, EVERY)
+
+
+@pytest.mark.parametrize("depth", [8, 10])
+def test_cells_are_exact(on_cuda, depth):
+    for width, height, side in GRIDS:
+        case = Case(Layout(width, height, depth), Tensors((2, 2)), count=3 if side < 32 else 1)
+        expected = [expected_cells(y, depth, side) for y, _, _ in case.pictures()]
+        assert on_cuda(cells_of, case, side == 8) == expected
 
 
 @each_case
