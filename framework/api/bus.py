@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from aiohttp import web
 from attrs import Factory, define
 
-from framework.api.access.admission import shown_to
-from framework.api.access.credentials import Role
+from framework.api.access.credentials import User
+from framework.api.access.redaction import shown_to
 from framework.api.dashboard_changes import DashboardChanges
 from framework.api.replies import HttpError, Json, encode
 from framework.api.views.apps import definition_json
@@ -30,7 +30,7 @@ DASHBOARD_EVENT = (
 @define(eq=False)
 class EventReader:
     kinds: Set[str]  # of events; all of Marathon's, if empty
-    role: Role
+    user: User
     cut_off: Callable[[], None]
     frames: list[bytes] = Factory(list)  # shared with other readers, so many cost little more
     backlog: int = 0  # their size
@@ -131,12 +131,12 @@ class Bus:
             return
         event = payload | {"eventType": kind, "timestamp": instant(time.time())}
         frames = {
-            role: f"event: {kind}\ndata: {encode(shown_to(role, event))}\n\n".encode()
-            for role in {reader.role for reader in readers}
+            role: f"event: {kind}\ndata: {encode(shown_to(user, event))}\n\n".encode()
+            for role, user in {each.user.full_role: each.user for each in readers}.items()
         }
         for reader in readers:
-            reader.frames.append(frames[reader.role])
-            reader.backlog += len(frames[reader.role])
+            reader.frames.append(frames[reader.user.full_role])
+            reader.backlog += len(reader.frames[-1])
             reader.has_frames.set()
             if reader.backlog > LARGEST_BACKLOG:
                 self._readers.remove(reader)

@@ -4,14 +4,15 @@ import asyncio
 import re
 import time
 from collections import deque
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, cast
 
 from aiohttp import web
 from attrs import Factory, define, frozen
 
 from framework import definitions
-from framework.api.access.credentials import User
+from framework.api.access import team_admins
+from framework.api.access.credentials import Role, User
 from framework.api.bus import Bus
 from framework.api.replies import HttpError, Reply
 from framework.api.routing import Routes
@@ -26,6 +27,7 @@ from framework.service.service import Service
 from framework.store.election import Election
 
 T = TypeVar("T")
+R = TypeVar("R", bound=Request)
 
 DEPLOYMENT_HEADER = "Marathon-Deployment-Id"
 LARGE_BODY = 2**16  # bytes; a smaller one is read sooner than a thread gets its turn
@@ -81,6 +83,7 @@ class Call:
     data: bytes = b""
     warnings: list[Fault] = Factory(list)
     changes: list[Request] = Factory(list)  # that have been stored
+    is_checked: bool = False  # the caller has been compared with an owner of what it touches
     _parsed: Any = None
     _refusal: Invalid | None = None
 
@@ -118,8 +121,33 @@ class Call:
         self.warnings += read.warnings
         return read.value
 
+    def require(self, owner: str) -> None:
+        """Refuse all but the admins of this app, job or run."""
+        team_admins.require(self.user, owner)
+        self.is_checked = True
+
+    def require_group(self, group_id: str) -> None:
+        team_admins.require_group(self.user, group_id)
+        self.is_checked = True
+
+    def require_path(self, names: Mapping[str, str]) -> None:
+        for name, id in names.items():
+            if name in ("app_id", "job_id"):
+                self.require(id)
+            elif name == "group_id":
+                self.require_group(id)
+
+    def permitted(self, request: R) -> R:
+        """The request as this caller may make it. Raises an HttpError."""
+        if self.user.role is not Role.ADMIN:
+            admin = team_admins.TeamAdmin(self.user, self.state, self.api.context.embedded)
+            request = cast(R, admin.permitted(request))
+        self.is_checked = True
+        return request
+
     def change(self, request: Request) -> list[Notice]:
         """On return it is stored."""
+        request = self.permitted(request)
         if self.state.framework_id is None:
             raise HttpError(503, "The framework has not yet registered with its cluster: try again")
         with self.api.bus.on_behalf_of(self.request, request):

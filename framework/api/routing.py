@@ -7,6 +7,7 @@ parameters: `dry_run: bool = False` reads `?dryRun=`. Its docstring describes it
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from enum import StrEnum
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -19,9 +20,18 @@ from framework.model import ids
 Handler = Callable[..., Awaitable[Any]]
 Decorated = TypeVar("Decorated", bound=Handler)
 
+JSON = "application/json"
 TREE_IDS = ("app_id", "group_id")  # made absolute
 WITH_SLASHES = (*TREE_IDS, "id")
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+class Who(StrEnum):
+    """Who may call a route."""
+
+    READERS = "readers"  # all who are let in; secrets are taken out of a JSON reply
+    TEAMS = "teams"  # an admin of everything, or of the team whose work it touches
+    ADMINS = "admins"  # of everything
 
 
 @frozen
@@ -60,7 +70,7 @@ class Route:
     media_type: str
     query: tuple[Parameter, ...]
     changes: bool  # so it is audited
-    sensitive: bool  # its reply may hold secrets that cannot be picked out, so it is for admins
+    who: Who
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -81,12 +91,16 @@ class Routes:
         status: int = 200,
         body: str | None = None,
         reply: str | None = None,
-        media_type: str = "application/json",
+        media_type: str = JSON,
         only_reads: bool = False,
-        sensitive: bool = False,
+        who: Who | None = None,
     ) -> Callable[[Decorated], Decorated]:
-        """`only_reads` is for a route that changes nothing, though its method is not GET."""
+        """`only_reads` is for a route that changes nothing, though its method is not GET.
+
+        Unless `who` says otherwise, only a GET whose reply can be redacted is for more than admins.
+        """
         changes = method != "GET" and not only_reads
+        who = who or (Who.READERS if (method, media_type) == ("GET", JSON) else Who.ADMINS)
 
         def add(handler: Decorated) -> Decorated:
             query = tuple(
@@ -95,7 +109,7 @@ class Routes:
                 if each.kind is each.KEYWORD_ONLY
             )
             route = Route(
-                method, path, handler, status, body, reply, media_type, query, changes, sensitive
+                method, path, handler, status, body, reply, media_type, query, changes, who
             )
             self.table.append(route)
             return handler

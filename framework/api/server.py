@@ -10,15 +10,16 @@ from attrs import Factory, define, evolve
 
 from executor.protocol.text import printable
 from framework.api import replies
-from framework.api.access import audit_log
-from framework.api.access.admission import Access, authorize, shown_to, without_secrets
+from framework.api.access import audit_log, team_admins
+from framework.api.access.admission import Access, authorize
 from framework.api.access.credentials import User
+from framework.api.access.redaction import shown_to, without_secrets
 from framework.api.bus import Bus
 from framework.api.call import ApiContext, Call
 from framework.api.listener import body_of, serving
 from framework.api.replies import HttpError, Reply
 from framework.api.routes import ROUTES
-from framework.api.routing import Route
+from framework.api.routing import Route, Who
 from framework.api.standby import Standby
 from framework.definitions import (
     Context,
@@ -98,6 +99,8 @@ async def _serve(switch: LeaderSwitch, request: web.Request, user: User) -> web.
 
 async def _answer(call: Call, route: Route, names: dict[str, str]) -> web.StreamResponse:
     authorize(call.user, route)
+    if route.who is Who.TEAMS:
+        call.require_path(names)
     query = call.request.query
     options = {
         each.keyword: each.read(query.getall(each.name))
@@ -114,10 +117,12 @@ async def _answer(call: Call, route: Route, names: dict[str, str]) -> web.Stream
     async with call.api.changing if route.changes else nullcontext():
         await call.api.vouch()
         answer = await route.handler(call, **names, **options)
+    if route.who is Who.TEAMS and call.user.teams and not call.is_checked:
+        raise team_admins.refusal(call.user, "this route does not say whose work it shows")
     if isinstance(answer, web.StreamResponse):
         return answer
     reply = answer if isinstance(answer, Reply) else Reply(answer)
-    reply = evolve(reply, body=shown_to(call.user.role, reply.body))
+    reply = evolve(reply, body=shown_to(call.user, reply.body))
     return await replies.response(reply, route.status)
 
 

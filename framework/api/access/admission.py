@@ -7,15 +7,13 @@ import re
 import ssl
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
-from types import GeneratorType
-from typing import Any
 
 from attrs import frozen
 
-from executor.protocol.redact import HIDDEN, masked
+from framework.api.access import team_admins
 from framework.api.access.credentials import Credentials, Role, User
 from framework.api.replies import HttpError
-from framework.api.routing import Route
+from framework.api.routing import Route, Who
 
 Headers = Mapping[str, str]
 
@@ -104,9 +102,12 @@ def is_loopback(host: str) -> bool:
 
 
 def authorize(user: User, route: Route) -> None:
-    # Not even a dry run is a reader's: reading a large definition takes time.
-    if user.role is Role.ADMIN or (route.method in READING and not route.sensitive):
+    if user.role is Role.ADMIN or route.who is Who.READERS:
         return
+    if user.teams:
+        if route.who is Who.TEAMS:
+            return
+        raise team_admins.refusal(user, "this is for an admin of everything")
     who = user.name or "A caller who is behind a proxy, or whose user cannot be found,"
     limit = "this may hold secrets" if route.method in READING else "may only read"
     message = f"{who} has the role {user.role}, and {limit}"
@@ -116,25 +117,3 @@ def authorize(user: User, route: Route) -> None:
             " unless it is started with --credentials or --no-auth"
         )
     raise HttpError(403, message)
-
-
-def shown_to(role: Role, body: Any) -> Any:
-    return body if role is Role.ADMIN else without_secrets(body)
-
-
-def without_secrets(value: Any, key: str = "") -> Any:
-    """A copy. It goes by the shape of the JSON, so that a new route or event cannot forget it."""
-    match value:
-        case str():
-            return masked(value)
-        case dict() if key == "env":
-            return {name: HIDDEN if isinstance(v, str) else v for name, v in value.items()}
-        case {"key": _, "value": _} if key == "parameters":  # Docker's, and `env` is one of them
-            return {**value, "value": HIDDEN}
-        case dict():
-            return {masked(name): without_secrets(item, name) for name, item in value.items()}
-        case list() | tuple():
-            return [without_secrets(item, key) for item in value]
-        case GeneratorType():
-            return (without_secrets(item, key) for item in value)
-    return value

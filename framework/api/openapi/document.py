@@ -50,6 +50,7 @@ def _operation(route: Route) -> Json:
             *map(_in_path, PLACEHOLDER.findall(route.path)),
             *map(_in_query, route.query),
         ],
+        "x-callers": route.who,
         "responses": {str(route.status): usual, "default": refused},
     }
     if more:

@@ -106,5 +106,5 @@ SCHEMAS = {
     "jobs": many(reference("job")),
     "run": _RUN,
     "runs": many(reference("run")),
-    "user": record({"name": TEXT_OR_NULL, "role": {"enum": ["admin", "reader"]}}),
+    "user": record({"name": TEXT_OR_NULL, "role": {**TEXT, "pattern": "^(reader|admin(:.+)?)$"}}),
 }

@@ -6,12 +6,12 @@ from typing import Any
 
 from attrs import evolve
 
+from executor.protocol.redact import masked
 from executor.protocol.schema.faults import MOST_FINDINGS
 from framework import definitions
-from framework.api.access.admission import shown_to
 from framework.api.call import Call
 from framework.api.replies import Json, Reply
-from framework.api.routing import Routes
+from framework.api.routing import Routes, Who
 from framework.api.selectors import selector
 from framework.api.views.apps import ALWAYS, app_json, definition_json, embeds
 from framework.api.views.common import version_named
@@ -58,15 +58,16 @@ async def list_apps(
         for app in apps
         if id.lower() in app.id and selects(app.labels)
         # As it is shown, or a reader could guess a password in it letter by letter.
-        if cmd.lower() in shown_to(call.user.role, app.cmd or "").lower()
+        if cmd.lower() in (str if call.user.administers(app.id) else masked)(app.cmd or "").lower()
     ]
     return {"apps": listed(call.state, chosen, embeds(embed) | ALWAYS)}
 
 
-@route("POST", "/v2/apps", status=201, body="app", reply="storedApp")
+@route("POST", "/v2/apps", status=201, body="app", reply="storedApp", who=Who.TEAMS)
 async def create_app(call: Call, *, force: bool = False, embed: Sequence[str] = ()) -> Reply:
     """Create an app."""
     app = call.accept(definitions.read_app(call.document(), call.context))
+    call.require(app.id)
     if app.id in call.state.apps:
         raise ConflictError(f"An app with id [{app.id}] already exists.", code=ErrorCode.APP_EXISTS)
     request = deployment_of(call.state, [app], force=force)
@@ -76,14 +77,14 @@ async def create_app(call: Call, *, force: bool = False, embed: Sequence[str] = 
     return Reply(body | as_created | {"deployments": [{"id": request.id}]}, headers=headers)
 
 
-@route("PUT", "/v2/apps", body="appUpdates", reply="deployed")
+@route("PUT", "/v2/apps", body="appUpdates", reply="deployed", who=Who.TEAMS)
 async def put_apps(call: Call, *, force: bool = False, partial_update: bool = True) -> Reply:
     """Create or update several apps, in one deployment."""
     apps = await _each_updated(call, partial=partial_update, may_create=True)
     return call.deploy(deployment_of(call.state, apps, force=force))
 
 
-@route("PATCH", "/v2/apps", body="appUpdates", reply="deployed")
+@route("PATCH", "/v2/apps", body="appUpdates", reply="deployed", who=Who.TEAMS)
 async def patch_apps(call: Call, *, force: bool = False) -> Reply:
     """Update several apps, in one deployment."""
     apps = await _each_updated(call, partial=True, may_create=False)
@@ -102,7 +103,7 @@ async def list_apps_below(
     return {"*": listed(call.state, chosen, embeds(embed) | ALWAYS)}
 
 
-@route("POST", "/v2/apps/{app_id}/restart", reply="deployed")
+@route("POST", "/v2/apps/{app_id}/restart", reply="deployed", who=Who.TEAMS)
 async def restart_app(call: Call, app_id: str, *, force: bool = False) -> Reply:
     """Replace an app's tasks, within its upgradeStrategy. Video work that has ended runs again."""
     return call.deploy(Deploy(new_deployment_id(), force=force, restart=frozenset({app_id})))
@@ -131,7 +132,7 @@ async def get_app(call: Call, app_id: str, *, embed: Sequence[str] = ()) -> Json
     return {"app": app_json(call.state, stored(call.state, app_id), wanted)}
 
 
-@route("PUT", "/v2/apps/{app_id}", body="appUpdate", reply="deployed")
+@route("PUT", "/v2/apps/{app_id}", body="appUpdate", reply="deployed", who=Who.TEAMS)
 async def put_app(
     call: Call, app_id: str, *, force: bool = False, partial_update: bool = True
 ) -> Reply:
@@ -141,14 +142,14 @@ async def put_app(
     return call.deploy(deployment_of(call.state, [call.accept(read)], force=force), status)
 
 
-@route("PATCH", "/v2/apps/{app_id}", body="appUpdate", reply="deployed")
+@route("PATCH", "/v2/apps/{app_id}", body="appUpdate", reply="deployed", who=Who.TEAMS)
 async def patch_app(call: Call, app_id: str, *, force: bool = False) -> Reply:
     """Replace some of an app's top-level fields."""
     read = _updated(call, app_id, call.document(), partial=True, may_create=False)
     return call.deploy(deployment_of(call.state, [call.accept(read)], force=force))
 
 
-@route("DELETE", "/v2/apps/{app_id}", reply="deployed")
+@route("DELETE", "/v2/apps/{app_id}", reply="deployed", who=Who.TEAMS)
 async def delete_app(call: Call, app_id: str, *, force: bool = True) -> Reply:
     """Remove an app and kill its tasks."""
     stored(call.state, app_id)
@@ -178,6 +179,7 @@ async def _each_updated(call: Call, *, partial: bool, may_create: bool) -> list[
     for index, changes in enumerate(documents):
         try:
             id = _id_of(changes)
+            call.require(id)
             if id in apps:
                 raise Invalid([Fault(("id",), "is used twice in this list")])
             read = _updated(call, id, changes, partial=partial, may_create=may_create)

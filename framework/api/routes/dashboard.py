@@ -8,7 +8,7 @@ from framework import definitions
 from framework.api.call import Call
 from framework.api.replies import Json
 from framework.api.routes.apps import stored
-from framework.api.routing import Routes
+from framework.api.routing import Routes, Who
 from framework.api.views import dashboard as views
 from framework.api.views.common import instant
 from framework.api.views.nodes import nodes_json
@@ -71,11 +71,13 @@ async def list_waiting(call: Call, *, text: str = "", page: int = 1) -> Json:
     return {"total": len(owners), "pageSize": WAITING_A_PAGE, "waiting": rows}
 
 
-@route("POST", "/v2/dashboard/check", body="app", only_reads=True, sensitive=True)
+@route("POST", "/v2/dashboard/check", body="app", only_reads=True, who=Who.TEAMS)
 async def check_definition(call: Call, *, app: str = "") -> Json:
     """For the dashboard: the faults of a definition, or of a new one for `app`. Nothing changes."""
+    call.is_checked = True  # without `app`, the reply tells only of what was sent
     try:
         if app:
+            call.require(app)
             old = stored(call.state, app).app
             read: Any = definitions.update_app(old, call.document(), call.context, partial=False)
         else:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from framework.api.call import Call
 from framework.api.replies import Json, Reply
-from framework.api.routing import Routes
+from framework.api.routing import Routes, Who
 from framework.api.views.apps import embeds
 from framework.api.views.deployments import deployment_json, progress_json
 from framework.api.views.queue import queue_item
@@ -27,7 +27,7 @@ async def get_deployment(call: Call, deployment_id: str) -> Json:
     return deployment_json(state, deployment) | progress_json(state, deployment)
 
 
-@route("DELETE", "/v2/deployments/{deployment_id}", reply="deployed")
+@route("DELETE", "/v2/deployments/{deployment_id}", reply="deployed", who=Who.TEAMS)
 async def cancel_deployment(call: Call, deployment_id: str, *, force: bool = False) -> Reply:
     """Cancel a deployment and roll it back. With `force` (202), nothing is rolled back."""
     rollback_id = None if force else new_deployment_id()
@@ -45,7 +45,7 @@ async def list_queue(call: Call, *, embed: Sequence[str] = ()) -> Json:
     }
 
 
-@route("DELETE", "/v2/queue/{app_id}/delay", status=204)
+@route("DELETE", "/v2/queue/{app_id}/delay", status=204, who=Who.TEAMS)
 async def reset_delay(call: Call, app_id: str) -> None:
     """End an app's backoff, so that it is launched at once."""
     if app_id not in call.state.queue:

@@ -9,14 +9,14 @@ from aiohttp import web
 from framework.api import threads
 from framework.api.bus import EventReader
 from framework.api.call import Call
-from framework.api.routing import Routes
+from framework.api.routing import Routes, Who
 
 route = Routes()
 
 HEARTBEAT = 10.0  # seconds; proxies close a stream that is silent for long
 
 
-@route("GET", "/v2/events", media_type="text/event-stream")
+@route("GET", "/v2/events", media_type="text/event-stream", who=Who.READERS)
 async def stream_events(call: Call, *, event_type: Sequence[str] = ()) -> web.StreamResponse:
     """Follow events as they happen: all of Marathon's, or those of the given types."""
     request, bus = call.request, call.api.bus
@@ -24,7 +24,7 @@ async def stream_events(call: Call, *, event_type: Sequence[str] = ()) -> web.St
     response = web.StreamResponse(headers=headers | {"X-Accel-Buffering": "no"})
     if request.method == "HEAD" or request.transport is None:
         return response
-    reader = EventReader(frozenset(event_type), call.user.role, lambda: threads.abort(request))
+    reader = EventReader(frozenset(event_type), call.user, lambda: threads.abort(request))
     with bus.attached(reader, request.remote), suppress(ConnectionError):
         await threads.on_socket(request, response.prepare(request))
         while not bus.is_closed:

@@ -9,7 +9,7 @@ from framework import definitions
 from framework.api.call import Call
 from framework.api.replies import Json, Reply
 from framework.api.routes.apps import listed
-from framework.api.routing import Routes
+from framework.api.routing import Routes, Who
 from framework.api.views.apps import embeds
 from framework.api.views.common import version_named
 from framework.api.views.deployments import step_json
@@ -79,7 +79,7 @@ async def get_group_version(
     return group_json(call.state, groups.tree(call.state, group_id, at), _embeds(embed), at)
 
 
-@route("PUT", "/v2/groups/{group_id}/versions/{version}", reply="deployed")
+@route("PUT", "/v2/groups/{group_id}/versions/{version}", reply="deployed", who=Who.TEAMS)
 async def roll_group_back(call: Call, group_id: str, version: str, *, force: bool = False) -> Reply:
     """Roll a group back, as a PUT of only `version` does."""
     group = _as_it_was(call.state, group_id, version)
@@ -93,8 +93,8 @@ async def get_group(call: Call, group_id: str = ids.ROOT, *, embed: Sequence[str
     return group_json(call.state, groups.tree(call.state, group_id), _embeds(embed))
 
 
-@route("POST", "/v2/groups", status=201, body="group", reply="deployed")
-@route("POST", "/v2/groups/{group_id}", status=201, body="group", reply="deployed")
+@route("POST", "/v2/groups", status=201, body="group", reply="deployed", who=Who.TEAMS)
+@route("POST", "/v2/groups/{group_id}", status=201, body="group", reply="deployed", who=Who.TEAMS)
 async def create_group(call: Call, group_id: str = ids.ROOT, *, force: bool = False) -> Reply:
     """Create a group. Its id is relative to the path, and the path's if it has none."""
     document, state = call.document(), call.state
@@ -102,6 +102,7 @@ async def create_group(call: Call, group_id: str = ids.ROOT, *, force: bool = Fa
     if isinstance(document, dict) and document.get("id") is None:
         document["id"] = group_id
     group = call.accept(await call.aside(definitions.read_group, document, call.context, group_id))
+    call.require_group(group.id)
     is_taken = (state.apps or state.folders) if group.id == ids.ROOT else _exists(state, group.id)
     if is_taken:
         raise ConflictError(
@@ -112,10 +113,10 @@ async def create_group(call: Call, group_id: str = ids.ROOT, *, force: bool = Fa
     return evolve(reply, headers={**reply.headers, "Location": f"/v2/groups{group.id}"})
 
 
-@route("PUT", "/v2/groups", body="groupUpdate", reply="deployedOrSteps")
-@route("PUT", "/v2/groups/{group_id}", body="groupUpdate", reply="deployedOrSteps")
-@route("PATCH", "/v2/groups", body="groupUpdate", reply="deployedOrSteps")
-@route("PATCH", "/v2/groups/{group_id}", body="groupUpdate", reply="deployedOrSteps")
+@route("PUT", "/v2/groups", body="groupUpdate", reply="deployedOrSteps", who=Who.TEAMS)
+@route("PUT", "/v2/groups/{group_id}", body="groupUpdate", reply="deployedOrSteps", who=Who.TEAMS)
+@route("PATCH", "/v2/groups", body="groupUpdate", reply="deployedOrSteps", who=Who.TEAMS)
+@route("PATCH", "/v2/groups/{group_id}", body="groupUpdate", reply="deployedOrSteps", who=Who.TEAMS)
 async def update_group(
     call: Call, group_id: str = ids.ROOT, *, force: bool = False, dry_run: bool = False
 ) -> Reply:
@@ -127,6 +128,7 @@ async def update_group(
     match document:
         case {"id": str(id)} if group_id == ids.ROOT:  # lest one group's file replace all apps
             group_id = ids.resolve(id)
+    call.require_group(group_id)
     old = groups.tree(state, group_id) if _exists(state, group_id) else None
     read = await call.aside(definitions.update_group, group_id, old, document, call.context)
     match call.accept(read):
@@ -137,7 +139,8 @@ async def update_group(
         case Group() as group:
             request = deployment_of(state, [group], force=force)
     if dry_run:
-        return Reply({"steps": list(map(step_json, deployments.preview(state, request)))})
+        steps = deployments.preview(state, call.permitted(request))
+        return Reply({"steps": list(map(step_json, steps))})
     return call.deploy(request)
 
 
@@ -153,7 +156,7 @@ def _scaling(call: Call, group_id: str, factor: float, *, force: bool) -> Deploy
 
 
 @route("DELETE", "/v2/groups", reply="deployed")
-@route("DELETE", "/v2/groups/{group_id}", reply="deployed")
+@route("DELETE", "/v2/groups/{group_id}", reply="deployed", who=Who.TEAMS)
 async def delete_group(call: Call, group_id: str = ids.ROOT, *, force: bool = False) -> Reply:
     """Remove a group and all that is below it."""
     groups.tree(call.state, group_id)

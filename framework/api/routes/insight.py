@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from framework import definitions
 from framework.api.call import Call
 from framework.api.replies import Json
-from framework.api.routing import Routes
+from framework.api.routing import Routes, Who
 from framework.api.views.groups import versions
 from framework.api.views.insight import preview_json, why_idle, why_json, work_json
 from framework.model import ids
@@ -60,7 +60,7 @@ async def find_rollback(call: Call, id: str) -> Json:
     return {"version": version and timestamp(version), "force": rollback.may_override(state, id)}
 
 
-@route("POST", "/v2/dry-run", body="app", only_reads=True)
+@route("POST", "/v2/dry-run", body="app", only_reads=True, who=Who.TEAMS)
 async def try_placement(call: Call) -> Json:
     """Show where the tasks of an app, or of each app in a group, would go. Nothing changes."""
     read = await call.aside(definitions.read_definition, call.document(), call.context)
@@ -68,6 +68,10 @@ async def try_placement(call: Call) -> Json:
     if isinstance(definition, Job):
         raise InvalidError("A dry run is for an app or a group")
     apps = definition.all_apps if isinstance(definition, Group) else (definition,)
+    if isinstance(definition, Group):
+        call.require_group(definition.id)
+    for app in apps:
+        call.require(app.id)
     return {"apps": [preview_json(each) for each in preview(call.state, apps)]}
 
 

@@ -8,7 +8,7 @@ from attrs import evolve
 from framework import definitions
 from framework.api.call import Call
 from framework.api.replies import HttpError, Json
-from framework.api.routing import Routes
+from framework.api.routing import Routes, Who
 from framework.api.views.apps import embeds
 from framework.api.views.jobs import job_json, run_json, schedule_json
 from framework.definitions import Fault
@@ -51,7 +51,7 @@ def _body(call: Call, id: str) -> Any:
 
 def _store(call: Call, job: Job) -> Job:
     call.change(setting_of(call.state, job))
-    return job
+    return call.state.jobs[job.id]
 
 
 @route("GET", "/v1/jobs", reply="jobs")
@@ -62,11 +62,12 @@ async def list_jobs(call: Call, *, embed: Sequence[str] = ()) -> Iterator[Json]:
     return (job_json(call.state, job, wanted) for job in jobs)
 
 
-@route("POST", "/v0/scheduled-jobs", status=201, body="job", reply="job")
-@route("POST", "/v1/jobs", status=201, body="job", reply="job")
+@route("POST", "/v0/scheduled-jobs", status=201, body="job", reply="job", who=Who.TEAMS)
+@route("POST", "/v1/jobs", status=201, body="job", reply="job", who=Who.TEAMS)
 async def create_job(call: Call) -> Json:
     """Create a job, with its schedule if it has one."""
     job = call.accept(definitions.read_job(call.document(), call.context))
+    call.require(job.id)
     if job.id in call.state.jobs:
         raise ConflictError("Job with this id already exists", code=ErrorCode.JOB_EXISTS)
     return job_json(call.state, _store(call, job), {"schedules"} if job.schedules else set())
@@ -78,7 +79,7 @@ async def get_job(call: Call, job_id: str, *, embed: Sequence[str] = ()) -> Json
     return job_json(call.state, _job(call.state, job_id), embeds(embed))
 
 
-@route("PUT", "/v1/jobs/{job_id}", body="job")
+@route("PUT", "/v1/jobs/{job_id}", body="job", who=Who.TEAMS)
 async def update_job(call: Call, job_id: str) -> Json:
     """Replace a job, but for its schedule. Active runs go on as they began."""
     old = _job(call.state, job_id)
@@ -89,7 +90,7 @@ async def update_job(call: Call, job_id: str) -> Json:
     return job_json(call.state, _store(call, evolve(job, schedules=old.schedules)))
 
 
-@route("PUT", "/v0/scheduled-jobs/{job_id}", body="job")
+@route("PUT", "/v0/scheduled-jobs/{job_id}", body="job", who=Who.TEAMS)
 async def update_scheduled_job(call: Call, job_id: str) -> Json:
     """Replace a job and its schedule."""
     _job(call.state, job_id)
@@ -97,7 +98,7 @@ async def update_scheduled_job(call: Call, job_id: str) -> Json:
     return job_json(call.state, _store(call, job), {"schedules"})
 
 
-@route("DELETE", "/v1/jobs/{job_id}")
+@route("DELETE", "/v1/jobs/{job_id}", who=Who.TEAMS)
 async def delete_job(call: Call, job_id: str, *, stop_current_job_runs: bool = False) -> Json:
     """Remove a job, with its schedule and its history."""
     job = _job(call.state, job_id)
@@ -112,7 +113,7 @@ async def list_schedules(call: Call, job_id: str) -> list[Json]:
     return [schedule_json(call.state, job, each) for each in job.schedules]
 
 
-@route("POST", "/v1/jobs/{job_id}/schedules", status=201, body="schedule")
+@route("POST", "/v1/jobs/{job_id}/schedules", status=201, body="schedule", who=Who.TEAMS)
 async def create_schedule(call: Call, job_id: str) -> Json:
     """Give a job its schedule."""
     job = _job(call.state, job_id)
@@ -131,7 +132,7 @@ async def get_schedule(call: Call, job_id: str, schedule_id: str) -> Json:
     return schedule_json(call.state, job, _schedule(job, schedule_id))
 
 
-@route("PUT", "/v1/jobs/{job_id}/schedules/{schedule_id}", body="schedule")
+@route("PUT", "/v1/jobs/{job_id}/schedules/{schedule_id}", body="schedule", who=Who.TEAMS)
 async def update_schedule(call: Call, job_id: str, schedule_id: str) -> Json:
     """Replace a schedule."""
     job = _job(call.state, job_id)
@@ -140,7 +141,7 @@ async def update_schedule(call: Call, job_id: str, schedule_id: str) -> Json:
     return schedule_json(call.state, _store(call, evolve(job, schedules=(schedule,))), schedule)
 
 
-@route("DELETE", "/v1/jobs/{job_id}/schedules/{schedule_id}")
+@route("DELETE", "/v1/jobs/{job_id}/schedules/{schedule_id}", who=Who.TEAMS)
 async def delete_schedule(call: Call, job_id: str, schedule_id: str) -> None:
     """Remove a schedule."""
     job = _job(call.state, job_id)
@@ -155,7 +156,7 @@ async def list_runs(call: Call, job_id: str) -> list[Json]:
     return [run_json(call.state, run) for run in call.state.runs.of(job_id)]
 
 
-@route("POST", "/v1/jobs/{job_id}/runs", status=201, reply="run")
+@route("POST", "/v1/jobs/{job_id}/runs", status=201, reply="run", who=Who.TEAMS)
 async def start_run(call: Call, job_id: str) -> Json:
     """Run a job now, whatever its schedule and concurrency policy."""
     _job(call.state, job_id)
@@ -169,7 +170,7 @@ async def get_run(call: Call, job_id: str, run_id: str) -> Json:
     return run_json(call.state, _run(call.state, job_id, run_id))
 
 
-@route("POST", "/v1/jobs/{job_id}/runs/{run_id}/actions/stop")
+@route("POST", "/v1/jobs/{job_id}/runs/{run_id}/actions/stop", who=Who.TEAMS)
 async def stop_run(call: Call, job_id: str, run_id: str) -> Json:
     """Kill a run's tasks. It counts as failed."""
     run = _run(call.state, job_id, run_id)

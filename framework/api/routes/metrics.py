@@ -11,7 +11,7 @@ from prometheus_client.metrics_core import Metric
 
 from framework.api.call import Call
 from framework.api.replies import Json
-from framework.api.routing import Routes
+from framework.api.routing import Routes, Who
 from framework.api.views.metrics import families, marathon_json
 from framework.scheduling.state.view import View
 
@@ -26,7 +26,7 @@ class _Scheduler:
         return families(self.state, time.time())
 
 
-@route("GET", "/metrics/prometheus", media_type="text/plain")
+@route("GET", "/metrics/prometheus", media_type="text/plain", who=Who.READERS)
 async def get_prometheus_metrics(call: Call) -> web.Response:
     """Show metrics in Prometheus's text format, or in OpenMetrics if that is asked for."""
     registry = CollectorRegistry()

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from framework.api.call import Call
 from framework.api.replies import HttpError
-from framework.api.routing import Routes
+from framework.api.routing import Routes, Who
 
 route = Routes()
 
@@ -29,15 +29,15 @@ def _files() -> dict[str, Path]:
     return {path.relative_to(FOLDER).as_posix(): path for path in paths}
 
 
-@route("GET", "/ui", status=302, media_type="text/plain")
+@route("GET", "/ui", status=302, media_type="text/plain", who=Who.READERS)
 async def go_to_dashboard(call: Call) -> web.Response:
     """Lead from the address of Marathon's dashboard to ours, under any prefix."""
     root = "../" if call.request.path.endswith("/") else "./"
     return web.Response(status=302, headers={"Location": root})
 
 
-@route("GET", "/", media_type="text/html")
-@route("GET", "/ui/{id}", media_type="*/*")
+@route("GET", "/", media_type="text/html", who=Who.READERS)
+@route("GET", "/ui/{id}", media_type="*/*", who=Who.READERS)
 async def get_page_file(call: Call, id: str = "index.html") -> web.Response:
     """Serve the dashboard."""
     path = _files().get(id)

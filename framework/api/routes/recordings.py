@@ -3,17 +3,23 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from os.path import normpath, realpath
 from typing import Any, TypeVar
 
 from aiohttp import web
 
+from executor.protocol.locations import is_url
 from executor.protocol.redact import masked
 from framework.api import outputs
+from framework.api.access import team_admins
+from framework.api.access.credentials import User
+from framework.api.access.privileges import Kind, is_below
 from framework.api.call import Call
 from framework.api.output_files import UnreadableError
 from framework.api.replies import HttpError, Json
-from framework.api.routing import Routes
+from framework.api.routing import Routes, Who
 from framework.api.views.dashboard import one_page
+from framework.model.teams import team_of
 from framework.scheduling.events import NotFoundError
 from framework.scheduling.state.view import View
 
@@ -46,6 +52,16 @@ async def _read(call: Call, of: str, reader: Callable[..., T], *arguments: Any) 
         raise HttpError(502, masked(f"The scheduler cannot read {output} ({cause})")) from error
 
 
+def _thumbnail(output: str, user: User, owner: str, key: str, frame: int) -> bytes | None:
+    """A team's task could have made its output a link to another team's."""
+    path = output.removeprefix("file://")
+    if user.teams and not is_url(path) and (real := realpath(path)) != normpath(path):
+        tops = (each.value for each in user.allowed(team_of(owner)) if each.kind is Kind.OUTPUT)
+        if not any(is_below(real, realpath(top.removeprefix("file://"))) for top in tops):
+            raise team_admins.refusal(user, f"{output} is a link that leaves that team's outputs")
+    return outputs.thumbnail(output, key, frame)
+
+
 @route("GET", "/v2/dashboard/recordings")
 async def list_recordings(
     call: Call, *, of: str = "", text: str = "", failed: bool = False, page: int = 1
@@ -74,10 +90,11 @@ async def get_recording(call: Call, key: str, *, of: str = "") -> Json:
     raise NotFoundError(f"The output of '{of}' has no such recording")
 
 
-@route("GET", "/v2/dashboard/recordings/{key}/thumbnail", media_type="image/jpeg", sensitive=True)
+@route("GET", "/v2/dashboard/recordings/{key}/thumbnail", media_type="image/jpeg", who=Who.TEAMS)
 async def get_thumbnail(call: Call, key: str, *, of: str = "", frame: int = 0) -> web.Response:
     """For the dashboard: the thumbnail of one frame."""
-    content = await _read(call, of, outputs.thumbnail, key, frame)
+    call.require(of)
+    content = await _read(call, of, _thumbnail, call.user, of, key, frame)
     if content is None:
         raise NotFoundError(f"The output of '{of}' has no such thumbnail")
     headers = {"Cache-Control": "private, max-age=60"}  # a recording may be redone

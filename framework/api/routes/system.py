@@ -8,7 +8,7 @@ from aiohttp import web
 from framework.api.call import Call
 from framework.api.openapi import document
 from framework.api.replies import HttpError, Json, pong
-from framework.api.routing import Routes
+from framework.api.routing import Routes, Who
 from framework.scheduling.workloads.releases import KEPT, SERVICE_PORTS
 from framework.store.election import DeposedError
 
@@ -36,7 +36,7 @@ def _leader(call: Call) -> str:
     return "{}:{}".format(*_address(call))
 
 
-@route("GET", "/ping", media_type="text/plain")
+@route("GET", "/ping", media_type="text/plain", who=Who.READERS)
 async def ping(call: Call) -> web.Response:
     """Answer `pong`, as a JSON string if JSON is asked for. 503 if the scheduler has hung."""
     return pong(call.request)
@@ -50,8 +50,12 @@ async def describe(call: Call) -> Json:
 
 @route("GET", "/v2/whoami", reply="user")
 async def get_user(call: Call) -> Json:
-    """Show whose credentials these are, and their role. Without any, `name` is null."""
-    return {"name": call.user.name, "role": call.user.role}
+    """Show whose credentials these are, and their role. Without any, `name` is null.
+
+    The admin of some teams has a role such as `admin:/vision`, and their names in `teams`.
+    """
+    teams = {"teams": sorted(call.user.teams)} if call.user.teams else {}
+    return {"name": call.user.name, "role": call.user.full_role, **teams}
 
 
 @route("GET", "/v2/info")

@@ -11,7 +11,7 @@ from attrs import evolve
 from framework.api.call import Call
 from framework.api.replies import HttpError, Json, Reply
 from framework.api.routes.apps import stored
-from framework.api.routing import Routes
+from framework.api.routing import Routes, Who
 from framework.api.views.apps import embeds
 from framework.api.views.tasks import belongs_to_app, details, instance_id, listed, task_json
 from framework.clusters.cluster import ClusterError
@@ -90,7 +90,7 @@ def _listed(call: Call, tasks: Sequence[Task], *, with_details: bool = False) ->
         yield written | details(call.state, task) if with_details else written
 
 
-@route("POST", "/v2/tasks/delete", body="taskIds", reply="tasksOrDeployed")
+@route("POST", "/v2/tasks/delete", body="taskIds", reply="tasksOrDeployed", who=Who.TEAMS)
 async def kill_tasks(
     call: Call, *, scale: bool = False, wipe: bool = False, force: bool = False
 ) -> Reply:
@@ -107,7 +107,7 @@ async def kill_tasks(
     return _kill(call, list(filter(None, found)), scale=scale, wipe=wipe, force=force)
 
 
-@route("GET", "/v2/tasks/{task_id}/logs/{stream}", media_type="text/plain", sensitive=True)
+@route("GET", "/v2/tasks/{task_id}/logs/{stream}", media_type="text/plain", who=Who.TEAMS)
 async def read_log(
     call: Call, task_id: str, stream: str, *, offset: int = 0, length: int = LONGEST_EXCERPT
 ) -> web.Response:
@@ -120,6 +120,7 @@ async def read_log(
     task = call.state.tasks.get(task_id) or _ended(service).get(task_id)
     if task is None:
         raise NotFoundError(f"Task '{task_id}' does not exist")
+    call.require(task.owner)
     if stream not in ("stdout", "stderr"):
         raise NotFoundError(f"A task has the logs stdout and stderr, not '{stream}'")
     if length < 0:
@@ -148,7 +149,7 @@ async def list_app_tasks(call: Call, app_id: str) -> Json:
     return {"tasks": _listed(call, listed(call.state.tasks.of(app_id)))}
 
 
-@route("DELETE", "/v2/apps/{app_id}/tasks", reply="tasksOrDeployed")
+@route("DELETE", "/v2/apps/{app_id}/tasks", reply="tasksOrDeployed", who=Who.TEAMS)
 async def kill_app_tasks(
     call: Call,
     app_id: str,
@@ -164,7 +165,7 @@ async def kill_app_tasks(
     return _kill(call, tasks, scale=scale, wipe=wipe, force=force)
 
 
-@route("DELETE", "/v2/apps/{app_id}/tasks/{task_id}")
+@route("DELETE", "/v2/apps/{app_id}/tasks/{task_id}", who=Who.TEAMS)
 async def kill_app_task(
     call: Call,
     app_id: str,
