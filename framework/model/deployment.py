@@ -30,6 +30,7 @@ class Release:
     configured: int  # the version that last changed anything but `instances`
     served: bool | None = None  # True once all its tasks have lasted; False if it was given up
     erased: bool = False  # of an earlier app with this id, and kept only until its tasks end
+    steady: bool | None = None  # True once a task has stayed up long; False if one failed before
 
 
 @frozen

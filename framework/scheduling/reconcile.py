@@ -22,15 +22,15 @@ def reconcile(state: State, owner: str) -> None:
     else:
         changes = Changes(kill=tuple(tasks), settled=not tasks)
     kills.retire(state, changes.kill, release)
-    _enqueue(state, owner, release, changes.launch)
+    _enqueue(state, owner, release, changes)
     deployments.note_progress(state, owner, settled=changes.settled)
     if release is None and changes.settled and owner not in state.apps:
         _forget(state, owner)
     releases.prune(state, owner)
 
 
-def _enqueue(state: State, owner: str, release: Release | None, count: int) -> None:
-    delay = state.backoffs.delays.get(owner)
+def _enqueue(state: State, owner: str, release: Release | None, changes: Changes) -> None:
+    delay, count = state.backoffs.delays.get(owner), changes.launch
     if delay and (release is None or delay.configured != release.configured):
         state.backoffs.reset(owner)
     if release and release.app.persistent_volumes:
@@ -38,11 +38,13 @@ def _enqueue(state: State, owner: str, release: Release | None, count: int) -> N
     if release is None or not count:
         state.queue.remove(owner)
         return
+    release = changes.stand_in or release
     requirements = requirements_of(state, release, state.role_of(release))
     known = state.queue.find(release, requirements)
     state.gpu_demand.note(requirements.resources, count - (known.count if known else 0))
     if until := state.delayed_until(owner):
         state.timers.hasten(WorkloadDue(owner), until)
+    until = None if changes.stand_in else until  # the delay is the new version's
     its_class = (
         None if until else equivalence_class(requirements, filters_for(release, requirements))
     )
@@ -55,5 +57,6 @@ def _forget(state: State, owner: str) -> None:
     work.forget(state, owner)
     state.failures.pop(owner, None)
     state.streaks.pop(owner, None)
+    state.backoffs.set_stand_in(owner, None)
     state.holds.evictors.forget(owner)
     reservations.release_all(state, owner)

@@ -89,6 +89,7 @@ def _end(state: State, task: Task, status: Status) -> None:
 
 def _extend_streak(state: State, failure: Failure) -> None:
     owner = failure.task.owner
+    trial.note_crash(state, failure.task)
     if (release := in_force(state, owner)) and release.configured == failure.task.configured:
         state.streaks[owner] = extended(state.streaks.get(owner), failure)
         trial.note_failure(state, release)

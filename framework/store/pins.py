@@ -70,7 +70,7 @@ KEYS: Mapping[type, Pins] = {
     container.SecretVolume: Pins("container_path secret"),
     deployment.Deployment: Pins("id version steps apps_before folders_before step"),
     deployment.Folder: Pins("id dependencies enforce_role"),
-    deployment.Release: Pins("owner app version configured", added="served erased"),
+    deployment.Release: Pins("owner app version configured", added="served erased steady"),
     gpus.Card: Pins("uuid model memory_bytes"),
     gpus.Devices: Pins("binding cards cause"),
     job.Job: Pins("id run description dependencies schedules restart"),

@@ -100,7 +100,10 @@ def _queue(state):
     for each in {each.equivalence_class: each for each in parked.values()}.values():
         assert chain_for(Draft(state), each).is_hopeless(), "it is parked, and could start"
     for owner, each in state.queue.items():
-        assert each.count > 0 and each.release == in_force(state, owner), "it waits for nothing"
+        stand_in = state.backoffs.stand_ins.get(owner)
+        stands_in = stand_in and stand_in.version == each.release.version
+        is_wanted = stands_in or each.release == in_force(state, owner)
+        assert each.count > 0 and is_wanted, "it waits for nothing"
         assert each.takes_turns or state.delayed_until(owner), "it is left out, with no backoff"
 
 

@@ -92,7 +92,7 @@ class LocalCluster:
                     self._post(self._state_of(action.task_id))
                 case actions.Reconcile():
                     for task in action.tasks:
-                        self._post(self._state_of(task.id))
+                        self._post(self._reconciled(task))
                 case actions.Tell() if running := self._running.get(action.task.id):
                     data = b64encode(messages.encode(action.answer)).decode()
                     running.process.tell({"type": "MESSAGE", "data": data})
@@ -112,9 +112,14 @@ class LocalCluster:
     def _offer(self, *offers: Offer) -> None:
         self._post(events.Offered(offers))
 
-    def _state_of(self, task_id: str) -> Status:
-        gone = Status(task_id, TaskState.UNKNOWN, message="It ended with the last scheduler")
-        return self._latest.get(task_id, gone)
+    def _state_of(self, task_id: str, gone: TaskState = TaskState.UNKNOWN) -> Status:
+        ended = Status(task_id, gone, message="It ended with the last scheduler")
+        return self._latest.get(task_id, ended)
+
+    def _reconciled(self, task: Task) -> Status:
+        """UNKNOWN, of a task that was never seen running, would say that it was never launched."""
+        may_have_run = task.started_at is None and self._sandboxes.of(task.id).exists()
+        return self._state_of(task.id, TaskState.KILLED if may_have_run else TaskState.UNKNOWN)
 
     def _launch(self, placement: Placement) -> None:
         task, app = placement.task, placement.app

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from framework.model.app import BEHAVIOR_LABEL, Behavior
+from framework.model.deployment import Release
 from framework.model.node import Capacity, NodeState
 from framework.model.task import Move, Task
 from framework.scheduling.offers import matching
@@ -13,7 +14,7 @@ from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.filters import RoleQuota, Scarcity, Volumes, chain_for
 from framework.scheduling.placement.victims import may_evict
 from framework.scheduling.refusals import Reason, Refusal
-from framework.scheduling.reports import failures
+from framework.scheduling.reports import failures, out_of_service
 from framework.scheduling.reports.explanation import OR, Explanation, cures, shortage
 from framework.scheduling.reports.impossible import (
     MOST_NAMED,
@@ -26,13 +27,7 @@ from framework.scheduling.state.queue import PendingTasks
 from framework.scheduling.state.view import View
 from framework.scheduling.tasks.health import complaint
 from framework.scheduling.workloads import services, trial
-
-BRING_BACK = {
-    NodeState.DOWN: "start its agent",
-    NodeState.DEACTIVATED: "reactivate its agent",
-    NodeState.DRAINING: "reactivate its agent",
-    NodeState.MAINTENANCE: "it starts when the maintenance there is over",
-}
+from framework.scheduling.workloads.kinds import in_force
 
 
 def explain(state: View, owner: str) -> Explanation | None:
@@ -40,6 +35,9 @@ def explain(state: View, owner: str) -> Explanation | None:
     pending = state.queue.get(owner)
     if pending is None:
         return _held_by_deployment(state, owner)
+    release = in_force(state, owner)
+    if release and release.configured != pending.release.configured:
+        return _standing_in(state, pending, release)
     if state.connection and (until := state.delayed_until(owner)):
         failure = state.failures.get(owner)
         cause = f" ({failure.task.state}: {failure.message})" if failure else ""
@@ -56,7 +54,7 @@ def explain_pending(draft: Draft, pending: PendingTasks, last_launch: str = "") 
     nodes = chain.eligible()
     return (
         _owner_refused(draft, pending, chain)
-        or impossible(draft, pending, chain, nodes)
+        or _impossible(draft, pending, chain, nodes)
         or _evicting(draft, pending)
         or _over_quota(draft, pending)
         or _withheld(draft, pending)
@@ -66,6 +64,21 @@ def explain_pending(draft: Draft, pending: PendingTasks, last_launch: str = "") 
         or _refused_offers(pending)
         or Explanation(f"no offer has come yet{last_launch}")
     )
+
+
+def _impossible(
+    draft: Draft, pending: PendingTasks, chain: Chain, nodes: Sequence[Capacity]
+) -> Explanation | None:
+    found = impossible(draft, pending, chain, nodes)
+    return found and out_of_service.besides(draft, pending, chain, found)
+
+
+def _standing_in(state: View, pending: PendingTasks, release: Release) -> Explanation:
+    """The cures that change a definition would change the new version's."""
+    lost = matching.amount(pending.count, "lost tasks")
+    why = explain_pending(Draft(state), pending).reason
+    reason = f"the version that served replaces {lost} until the new one serves ({why})"
+    return failures.of(state, release, reason) or Explanation(reason)
 
 
 def _failed_launch(state: View, owner: str) -> str:
@@ -248,9 +261,10 @@ def _without_room(
     ready = [each for each in nodes if state_of(each) is NodeState.READY]
     if not any(state_of(each) is NodeState.READY for each in fitting):
         if any(room.is_large_enough(wanted, each) for each in ready):
-            return _behind_others(draft, pending, ready, too_many(pending, nodes))
+            behind = _behind_others(draft, pending, ready, too_many(pending, nodes))
+            return out_of_service.besides(draft, pending, chain, behind)
         large = fitting or [each for each in nodes if room.is_large_enough(wanted, each)]
-        return _out_of_service(draft, large) if large else None
+        return out_of_service.only(draft, large) if large else None
     fitting = [each for each in fitting if state_of(each) is NodeState.READY]
     refusals = [r for each in fitting if (r := chain.refusal(each.node, FreeResources.on(each)))]
     if len(refusals) < len(fitting):
@@ -263,14 +277,8 @@ def _without_room(
     )
     nearest = fitting[refusals.index(max(refusals, key=_nearness))]
     cure = chain.cure(nearest.node, FreeResources.on(nearest))
-    return _filtered_out(draft, pending, refusals, cure, headroom_helps=headroom_helps)
-
-
-def _out_of_service(draft: Draft, nodes: Sequence[Capacity]) -> Explanation:
-    state, host = draft.state.nodes.state_of(nodes[0]), nodes[0].node.hostname
-    said = "about to go down for maintenance" if state is NodeState.MAINTENANCE else state
-    fit = "1 node fits" if len(nodes) == 1 else f"{len(nodes)} nodes fit"
-    return Explanation(f"{fit}, but {host} is {said}", OR.join([BRING_BACK[state], "add a node"]))
+    found = _filtered_out(draft, pending, refusals, cure, headroom_helps=headroom_helps)
+    return out_of_service.besides(draft, pending, chain, found)
 
 
 def _behind_others(

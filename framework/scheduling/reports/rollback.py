@@ -7,13 +7,15 @@ from framework.model.deployment import Release
 from framework.scheduling.state.view import View, release_key
 from framework.scheduling.workloads import groups, trial
 
-SERVED, UNTRIED, FAILED = 2, 1, 0
+SERVED, UNTRIED, CRASHED, FAILED = 3, 2, 1, 0
 
 
 def of_app(state: View, current: Release) -> int | None:
     """Failing one that served, the last that is not known to have failed."""
     others = (each for each in state.versions_of(current.owner) if each.app != current.app)
-    return _best((each.version, _standing(state, each)) for each in others)
+    judged = ((each.version, _standing(state, each)) for each in others)
+    is_sound = _standing(state, current) == SERVED
+    return _best(each for each in judged if not (is_sound and each[1] == CRASHED))
 
 
 def of_group(state: View, group_id: str, versions: Iterable[int]) -> int | None:
@@ -50,6 +52,13 @@ def _best(judged: Iterable[tuple[int, int]]) -> int | None:
 
 
 def _standing(state: View, release: Release) -> int:
+    verdict = _verdict(state, release)
+    if release.steady is False:  # a last resort, and only if it had passed its trial
+        return CRASHED if verdict == SERVED else FAILED
+    return verdict
+
+
+def _verdict(state: View, release: Release) -> int:
     if release.erased:
         return FAILED
     if release.served:

@@ -19,6 +19,14 @@ class Delay:
     until: float
 
 
+@frozen
+class StandIn:
+    """The version that served, while a new one is on trial."""
+
+    version: int
+    since: float | None = None  # when its first turn in the queue begins, if it lacks tasks
+
+
 def _after_failure(previous: Delay | None, backoff: Backoff, configured: int, now: float) -> Delay:
     seconds: float = backoff.seconds
     if previous and now < previous.until + backoff.max_seconds:
@@ -39,6 +47,8 @@ class Backoffs:
     def __init__(self) -> None:
         self._delays: dict[str, Delay] = {}
         self._pauses: dict[str, dict[str, Delay]] = {}
+        self._stand_ins: dict[str, StandIn] = {}
+        self.stand_ins: Mapping[str, StandIn] = self._stand_ins
         self.delays: Mapping[str, Delay] = self._delays
         self.pauses: Mapping[str, Mapping[str, Delay]] = self._pauses  # then by node id
 
@@ -56,6 +66,13 @@ class Backoffs:
     def shift(self, seconds: float) -> None:
         for delays in (self._delays, *self._pauses.values()):
             delays.update({key: evolve(d, until=d.until + seconds) for key, d in delays.items()})
+        for owner, each in self._stand_ins.items():
+            self._stand_ins[owner] = evolve(each, since=each.since and each.since + seconds)
+
+    def set_stand_in(self, owner: str, stand_in: StandIn | None) -> None:
+        self._stand_ins.pop(owner, None)
+        if stand_in:
+            self._stand_ins[owner] = stand_in
 
     def reset(self, owner: str) -> None:
         self._delays.pop(owner, None)

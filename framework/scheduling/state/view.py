@@ -20,7 +20,7 @@ from framework.model.work import History, Run, Work
 from framework.scheduling.events import Connected, Probed
 from framework.scheduling.refusals import Reason
 from framework.scheduling.settings import Settings
-from framework.scheduling.state.backoffs import Delay
+from framework.scheduling.state.backoffs import Delay, StandIn
 from framework.scheduling.state.evictors import Evictor
 from framework.scheduling.state.gpu_demand import GpuDemand
 from framework.scheduling.state.metrics import Waits
@@ -101,6 +101,8 @@ class BackoffsView(Protocol):
     def delays(self) -> Mapping[str, Delay]: ...
     @property
     def pauses(self) -> Mapping[str, Mapping[str, Delay]]: ...
+    @property
+    def stand_ins(self) -> Mapping[str, StandIn]: ...
 
 
 class LeasesView(Protocol):

@@ -37,7 +37,8 @@ def confirm(state: State, task_id: str) -> None:
     if task_id in state.task_notes.unconfirmed:
         state.task_notes.confirm(task_id)
         task = state.tasks[task_id]
-        if not state.release(task.owner, task.version).served:
+        release = state.release(task.owner, task.version)
+        if not (release.served and release.steady):
             state.reconcile_soon(task.owner)  # its trial waits for this
         if not state.task_notes.unconfirmed:
             state.timers.set(ReconcileDue(), state.now + EVERY)

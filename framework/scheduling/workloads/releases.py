@@ -21,7 +21,7 @@ def successor(state: View, app: App, version: int, *, restart: bool) -> Release:
     candidates = [state.current(app.id), *(state.release(app.id, each) for each in sorted(running))]
     for known in [] if restart else filter(None, candidates):
         if evolve(known.app, instances=app.instances) == app:
-            return Release(app.id, app, version, known.configured)
+            return Release(app.id, app, version, known.configured, steady=known.steady)
     return Release(app.id, app, version, version)
 
 
@@ -60,7 +60,9 @@ def prune(state: State, owner: str) -> None:
             *(d.apps_before.get(owner) for d in state.known_deployments()),
         }
     if exists and spare:  # however many have failed since, a rollback must find it
-        spare.discard(next((each.version for each in own if each.served), 0))
+        served = [each for each in own if each.served]
+        sound = [each for each in served if each.steady is not False]
+        spare -= {each.version for each in served[:1] + sound[:1]}
     if spare := spare | {each.version for each in state.releases.of(owner) if each.erased}:
         for version in spare - {task.version for task in state.tasks.of(owner)}:
             del state.releases[release_key(owner, version)]

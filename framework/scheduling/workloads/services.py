@@ -15,7 +15,7 @@ from framework.scheduling.nodes import constraints
 from framework.scheduling.settings import Settings
 from framework.scheduling.state import State
 from framework.scheduling.state.view import View
-from framework.scheduling.workloads import trial
+from framework.scheduling.workloads import stand_ins, trial
 from framework.scheduling.workloads.workload import Changes, Workload
 
 FIRST_TO_GO = (TaskState.UNREACHABLE, TaskState.KILLING, TaskState.STAGING, TaskState.STARTING)
@@ -57,7 +57,7 @@ def upgrade_limits(app: App) -> tuple[int, int]:
     return (fewest - 1, most) if app.persistent_volumes else (fewest, most + 1)
 
 
-def _changes(state: View, release: Release, tasks: Sequence[Task]) -> Changes:
+def _changes(state: State, release: Release, tasks: Sequence[Task]) -> Changes:
     app, on_trial = release.app, trial.is_on_trial(state, release)
     present = [task for task in tasks if not task.written_off]
     new = [task for task in present if task.counts and task.is_of(release)]
@@ -66,9 +66,6 @@ def _changes(state: View, release: Release, tasks: Sequence[Task]) -> Changes:
     missing = max(app.instances - len(new), 0)
     passed = sum(trial.has_passed(state, task) if on_trial else task.serving for task in new)
     serving = min(passed, app.instances)
-    if all(task.is_of(release) for task in present):
-        return Changes(missing, surplus, settled=serving == len(present) == app.instances)
-
     fewest, most = upgrade_limits(app)
     needed = max(fewest - serving, 0)
     # An old task that is not serving yet is kept while it may be needed: it may be all there is.
@@ -76,24 +73,40 @@ def _changes(state: View, release: Release, tasks: Sequence[Task]) -> Changes:
     same = [task for task in hopeful if task.configured == release.configured]
     # These go with the other victims of their eviction, or not at all.
     evicted = {task.id for task in same if task.moving is Move.EVICTED} if app.instances else set()
-    is_failing = on_trial and trial.failing(state, release, tasks)
-    may_go = [t for t in hopeful if t.id not in evicted and (t.moving or not is_failing)]
-    spare = _least_proven(state, release, may_go, len(hopeful) - needed)
-    sick = tuple(filter(_is_sick, old))
     room = max(most - len(present) + len(evicted), 0)
-    return Changes(min(missing, room), (*surplus, *spare, *sick))
+    if all(task.is_of(release) for task in present):
+        changes = Changes(missing, surplus, settled=serving == len(present) == app.instances)
+    else:
+        is_failing = on_trial and trial.failing(state, release, tasks)
+        kept = _able_to_take_over(hopeful) if on_trial else hopeful
+        may_go = [t for t in kept if t.id not in evicted and (t.moving or not is_failing)]
+        spare = _least_proven(state, release, may_go, len(kept) - needed)
+        changes = Changes(min(missing, room), (*surplus, *spare, *filter(_is_sick, old)))
+    if not on_trial:
+        state.backoffs.set_stand_in(release.owner, None)
+        return changes
+    short = needed - sum(task.moving is None for task in hopeful)
+    return stand_ins.with_stand_ins(state, release, changes, short, room)
+
+
+def _able_to_take_over(old: list[Task]) -> list[Task]:
+    """A task that must move is not replaced yet by one that is still starting."""
+    is_moving = any(task.moving for task in old)
+    return [task for task in old if task.moving or task.serving] if is_moving else old
 
 
 def _least_proven(
     state: View, release: Release, tasks: Sequence[Task], count: int
 ) -> tuple[Task, ...]:
-    """Of several old versions, one whose tasks fail goes first, even while they are up."""
+    """Of old versions, one whose tasks fail goes first, even while they are up. Then what moves."""
     failure, has_lasted = state.failures.get(release.owner), partial(trial.has_lasted, state)
     failed = (task for task in tasks if failure and task.configured == failure.task.configured)
-    first = victims(release.app, [task for task in failed if not has_lasted(task)], count)
-    gone = {task.id for task in first}
-    rest = [task for task in tasks if task.id not in gone]
-    return (*first, *victims(release.app, rest, count - len(first), has_lasted))
+    chosen = victims(release.app, [task for task in failed if not has_lasted(task)], count)
+    for among in ([task for task in tasks if task.moving], tasks):
+        gone = {task.id for task in chosen}
+        rest = [task for task in among if task.id not in gone]
+        chosen += victims(release.app, rest, count - len(chosen), has_lasted)
+    return chosen
 
 
 def _is_sick(task: Task) -> bool:

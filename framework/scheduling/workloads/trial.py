@@ -11,7 +11,7 @@ from framework.scheduling.state import State
 from framework.scheduling.state.streaks import QUIET, Streak
 from framework.scheduling.state.view import View, release_key
 
-YOUNG_FOR = 600.0  # seconds; a version that fails in a loop this soon has not served after all
+YOUNG_FOR = 600.0  # seconds; a version that fails this soon may not have served after all
 
 
 def has_lasted(state: View, task: Task) -> bool:
@@ -52,9 +52,15 @@ def failing(state: View, release: Release, tasks: Sequence[Task]) -> Streak | No
 
 def follow(state: State, release: Release, new: Sequence[Task]) -> None:
     """Record that it has served, or set a timer for when there may be news."""
+    serving = [task for task in new if task.serving]
+    if serving and not release.steady:
+        steady_at = min(task.serving_since for task in serving) + YOUNG_FOR
+        if state.now < steady_at:
+            state.timers.hasten(WorkloadDue(release.owner), steady_at)
+        elif any(has_passed(state, task) for task in serving):
+            _record_steadiness(state, release, steady=True)
     if release.served or not release.app.instances:
         return
-    serving = [task for task in new if task.serving]
     ripe_at = [task.serving_since + release.app.min_healthy for task in serving]
     news_at = [at for at in ripe_at if at > state.now]
     if forgiven_at := _forgiven_at(state, release):
@@ -86,6 +92,24 @@ def note_failure(state: State, release: Release) -> None:
                 _record(state, each, served=False)
 
 
+def note_crash(state: State, task: Task) -> None:
+    """Of any version, as one that crashes late may have been replaced by then."""
+    release = state.release(task.owner, task.version)
+    if release.steady is None and not release.app.video:
+        lasted = task.has_passed_checks and state.now - (task.started_at or state.now) >= YOUNG_FOR
+        _record_steadiness(state, release, steady=lasted)
+
+
+def _record_steadiness(state: State, release: Release, *, steady: bool) -> None:
+    """With any number of instances."""
+    versions = state.releases.of(release.owner) if release.owner in state.apps else []
+    alike = [each for each in versions if each.configured == release.configured]
+    steady = steady or any(each.steady for each in alike)
+    for each in alike:
+        state.releases[release_key(each.owner, each.version)] = evolve(each, steady=steady)
+    state.reconcile_soon(release.owner)
+
+
 def give_up(state: State, release: Release) -> None:
     """Its deployment was cancelled or overridden."""
     if release.served is None:
@@ -94,5 +118,6 @@ def give_up(state: State, release: Release) -> None:
 
 def _record(state: State, release: Release, *, served: bool) -> None:
     if release.served is not served and release.owner in state.apps:
-        state.releases[release_key(release.owner, release.version)] = evolve(release, served=served)
+        key = release_key(release.owner, release.version)
+        state.releases[key] = evolve(state.releases[key], served=served)
         state.reconcile_soon(release.owner)

@@ -18,6 +18,7 @@ class Changes:
     launch: int = 0
     kill: tuple[Task, ...] = ()
     settled: bool = False  # a deployment need not wait for this app any longer
+    stand_in: Release | None = None  # the earlier version that the launches are of, if any
 
 
 @frozen

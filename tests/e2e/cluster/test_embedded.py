@@ -35,6 +35,23 @@ def test_a_kill_does_not_wait_for_a_download(serve):
     assert "is TASK_KILLED" in framework.log.read_text()
 
 
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_run_that_has_begun_to_start_is_not_launched_again_by_the_next_scheduler(serve, number):
+    framework = serve()
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(60)
+        artifacts = [{"uri": f"http://127.0.0.1:{silent.getsockname()[1]}/big"}]
+        run = {"cmd": "true", "cpus": 0.1, "mem": 32, "disk": 0, "artifacts": artifacts}
+        framework.post("/v1/jobs", {"id": "j", "run": run})
+        framework.post("/v1/jobs/j/runs")
+        with silent.accept()[0]:
+            framework.stop(number)
+    framework.start()
+    until(lambda: not framework.get("/v1/jobs/j/runs"))
+    (failed,) = framework.get("/v1/jobs/j", embed="history")["history"]["failedFinishedRuns"]
+    assert len(failed["tasks"]) == 1
+
+
 def test_kill_9_leaves_no_orphan_and_no_double(serve, tmp_path):
     log = tmp_path / "log"
     framework = serve()

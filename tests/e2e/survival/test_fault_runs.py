@@ -182,6 +182,27 @@ def test_the_checker_catches_a_run_that_was_only_said_to_have_happened():
     assert [line.partition(":")[0] for line in violations(history)] == ["miscounted", "never ran"]
 
 
+@pytest.mark.parametrize(
+    ("tag", "others", "is_excused"), [("new", 1, True), ("new", 0, False), ("served", 1, False)]
+)
+def test_the_checker_excuses_a_young_tasks_kill_only_if_nothing_known_is_lost(
+    tag, others, is_excused
+):
+    def started(task, tag, at):
+        return {"is": "started", "task": task, "name": "/a", "tag": tag, "framework": "f", "at": at}
+
+    history = [
+        started("first", "served", 0),
+        {"is": "asked", "name": "/a", "value": ["latest", 1], "impatient": False},
+        {"is": "answered", "outcome": "ok"},
+        {"is": "ended", "task": "first", "how": "died", "at": 60},
+        started("young", tag, 60),
+        *[started("other", "bad", 60)] * others,
+        {"is": "killing", "task": "young", "cause": "Another version replaces it", "at": 61},
+    ]
+    assert any(line.startswith("false cause") for line in violations(history)) != is_excused
+
+
 @pytest.mark.parametrize("store", ["ZooKeeper", "SQLite"])
 def test_real_kills_keep_every_promise(store, start_mesos, tmp_path):
     faults = real.WITH_ZOOKEEPER if store == "ZooKeeper" else ["kill_leader"] * 3

@@ -129,9 +129,10 @@ class Cluster(RuleBasedStateMachine):
         world.settle(rounds=1, start=False)
         self.launched_at_first = len(world.launched)
 
-    @rule(new=APPS)
-    def deploy(self, new):
+    @rule(new=APPS, is_offered=st.booleans())
+    def deploy(self, new, is_offered):
         self.world.deploy(new, force=True)
+        self.world.settle(rounds=2 * is_offered, start=False)
 
     @rule(id=IDS, instances=st.integers(0, 4))
     def scale(self, id, instances):
@@ -184,6 +185,7 @@ class Cluster(RuleBasedStateMachine):
     @rule(seconds=st.sampled_from([0.1, 2, 45]))
     def time_passes(self, seconds):
         self.world.wait(seconds)
+        self.world.settle(rounds=2 * (seconds > 10), start=False)
 
     @rule()
     def all_goes_well(self):

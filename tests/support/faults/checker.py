@@ -62,7 +62,7 @@ class _Judge:
         self.finished = defaultdict(set)  # tasks, by job
         self.explained, self.strays = set(), set()  # tasks
         self.has_hidden_quota, self.vain_at = False, None
-        self.started_at = {}
+        self.started_at, self.lasted = {}, set()  # by task; each (name, tag) that has
 
     def ask(self, entry, later):
         name, value = entry["name"], entry["value"]
@@ -97,6 +97,8 @@ class _Judge:
 
     def ended(self, entry):
         task = entry["task"]
+        if "at" in entry and self._has_lasted(self.alive[task], entry):
+            self.lasted.add(self.alive[task])
         name, tag = kind = self.alive.pop(task)
         if entry["how"] == "killed" and "at" in entry and task not in self.explained:
             self.found.append(f"unexplained: no cause was given for the end of {task}")
@@ -124,9 +126,11 @@ class _Judge:
             self.starts[kind] += 1
             return self._eviction(entry, cause.split()[-1], later)
         if cause.startswith("Another version"):
-            is_untried = entry["at"] < self.started_at[task] + TRIAL
-            is_whole = sum(not each.startswith("bad") for each in left) >= count
-            is_true = wanted != tag and (is_untried or is_whole)
+            # Any task may stand in for one of a version that has never lasted.
+            worthy = [each for each in left if not each.startswith("bad")]
+            is_true = (
+                wanted != tag and len(worthy if self._has_lasted(kind, entry) else left) >= count
+            )
         elif cause.startswith("Its app has more tasks"):
             is_true = left.count(tag) >= count
         else:
@@ -134,6 +138,10 @@ class _Judge:
         if not is_true:
             self.found.append(f"false cause: {task} was killed, as '{cause}'")
         return None
+
+    def _has_lasted(self, kind, entry):
+        starts = (self.started_at[task] for task, each in self.alive.items() if each == kind)
+        return kind in self.lasted or any(entry["at"] >= at + TRIAL for at in starts)
 
     def _eviction(self, entry, name, later):
         """It must help, unless things change. A quota that is kept secret may fool it once."""

@@ -60,11 +60,6 @@ class Run(simulated.Run):
         moves = self.random.choices(list(weights), list(weights.values()), k=MOVES)
         return self.make([self.begin, *moves])
 
-    def restart_scheduler(self):
-        if self.host is None:
-            super().restart_scheduler()
-            self.service._watchers.append(self.note)
-
     def note(self, notice):
         if isinstance(notice, KillDecided):
             self.record("killing", task=notice.task_id, cause=notice.cause)

@@ -118,8 +118,12 @@ class Run:
             with patch.object(asyncio, "get_running_loop", lambda: host):
                 self.service = CheckedService(host, host, self.settings)
             self.service._state.random = Random(self.random.random())
+            self.service._watchers.append(self.note)
             self.service.start()
             self.attempt(host.ready)
+
+    def note(self, notice):
+        """A hook for runs that record what the scheduler says."""
 
     def attempt(self, step):
         """Whether the scheduler lived through it."""

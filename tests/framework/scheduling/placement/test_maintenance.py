@@ -2,9 +2,13 @@
 
 import math
 
+import pytest
+
+from framework.model.app import BEHAVIOR_LABEL
 from framework.model.offer import Offer, ResourceSlice
 from framework.model.resources import Resources
 from framework.scheduling import events
+from framework.scheduling.reports.explain import explain
 from tests.support.world import PREEMPTIBLE, WITH_DATA, app, reserve, run, why
 
 DRAINING = ((0, math.inf),)
@@ -54,3 +58,21 @@ def test_not_even_its_own_volumes_bring_a_task_to_a_node_that_closes(world):
     world.send(events.Offered((offer,)))
     world.wait(2)
     assert not world.state.tasks and "maintenance" in why(world, "/a")
+
+
+@pytest.mark.parametrize("ready", [{"gpus": 1}, {"cpus": 2}, {"cpus": 1}])
+@pytest.mark.parametrize("said", ["about to go down for maintenance", "deactivated", "down"])
+def test_why_names_a_node_that_would_do_and_is_out_of_service(world, ready, said):
+    world.add_node("ready", **ready)
+    run(world, app("/filler", cpus=1, labels={BEHAVIOR_LABEL: "unrestricted"}))
+    world.add_node("cpu")
+    world.deliver()
+    if said == "down":
+        del world.nodes["cpu"]
+    elif said == "deactivated":
+        world.inactive.add("cpu")
+    else:
+        world.downtimes["cpu"] = DRAINING
+    run(world, app(cpus=2), app("/large", cpus=9))
+    assert f"cpu is {said}" in why(world, "/a") and said not in why(world, "/large")
+    assert not explain(world.state, "/a").never

@@ -37,6 +37,11 @@ def limit(gpus):
     return lambda world: setattr(world, "gpu_limit", gpus)
 
 
+def deactivated_cpu_node(world):
+    world.inactive.add("cpu")
+    world.add_node("cpu")
+
+
 # The node's keys, whether it is for ever, and then what is deployed or done. The last owner waits.
 CASES = {
     "roles": ({}, True, app(accepted_roles=("other",))),
@@ -76,6 +81,7 @@ CASES = {
     "beyond quota": ({"gpus": 4}, True, limit(1), app(gpus=2)),
     "upgrade's quota": ({"gpus": 4}, False, limit(1), app(gpus=1), app(gpus=1, cmd="new")),
     "deactivated": ({}, False, lambda world: world.inactive.add("n"), app()),
+    "the only CPU node is out": ({"gpus": 1}, False, deactivated_cpu_node, app()),
     "maintenance": ({}, False, lambda w: w.downtimes.update(n=((0, math.inf),)), app()),
 }
 

@@ -75,6 +75,113 @@ def test_the_tasks_that_last_are_those_that_outlive_two_bad_versions(world):
     assert not good & world.doomed
 
 
+def running(world, cmd):
+    return [task for task in world.state.tasks.values() if world.state.app_of(task).cmd == cmd]
+
+
+@pytest.mark.parametrize(
+    ("upgrade", "kept"), [(Upgrade(), 4), (Upgrade(1, 0), 4), (Upgrade(0.5, 0), 2)]
+)
+@pytest.mark.parametrize("new", [{"cmd": "3"}, {"cpus": 99}])
+def test_the_version_that_served_keeps_its_capacity_while_the_new_one_does_not(
+    world, upgrade, kept, new
+):
+    live(world, 12, app(cmd="good", instances=4, upgrade=upgrade))
+    live(world, 8, app(instances=4, upgrade=upgrade, **new))
+    for count in (1, kept):
+        for task in running(world, "good")[:count]:
+            world.tell(task.id, TaskState.FAILED)
+        world.crash()
+        world.connect()
+        live(world, 36)
+        assert sum(task.serving for task in running(world, "good")) == kept
+    assert len(world.doomed) == 4 - kept and world.state.deployments
+    live(world, 60, app(cmd="mended", instances=4, upgrade=upgrade))
+    assert len(running(world, "mended")) == len(world.tasks) == 4
+
+
+def test_the_last_good_task_is_replaced_behind_two_bad_versions(world):
+    live(world, 12, app(cmd="good"))
+    world.wait(60)
+    for cmd in ("3", "4"):
+        live(world, 6, app(cmd=cmd))
+    world.tell(running(world, "good")[0].id, TaskState.FAILED)
+    assert "the version that served" in why(world, "/a")
+    live(world, 3)
+    assert running(world, "good")
+
+
+def test_an_old_task_that_dies_in_a_sound_upgrade_is_replaced_by_the_new_version(world):
+    live(world, 12, app(cmd="good"))
+    live(world, 1, app(cmd="new"))
+    world.tell(running(world, "good")[0].id, TaskState.FAILED)
+    live(world, 15)
+    assert [each.app.cmd for each in world.launched] == ["good", "new"]
+
+
+def test_an_old_version_that_finds_no_node_does_not_keep_the_new_one_waiting(world):
+    live(world, 12, app(cmd="good", cpus=20))
+    live(world, 1, app(cmd="new", cpus=2))
+    world.inactive.add("n")
+    world.tell(running(world, "good")[0].id, TaskState.FAILED)
+    live(world, 35)
+    world.add_node("small", cpus=2)
+    live(world, 40)
+    assert running(world, "new") and not world.state.deployments
+
+
+def test_an_old_version_that_fails_too_is_not_launched_in_a_tight_loop(world):
+    live(world, 12, app(cmd="good"))
+    world.deploy(app(cmd="1"))
+    for _ in range(100):
+        live(world, 1)
+        for task in running(world, "good"):
+            world.tell(task.id, TaskState.FAILED)
+    assert 2 <= sum(each.app.cmd == "good" for each in world.launched) <= 5
+
+
+def test_the_version_that_served_leaves_a_closing_node_although_the_new_one_fails(world):
+    live(world, 12, app(cmd="good"))
+    live(world, 8, app(cmd="3"))
+    world.add_node("other")
+    world.downtimes["n"] = ((0, float("inf")),)
+    for _ in range(45):
+        live(world, 1)
+        assert any(task.serving for task in running(world, "good"))
+    assert [task.node.id for task in running(world, "good")] == ["other"]
+
+
+@pytest.mark.parametrize(("life", "replaced_after"), [(15, 13), (15, 20), (300, 310)])
+def test_a_version_that_crashes_after_its_trial_is_not_rolled_back_to(world, life, replaced_after):
+    live(world, 12, app(cmd="good"))
+    live(world, replaced_after, app(cmd=str(life)))
+    live(world, 8, app(cmd="3"))
+    world.crash()
+    world.connect()
+    assert target(world) == app(cmd="good")
+    live(world, 15, target(world))
+    assert target(world) is None
+
+
+def test_one_early_failure_is_forgiven_once_a_task_has_stayed_up_ten_minutes(world):
+    live(world, 12, app(cmd="first"))
+    live(world, 15, app(cmd="good"))
+    for _ in range(2):
+        world.tell(running(world, "good")[0].id, TaskState.FAILED)
+        live(world, 4)
+        world.wait(600)
+    world.tell(running(world, "good")[0].id, TaskState.FAILED)
+    live(world, 8, app(cmd="3"))
+    assert target(world) == app(cmd="good")
+
+
+def test_a_version_that_failed_once_is_better_than_none(world):
+    live(world, 12, app(cmd="good"))
+    world.tell(running(world, "good")[0].id, TaskState.FAILED)
+    live(world, 8, app(cmd="3"))
+    assert target(world) == app(cmd="good")
+
+
 BAD, STUCK, SLOWLY_BAD = app(cmd="5"), app(cpus=99), app(cmd="15")
 
 
