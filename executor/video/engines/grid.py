@@ -14,7 +14,7 @@ from executor.video.formats import Layout
 
 LEVEL_BITS = 6  # a cell is an 8-bit level with this many bits after the point, and so fits int16
 SMALLEST_SIDE = 8  # fewer pixels would not average out the noise
-_MOST_CELLS = 8192  # 16 pixels a side at 720p and 1080p
+_MOST_CELLS = 16384  # 8 pixels a side at 720p, and 16 at 1080p
 
 Cells = NDArray[np.int16]  # [..., rows, columns], as stored and not upright
 
