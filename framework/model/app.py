@@ -154,6 +154,11 @@ class App:
         return self.labels.get("PREEMPTIBLE", "").lower() == "true"
 
     @property
+    def may_borrow(self) -> bool:
+        """Whether its tasks can be evicted, and so may take a team above its guarantee."""
+        return (self.preemptible or self.video is not None) and not self.persistent_volumes
+
+    @property
     def pool(self) -> str | None:
         return self.labels.get("POOL") or None
 

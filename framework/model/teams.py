@@ -1,8 +1,23 @@
 """Teams, which share a cluster's GPUs."""
 
+from attrs import frozen
+
 from framework.model import ids
 
 DEFAULT_TEAM = "default"
+
+
+@frozen
+class TeamQuota:
+    """Of GPUs. None sets no bound."""
+
+    guarantee: int | None = None
+    limit: int | None = None
+    weight: float = 1.0
+    max_priority: int | None = None
+
+
+NO_QUOTA = TeamQuota()
 
 
 def team_of(id: str) -> str:

@@ -11,6 +11,7 @@ from attrs import evolve, frozen
 from executor.protocol.messages import Usage
 from framework.model.findings import Findings
 from framework.model.task import TaskState
+from framework.model.teams import team_of
 from framework.scheduling import clock, status_updates
 from framework.scheduling import events as on
 from framework.scheduling.actions import Action, Notice, Probe
@@ -42,8 +43,7 @@ def resume(state: State, now: float) -> None:
     for task in list(state.tasks.values()):
         state.timers.set(on.TaskDue(task.id), now)
         state.gpu_demand.note(task.resources)
-        if state.app_of(task).preemptible:
-            state.task_notes.note_preemptible(task)
+        lifecycle.enrol(state, task, may_borrow=state.app_of(task).may_borrow)
         if task.moving and task.killed_at is None:  # decided again, if there is still a reason
             state.tasks[task.id] = evolve(task, moving=None)
     for release in state.releases.values():
@@ -102,6 +102,8 @@ def handle(state: State, event: on.Event, now: float) -> None:
             jobs.start(state, event.job_id)
         case on.StopWork():
             work.stop(state, event.owner, event.cause)
+        case on.SetQuota():
+            _set_quota(state, event)
         case on.WorkloadDue():
             state.reconcile_soon(event.owner)
         case on.TaskDue():
@@ -173,6 +175,17 @@ def _start_over(state: State) -> None:
     for task_id in list(state.tasks):
         gone = on.Status(task_id, TaskState.GONE_BY_OPERATOR, message="The framework was removed")
         status_updates.on_status(state, gone)
+
+
+def _set_quota(state: State, request: on.SetQuota) -> None:
+    """It ends no task. What waits is judged again, and may have another priority now."""
+    if request.quota is None and request.team not in state.quotas:
+        raise on.NotFoundError(f"Team '{request.team}' has no quota")
+    state.quotas.set(request.team, request.quota)
+    gpu_binding.look_again(state)
+    for owner in state.queue:
+        if team_of(owner) == request.team:
+            state.reconcile_soon(owner)
 
 
 def _kill(state: State, request: on.KillTasks) -> None:

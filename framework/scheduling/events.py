@@ -14,6 +14,7 @@ from framework.model.job import Job
 from framework.model.node import Capacity, Quota
 from framework.model.offer import Offer
 from framework.model.task import TaskState
+from framework.model.teams import TeamQuota
 
 # From the cluster
 
@@ -166,6 +167,12 @@ class StopWork:
     cause: str
 
 
+@frozen
+class SetQuota:
+    team: str
+    quota: TeamQuota | None  # None removes it
+
+
 # From the scheduler's own timers
 
 
@@ -234,7 +241,15 @@ Timer = (
     | FindingsDue
 )
 Request = (
-    Deploy | CancelDeployment | KillTasks | ResetDelay | SetJob | RemoveJob | StartRun | StopWork
+    Deploy
+    | CancelDeployment
+    | KillTasks
+    | ResetDelay
+    | SetJob
+    | RemoveJob
+    | StartRun
+    | StopWork
+    | SetQuota
 )
 FromCluster = (
     Connected

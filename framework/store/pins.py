@@ -12,7 +12,7 @@ from typing import Any
 from attrs import field, frozen
 
 from executor.protocol import gpus, video_spec, video_work
-from framework.model import app, deployment, job, node, task, work
+from framework.model import app, deployment, job, node, task, teams, work
 from framework.model.app_parts import checks, constraint, container, network
 from framework.model.resources import Resources
 
@@ -32,7 +32,7 @@ class Pins:
 
 TABLES = Pins(
     "facts apps folders releases deployments past_deployments tasks failures reservations work "
-    "jobs next_runs runs histories"
+    "jobs next_runs runs histories quotas"
 )
 
 KEYS: Mapping[type, Pins] = {
@@ -89,6 +89,7 @@ KEYS: Mapping[type, Pins] = {
         "moving",
         added="kill_cause delisted_until",
     ),
+    teams.TeamQuota: Pins("guarantee limit weight max_priority"),
     video_spec.Tensors: Pins("size fit dtype mean std store"),
     video_spec.Thumbnails: Pins("width quality"),
     video_spec.VideoSpec: Pins(

@@ -9,6 +9,7 @@ import attrs
 from framework.model import ids
 from framework.model.resources import NOTHING
 from framework.model.task import Move
+from framework.model.teams import team_of
 from framework.scheduling.events import HoldDue, PauseDue
 from framework.scheduling.placement.chain import equivalence_class
 from framework.scheduling.placement.draft import Draft
@@ -18,7 +19,7 @@ from framework.service.service import Service
 
 
 def check(state):
-    for part in (_tables, _apps, _tasks, _queue, _holds, _offers):
+    for part in (_tables, _apps, _tasks, _teams, _queue, _holds, _offers):
         part(state)
     assert not state.to_reconcile, "an owner was left unreconciled"
 
@@ -73,11 +74,23 @@ def _tasks(state):
         own = (t.resources for t in tasks if t.role == role and t.unreachable_since is None)
         assert state.tasks.by_role.get(role, NOTHING) == sum(own, NOTHING), "a role's sum is stale"
     assert all(id in state.tasks for id in noted), "a note has outlived its task"
-    evictable = (task for task in tasks if state.app_of(task).preemptible and not task.reservation)
+    evictable = (task for task in tasks if state.app_of(task).may_borrow and not task.reservation)
     by_node = _grouped((task.node.id, task.id) for task in evictable)
     assert _sets(notes.preemptible) == by_node, "the index of preemptible tasks is stale"
     for owner, pauses in state.backoffs.pauses.items():
         assert pauses and all(PauseDue(owner, id) in state.timers for id in pauses), "endless pause"
+
+
+def _teams(state):
+    held, lasting, ending = Counter(), Counter(), Counter()
+    for task in state.tasks.values():
+        team, gpus = team_of(task.owner), task.resources.gpus
+        held[team] += gpus
+        lasting[team] += gpus * (not state.app_of(task).may_borrow)
+        ending[team] += gpus * (task.killed_at is not None)
+    kept = state.team_gpus
+    assert (kept.held, kept.lasting, kept.ending) == (held, lasting, ending), "stale team sums"
+    assert kept.all_lasting == lasting.total() and kept._may_borrow <= state.tasks.keys()
 
 
 def _queue(state):

@@ -48,6 +48,10 @@ class OwnerFilter(Filter):
     @abstractmethod
     def refusal(self, draft: Draft) -> Refusal | None: ...
 
+    def bars(self, draft: Draft) -> bool:
+        """Whether it would refuse the task if no other task ran."""
+        return False
+
 
 class NodeFilter(Filter):
     """Whether a node may take the task, whatever is free there.
@@ -140,7 +144,7 @@ class Chain:
     def is_hopeless(self) -> bool:
         """Whether no node could take the task, whatever other owners' tasks ended."""
         wanted, draft = self._requirements, self._draft
-        if not wanted.accepted_roles or room.beyond_quota(draft, wanted):
+        if not wanted.accepted_roles or any(each.bars(draft) for each in self.owner_filters):
             return True
         lasting = [each for each in self.node_filters if each.never]
         return not any(

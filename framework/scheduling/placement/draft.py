@@ -4,7 +4,8 @@ A draft lies over a view of the state, and holds only what its decisions change.
 plans must ask the draft about those things, and `draft.state` about the rest.
 """
 
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import partial
 from typing import TypeVar
 
@@ -16,12 +17,13 @@ from framework.model.node import Capacity, Quota
 from framework.model.offer import Offer, ResourceSlice
 from framework.model.resources import NOTHING, Resources
 from framework.model.task import Move, Reservation, Task
+from framework.model.teams import team_of
 from framework.scheduling.actions import Placement
 from framework.scheduling.events import Timer
 from framework.scheduling.nodes.constraints import Spread
 from framework.scheduling.offers import reservations
 from framework.scheduling.placement.plan import Decision, EndHold, Evict, Hasten, Hold, Plan
-from framework.scheduling.state.node_holds import NodeHold
+from framework.scheduling.state.node_holds import TIME_TO_MOVE, NodeHold
 from framework.scheduling.state.nodes import share_of, with_task
 from framework.scheduling.state.offer_book import FreeResources, NodeOffers, OfferIndex
 from framework.scheduling.state.queue import PendingTasks
@@ -52,7 +54,11 @@ class Draft:
         self._tasks: dict[str, dict[str, Task]] = {}  # the new and the changed, by owner and id
         self._reservations: dict[str, dict[str, Reservation]] = {}  # the new, likewise
         self._by_role: dict[str, Resources] = {}  # what it launches, where there are quotas
+        self._gpus: dict[str, int] = {}  # what it launches, by team
+        self._lasting_gpus: dict[str | None, int] = {}  # likewise, and under None of all teams
         self._spreads: dict[str, Spread] = {}
+        self._clearing: dict[str, list[tuple[str, NodeHold]]] | None = None
+        self._doomed: dict[str, Counter[str]] | None = None
 
     # What it starts from
 
@@ -104,6 +110,36 @@ class Draft:
     def used_of(self, quota: Quota) -> Resources:
         ours = share_of(quota, self.state.tasks.by_role) + share_of(quota, self._by_role)
         return quota.used + ours
+
+    def gpus_of(self, team: str) -> int:
+        return self.state.team_gpus.held[team] + self._gpus.get(team, 0)
+
+    def lasting_gpus_of(self, team: str) -> int:
+        return self.state.team_gpus.lasting[team] + self._lasting_gpus.get(team, 0)
+
+    def lasting_gpus(self) -> int:
+        return self.state.team_gpus.all_lasting + self._lasting_gpus.get(None, 0)
+
+    def clearing(self, team: str) -> Sequence[tuple[str, NodeHold]]:
+        """A node's id and a claim, for each of the team's tasks for which others are leaving."""
+        if self._clearing is None:
+            self._clearing = {}
+            for node_id, hold in self.holds().items():
+                for each in hold.claims if hold.evicts else ():
+                    if each.owner in self.state.queue:
+                        claims = self._clearing.setdefault(each.requirements.team, [])
+                        claims.append((node_id, each))
+        return self._clearing.get(team, ())
+
+    def doomed(self, team: str) -> Mapping[str, int]:
+        """By node id, the GPUs of the team's tasks that are to be evicted, and still count."""
+        if self._doomed is None:
+            self._doomed = {}
+            for node_id in self.holds():
+                for task in (each for each in self.victims_on(node_id) if each.killed_at is None):
+                    by_node = self._doomed.setdefault(team_of(task.owner), Counter())
+                    by_node[node_id] += task.resources.gpus
+        return self._doomed.get(team, {})
 
     def reservations_of(self, owner: str) -> list[Reservation]:
         return [*self._first_reservations(owner), *self._reservations.get(owner, {}).values()]
@@ -166,12 +202,17 @@ class Draft:
         if self.state.nodes.quotas:
             used = self._by_role.get(task.role, NOTHING) + task.resources
             self._set(self._by_role, task.role, used)
+        if gpus := task.resources.gpus:
+            team = team_of(task.owner)
+            self._set(self._gpus, team, self._gpus.get(team, 0) + gpus)
+            for key in () if placement.app.may_borrow else (team, None):
+                self._set(self._lasting_gpus, key, self._lasting_gpus.get(key, 0) + gpus)
         if placement.reserves:
             made = reservations.made_for(task)
             self._set(self._reservations.setdefault(task.owner, {}), made.id, made)
         if task.owner in self._spreads and (placement.reserves or not task.reservation):
             self._spreads[task.owner].add(node)  # an idle reservation was counted already
-        if placement.app.preemptible and not task.reservation:
+        if placement.app.may_borrow:
             self._set(self._preemptible, node.id, (*self._preemptible[node.id], task))
             self._set(self._newly_with_preemptible, node.id, None)
         if self._preemptible[node.id]:
@@ -191,6 +232,7 @@ class Draft:
             self.end_hold(node_id)
             self._set(self._held_for, hold.pending_id, (*held, node_id))
         self._set(self._holds, node_id, hold)
+        self._clearing = self._doomed = None
         self._decisions.append(Hold(node_id, hold, self.now + seconds))
         self.openings += 1
 
@@ -201,16 +243,28 @@ class Draft:
         others = tuple(id for id in self._held_for[hold.pending_id] if id != node_id)
         self._set(self._held_for, hold.pending_id, others)
         self._set(self._holds, node_id, None)
+        self._clearing = self._doomed = None
         evicted = (task for task in self._preemptible[node_id] if task.moving is Move.EVICTED)
         reprieved = [evolve(task, moving=None) for task in evicted if task.killed_at is None]
         self._change(node_id, reprieved)
         self._decisions.append(EndHold(node_id, tuple(task.id for task in reprieved)))
         self.openings += 1
 
+    def note_landing(self, node_id: str, pending_id: int) -> None:
+        """One of these pending tasks has been launched on a node, which may be held."""
+        hold = self._holds[node_id]
+        if hold and any(each.pending_id == pending_id for each in hold.claims):
+            if rest := hold.without(pending_id):
+                self.hold(node_id, rest, TIME_TO_MOVE)
+            else:
+                self.end_hold(node_id)
+        elif self.gives_way(node_id):
+            self.end_hold(node_id)
+
     def evict(self, node_id: str, hold: NodeHold, seconds: float) -> None:
         """Hold the node. Its victims leave when `eviction.proceed` finds that all of them can."""
         self.hold(node_id, hold, seconds)
-        self._decisions.append(Evict(hold.owner, node_id))
+        self._decisions.append(Evict(hold.claims[-1].owner, node_id))
 
     def hasten(self, timer: Timer, at: float) -> None:
         self._decisions.append(Hasten(timer, at))
@@ -226,6 +280,7 @@ class Draft:
                 step()
             del self._decisions[count:]
             self._spreads.clear()
+            self._clearing = self._doomed = None
             self.openings = openings
         elif outer is not None:
             outer += undo

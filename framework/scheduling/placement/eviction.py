@@ -14,21 +14,22 @@ from attrs import evolve, frozen
 from framework.model.app_parts.constraint import Operator
 from framework.model.node import Capacity
 from framework.model.task import Move, Task
+from framework.model.teams import team_of
 from framework.scheduling.events import HoldDue, OffersDue
-from framework.scheduling.placement import node_holds, room, victims
+from framework.scheduling.placement import node_holds, reclaim, room, shares, victims
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.filters import chain_for
 from framework.scheduling.placement.plan import commit
 from framework.scheduling.state import State
+from framework.scheduling.state.node_holds import TIME_TO_MOVE, NodeHold
 from framework.scheduling.state.offer_book import FreeResources
 from framework.scheduling.state.queue import PendingTasks
 from framework.scheduling.tasks import kills, lifecycle
 from framework.scheduling.workloads.kinds import in_force
 
 SPREADING = (Operator.UNIQUE, Operator.MAX_PER, Operator.GROUP_BY, Operator.CLUSTER)
-TIME_TO_LOOK = 2.0  # seconds
-TIME_TO_MOVE = 600.0  # after it, another node is preferred, and failing one the hold gives way
+TIME_TO_LOOK = 2.0  # seconds; half of it for a team with a guarantee
 TIME_TO_LAND = 10.0  # from the last victim's end, for its resources to be offered
 
 
@@ -38,7 +39,7 @@ class Option:
 
     tried: int
     waits_for_replacements: bool
-    cost: tuple[int, int, float, float]  # GPUs, tasks, cpus, memory
+    cost: victims.Cost
     node_id: str
 
 
@@ -48,8 +49,8 @@ def make_room(draft: Draft, pending: PendingTasks, chain: Chain) -> None:
             draft.hasten(HoldDue(node_id), draft.now + TIME_TO_LAND)
     # Where one task lands decides where the next may, so such apps clear one node at a time.
     spreads = any(each.operator in SPREADING for each in pending.release.app.constraints)
-    evicting = sum(node_holds.is_being_cleared(draft, id) for id in draft.held_for(pending))
-    missing = (1 if spreads else pending.count) - evicting
+    claims = (hold for _, hold in draft.clearing(pending.requirements.team))
+    missing = (1 if spreads else pending.count) - sum(e.pending_id == pending.id for e in claims)
     if not draft.has_preemptible() or missing <= 0:
         return
     if node_holds.is_withheld(draft, pending):
@@ -59,16 +60,16 @@ def make_room(draft: Draft, pending: PendingTasks, chain: Chain) -> None:
         draft.hasten(OffersDue("evict"), until)
         return
     if _is_still_looking(draft, pending):
-        draft.hasten(OffersDue("evict"), pending.since + TIME_TO_LOOK)
+        draft.hasten(OffersDue("evict"), _looks_until(draft, pending))
+        return
+    if not (missing := missing - reclaim.take_back(draft, pending, chain, missing)):
         return
     options = dict(_options(draft, pending, chain))
     for option in sorted(options)[:missing]:
         capacity, chosen = draft.capacity(option.node_id), options[option]
         if not (capacity and victims.would_start(draft, pending, chain, capacity, chosen)):
-            continue  # the nodes before it have used up its quota
-        for node_id in draft.held_for(pending):
-            if not node_holds.is_being_cleared(draft, node_id):
-                draft.end_hold(node_id)
+            continue  # the nodes before it have used up a quota, or what a team had borrowed
+        node_holds.end_those_not_cleared(draft, pending)
         hold = node_holds.hold_for(pending, tuple(task.id for task in chosen))
         draft.evict(option.node_id, hold, TIME_TO_MOVE)
 
@@ -93,14 +94,21 @@ def proceed(state: State) -> None:
             draft.end_hold(node_id)
             commit(state, draft.plan())
             continue
-        waiting = victims.awaiting_replacement(draft, staying)
+        waiting = [] if hold.reclaims else victims.awaiting_replacement(draft, staying)
         for task in waiting or staying:
             lifecycle.move(state, task, Move.EVICTED)
-        if not waiting:
-            state.holds.evictors.note_eviction(pending.release, node_id)
+        for each in (
+            () if waiting else filter(None, (state.queue.get(c.owner) for c in hold.claims))
+        ):
+            state.holds.evictors.note_eviction(each.release, node_id)
         for owner, own in () if waiting else victims.by_owner(staying).items():
             leaving = [state.tasks[task.id] for task in own]
-            kills.retire(state, leaving, in_force(state, owner), f"It is evicted for {hold.owner}")
+            kills.retire(state, leaving, in_force(state, owner), _cause(hold))
+
+
+def _cause(hold: NodeHold) -> str:
+    owners = ", ".join(dict.fromkeys(each.owner for each in hold.claims))
+    return f"It is evicted for {owners}" + ", whose team is below its guarantee" * hold.reclaims
 
 
 def paused_until(draft: Draft, pending: PendingTasks) -> float | None:
@@ -112,7 +120,12 @@ def paused_until(draft: Draft, pending: PendingTasks) -> float | None:
 
 def _is_still_looking(draft: Draft, pending: PendingTasks) -> bool:
     """The master's list may be old, so offers get the time to show that there is room elsewhere."""
-    return not draft.settings.exclusive and draft.now < pending.since + TIME_TO_LOOK
+    return not draft.settings.exclusive and draft.now < _looks_until(draft, pending)
+
+
+def _looks_until(draft: Draft, pending: PendingTasks) -> float:
+    has_guarantee = shares.quota_of(draft, pending.requirements.team).guarantee
+    return pending.since + TIME_TO_LOOK / (2 if has_guarantee else 1)
 
 
 def by_right_to_evict(
@@ -133,8 +146,7 @@ def spares_its_own(draft: Draft, pending: PendingTasks) -> bool:
     if paused_until(draft, pending):
         return True
     own = draft.tasks_of(pending.owner)
-    lent = (task for task in own if draft.release_of(task).app.preemptible)
-    return any(victims.may_evict(draft, pending, task) for task in lent)
+    return any(victims.may_evict(draft, pending, task) for task in own)
 
 
 def on_hold_due(state: State, node_id: str) -> None:
@@ -155,7 +167,9 @@ def _was_withheld(draft: Draft, pending: PendingTasks, capacity: Capacity) -> bo
     node, chain = capacity.node, chain_for(draft, pending)
     recent = (t for t in draft.tasks_on(node.id) if t.staged_at > draft.now - 2 * TIME_TO_LAND)
     was_taken = any(
-        draft.release_of(t).app.priority > pending.requirements.priority for t in recent
+        draft.state.priority_of(draft.release_of(task)) > pending.requirements.priority
+        or shares.quota_of(draft, team_of(task.owner)).guarantee
+        for task in recent
     )
     is_wanted = chain.could_use(capacity) and not chain.refusal(node, FreeResources.on(capacity))
     return is_wanted and not was_taken and _awaits_only_an_offer(draft, node.id)
@@ -176,8 +190,7 @@ def _options(
         if not capacity or (is_taken and not may_take_over):
             continue
         if chosen := victims.choose(draft, pending, chain, capacity):
-            freed = room.total_of(chosen)
-            cost = (freed.gpus, len(chosen), freed.cpus, freed.mem)
+            cost = victims.cost(draft, chosen)
             waits = bool(victims.awaiting_replacement(draft, chosen))
             if not (is_taken and waits):
                 yield Option(pending.evictions.get(node_id, 0), waits, cost, node_id), chosen

@@ -19,10 +19,11 @@ from framework.scheduling.nodes import gpu_binding
 from framework.scheduling.nodes.constraints import Spread, may_leave_region
 from framework.scheduling.nodes.gpu_binding import GpuNeed
 from framework.scheduling.nodes.traits import Traits
-from framework.scheduling.placement import room
+from framework.scheduling.placement import room, shares
 from framework.scheduling.placement.chain import Chain, Filter, NodeFilter, OwnerFilter, UsageFilter
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.refusals import Reason, Refusal
+from framework.scheduling.state.node_holds import NodeHold
 from framework.scheduling.state.offer_book import FreeResources
 from framework.scheduling.state.queue import PendingTasks, Requirements
 
@@ -59,6 +60,34 @@ class RoleQuota(OwnerFilter):
 
     def refusal(self, draft: Draft) -> Refusal | None:
         return room.over_quota(draft, self.requirements) if draft.state.nodes.quotas else None
+
+    def bars(self, draft: Draft) -> bool:
+        return room.beyond_quota(draft, self.requirements) is not None
+
+
+@frozen
+class TeamBounds(OwnerFilter):
+    """The team stays within its limit, and borrows only with tasks that can be evicted."""
+
+    requirements: Requirements
+    owner: str = field(eq=False)  # it matters only to those that `NotHeld` singles out
+
+    may_ease = True
+
+    @classmethod
+    def of(cls, release: Release, requirements: Requirements) -> Self | None:
+        return cls(requirements, release.owner) if requirements.team else None
+
+    def refusal(self, draft: Draft) -> Refusal | None:
+        wanted = self.requirements
+        for bound in shares.in_the_way(draft, wanted, self.owner):
+            message = shares.describe(bound, wanted)
+            return Refusal(Reason.ROLE, message, wanted.resources.gpus, max(bound.left, 0))
+        return None
+
+    def bars(self, draft: Draft) -> bool:
+        wanted = self.requirements
+        return any(wanted.resources.gpus > each.most for each in shares.bounds(draft, wanted))
 
 
 @frozen
@@ -168,15 +197,24 @@ class NotHeld(UsageFilter):
 
     @classmethod
     def singles_out(cls, draft: Draft) -> Iterable[str]:
-        return (hold.owner for hold in draft.state.holds.by_node.values())
+        return (each.owner for hold in draft.state.holds.by_node.values() for each in hold.claims)
 
     def refusal(self, draft: Draft, node: Node, free: FreeResources) -> Refusal | None:
         hold = draft.hold_on(node.id)
-        if hold is None or hold.owner == self.owner or hold.admits(self.requirements):
+        if hold is None or any(each.owner == self.owner for each in hold.claims):
+            return None
+        if not hold.reclaims and self._is_admitted(draft, hold):
             return None
         if draft.gives_way(node.id) and not self.requirements.preemptible:
             return None
         return Refusal(Reason.SCARCE, f"the node is kept for {hold.owner}, which waits for it")
+
+    def _is_admitted(self, draft: Draft, hold: NodeHold) -> bool:
+        wanted = self.requirements
+        is_weaker = hold.requirements.may_evict(wanted.resources, wanted.priority)
+        if wanted.preemptible and is_weaker and not shares.fits_guarantee(draft, wanted):
+            return not hold.evicts
+        return shares.goes_before(draft, wanted, hold)
 
 
 @frozen
@@ -263,6 +301,7 @@ class Scarcity(UsageFilter):
 FILTERS: tuple[type[Filter], ...] = (
     Volumes,
     RoleQuota,
+    TeamBounds,
     HomeRegion,
     WantedTraits,
     Constraints,

@@ -4,8 +4,10 @@ A hold begins only when a GPU comes free, so a cluster where nothing ends wastes
 if the node's other tasks stay, and lasts longer the longer the task has waited.
 """
 
+from attrs import evolve
+
 from framework.model.node import Capacity
-from framework.scheduling.placement import room
+from framework.scheduling.placement import room, shares
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.plan import commit
@@ -31,7 +33,10 @@ def hold_a_vacated_node(draft: Draft, pending: PendingTasks, chain: Chain) -> No
             if node_id != best.node.id:
                 draft.end_hold(node_id)
         waited = draft.now - (pending.last_used_at or pending.since)
-        draft.hold(best.node.id, hold_for(pending), max(waited, LEAST_PATIENCE))
+        hold = evolve(
+            hold_for(pending), guaranteed=shares.fits_guarantee(draft, pending.requirements)
+        )
+        draft.hold(best.node.id, hold, max(waited, LEAST_PATIENCE))
 
 
 def _could_serve(draft: Draft, pending: PendingTasks, capacity: Capacity) -> bool:
@@ -57,8 +62,14 @@ def is_open(draft: Draft, pending: PendingTasks, node_id: str) -> bool:
     hold = draft.hold_on(node_id)
     if hold is None:
         return True
-    outranks = pending.requirements.priority > hold.requirements.priority
+    outranks = shares.goes_before(draft, pending.requirements, hold)
     return not hold.evicts and (hold.pending_id == pending.id or outranks)
+
+
+def end_those_not_cleared(draft: Draft, pending: PendingTasks) -> None:
+    for node_id in draft.held_for(pending):
+        if not is_being_cleared(draft, node_id):
+            draft.end_hold(node_id)
 
 
 def end_unneeded(state: State) -> None:
@@ -69,7 +80,9 @@ def end_unneeded(state: State) -> None:
         pending = state.queue.get(hold.owner)
         is_wanted = pending and pending.takes_turns and pending.id == hold.pending_id
         is_wanted = pending and is_wanted and len(draft.held_for(pending)) <= pending.count
-        is_barred = room.over_quota(draft, hold.requirements) and not draft.victims_on(node_id)
+        wanted = hold.requirements
+        is_over = room.over_quota(draft, wanted) or shares.in_the_way(draft, wanted, hold.owner)
+        is_barred = is_over and not draft.victims_on(node_id)
         if is_barred or not is_wanted:
             draft.end_hold(node_id)
     commit(state, draft.plan())

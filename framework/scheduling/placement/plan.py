@@ -62,7 +62,7 @@ def commit(state: State, plan: Plan) -> None:
             case Hold(node_id, hold, until):
                 state.holds.put(node_id, hold)
                 state.timers.set(HoldDue(node_id), until)
-                if hold.overdue:
+                if hold.overdue or hold.reclaims:
                     state.offers.look_again()
             case EndHold(node_id, reprieved):
                 state.holds.remove(node_id)
@@ -88,7 +88,7 @@ def _launch(state: State, placement: Placement) -> None:
     if placement.reserves:
         reservation = reservations.made_for(task)
         state.reservations[reservation.id] = reservation
-    lifecycle.stage(state, task, preemptible=pending.requirements.preemptible)
+    lifecycle.stage(state, task, may_borrow=pending.requirements.may_borrow)
     state.metrics.note_launch(task, pending.since)
     if task.resources.gpus and len(state.offers.open_roles) > 1:
         state.offers.look_again()  # another role may have declined the node for that GPU

@@ -6,6 +6,7 @@ from framework.model.app import Behavior
 from framework.model.deployment import Release
 from framework.model.offer import UNRESERVED
 from framework.model.resources import NOTHING
+from framework.model.teams import team_of
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.filters import filters_for
@@ -26,11 +27,13 @@ def requirements_of(state: View, release: Release, role: str) -> Requirements:
         host_ports=app.host_ports,
         volumes=app.persistent_volumes,
         behavior=Behavior.UNRESTRICTED,
-        priority=app.priority,
+        priority=state.priority_of(release),
         preemptible=app.preemptible,
+        may_borrow=app.may_borrow,
+        team=team_of(release.owner) if resources.gpus else "",
     )
     if _falls_back_to_cpu(state, release, requirements):
-        requirements = evolve(requirements, resources=evolve(resources, gpus=0))
+        requirements = evolve(requirements, resources=evolve(resources, gpus=0), team="")
     if requirements.resources.gpus or app.preemptible:
         return requirements
     default = workload_of(state, release).default_behavior(state.settings)

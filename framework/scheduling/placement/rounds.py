@@ -1,4 +1,4 @@
-"""Offers meet waiting tasks, in rounds. Each owner has a turn, in the order of the queue.
+"""Offers meet waiting tasks, in rounds. Each owner has a turn, in the order of order.py.
 
 What one owner of an equivalence class cannot have, those behind it cannot have either. So they are
 passed over, which saves time and changes no placement.
@@ -16,6 +16,7 @@ from framework.scheduling.offers.matching import Fit, Refusals
 from framework.scheduling.placement import eviction, filters, node_holds
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
+from framework.scheduling.placement.order import Group, Order
 from framework.scheduling.placement.plan import Plan, commit
 from framework.scheduling.placement.turn import Turn
 from framework.scheduling.refusals import Reason, RefusedOffer
@@ -24,9 +25,6 @@ from framework.scheduling.state.offer_book import NodeOffers
 from framework.scheduling.state.queue import PendingTasks
 
 PARKED_REFUSALS_PER_ROUND = 8
-
-Rank = tuple[int, bool]
-Group = Iterator[PendingTasks]  # owners that fare alike, by ticket
 
 
 def run_if_due(state: State) -> None:
@@ -43,34 +41,27 @@ def run_if_due(state: State) -> None:
 
 def plan(draft: Draft, classes: Iterable[Collection[PendingTasks]], random: Random) -> Plan:
     """It changes nothing but the draft. `random` gives the ids and the ports."""
-    heads: list[tuple[Rank, int, PendingTasks, Group]] = []
-    passed_over: list[tuple[Rank, Group]] = []
-
-    def call_next(group: Group, after: int = -1) -> None:
-        if pending := next((each for each in group if each.ticket > after), None):
-            heapq.heappush(heads, (_rank(pending), pending.ticket, pending, group))
-
-    for group in _groups(draft, classes):
-        call_next(group)
-    while heads:
-        rank, ticket, pending, group = heapq.heappop(heads)
+    order = Order(draft, _groups(draft, classes))
+    begun: dict[str, tuple[Turn, int]] = {}  # by owner, with how many it has placed
+    for pending in order:
         openings = draft.openings
-        is_refused = _take_turn(draft, pending, random)
-        if is_refused and not eviction.spares_its_own(draft, pending):
-            passed_over.append((rank, group))
+        turn, placed = begun.pop(pending.owner, None) or (Turn(draft, pending, random), 0)
+        # After each GPU task it may be another team's turn.
+        wanted = 1 if pending.requirements.team else pending.count
+        placed += (found := turn.place(wanted))
+        if placed == pending.count:
+            order.move_on()
+        elif found == wanted:
+            begun[pending.owner] = turn, placed
         else:
-            call_next(group)
+            _seek_room(draft, pending, placed, turn.chain)
+            if eviction.spares_its_own(draft, pending):
+                order.move_on()
+            else:
+                order.pass_over()
         if draft.openings != openings:
-            for its_rank, other in passed_over:
-                if its_rank == rank:  # the turns of higher ranks are over
-                    call_next(other, after=ticket)
-            passed_over.clear()
+            order.reopen()
     return draft.plan()
-
-
-def _rank(pending: PendingTasks) -> Rank:
-    """Among equals GPU tasks go first: once a node's last GPU is taken, it is open to all."""
-    return -pending.requirements.priority, not pending.requirements.resources.gpus
 
 
 def _groups(draft: Draft, classes: Iterable[Collection[PendingTasks]]) -> Iterator[Group]:
@@ -83,18 +74,13 @@ def _groups(draft: Draft, classes: Iterable[Collection[PendingTasks]]) -> Iterat
             yield (each for each in part if each.owner not in singled_out)
 
 
-def _take_turn(draft: Draft, pending: PendingTasks, random: Random) -> bool:
-    """Whether some of its tasks found no node."""
-    turn = Turn(draft, pending, random)
-    placed = turn.place(pending.count)
-    if placed == pending.count:
-        return False
+def _seek_room(draft: Draft, pending: PendingTasks, placed: int, chain: Chain) -> None:
+    """For the tasks that have found no node."""
     if pending.requirements.resources.gpus:
         if placed:
             pending = evolve(pending, count=pending.count - placed, last_used_at=draft.now)
-        node_holds.hold_a_vacated_node(draft, pending, turn.chain)
-        eviction.make_room(draft, pending, turn.chain)
-    return True
+        node_holds.hold_a_vacated_node(draft, pending, chain)
+        eviction.make_room(draft, pending, chain)
 
 
 def _park_the_hopeless(state: State) -> None:

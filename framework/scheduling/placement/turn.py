@@ -70,9 +70,7 @@ class Turn:
         app, gpus = self._pending.release.app, gpu_binding.request(draft.state, task)
         placement = Placement(task, app, fit.taken, reserves, self._run, self._role_enforced, gpus)
         draft.launch(placement, offers, fit.left)
-        hold = draft.hold_on(node.id)
-        if hold and (hold.pending_id == self._pending.id or draft.gives_way(node.id)):
-            draft.end_hold(node.id)
+        draft.note_landing(node.id, self._pending.id)
         return True
 
     def _new_task(self, node: Node, fit: Fit, reservation_id: str | None) -> Task:

@@ -1,32 +1,109 @@
 """Whom a GPU task would have to evict from a node, so that it is sure to start there."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from framework.model.node import Capacity, Quota
 from framework.model.resources import NOTHING, Resources
 from framework.model.task import Task
+from framework.model.teams import team_of
 from framework.scheduling.offers import matching
-from framework.scheduling.placement import room
+from framework.scheduling.placement import room, shares
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.filters import NotHeld
 from framework.scheduling.state.offer_book import FreeResources
-from framework.scheduling.state.queue import PendingTasks
+from framework.scheduling.state.queue import PendingTasks, Requirements
 from framework.scheduling.workloads.kinds import in_force, workload_of
+
+Cost = tuple[int, int, float, float, float]
 
 
 def may_evict(draft: Draft, pending: PendingTasks, task: Task) -> bool:
-    priority = draft.release_of(task).app.priority
-    return task.counts and pending.requirements.may_evict(task.resources, priority)
+    """No team loses a GPU to another unless it is above its guarantee."""
+    release, wanted = draft.release_of(task), pending.requirements
+    if not (task.counts and release.app.preemptible):
+        return False
+    is_weaker = wanted.may_evict(task.resources, draft.state.priority_of(release))
+    return is_weaker and shares.spares_guarantees(draft, wanted.team, [task])
+
+
+def cost(draft: Draft, tasks: Sequence[Task]) -> Cost:
+    """The fewest GPUs, then the fewest tasks, then those of the team with the largest share."""
+    freed = room.total_of(tasks)
+    share = min((shares.share(draft, team_of(task.owner)) for task in tasks), default=0)
+    return freed.gpus, len(tasks), -share, freed.cpus, freed.mem
 
 
 def choose(draft: Draft, pending: PendingTasks, chain: Chain, capacity: Capacity) -> list[Task]:
     """Empty if nobody must go, or if it would not help."""
-    wanted, tasks = pending.requirements, draft.preemptible_on(capacity.node.id)
-    tasks = tuple(task for task in tasks if room.would_inherit(wanted, capacity, task))
-    others = [t for t in tasks if t.owner != pending.owner and may_evict(draft, pending, t)]
-    leaving = [task for task in tasks if not task.counts]
+    tasks = (t for t in draft.preemptible_on(capacity.node.id) if t.owner != pending.owner)
+    if not (others := [task for task in tasks if may_evict(draft, pending, task)]):
+        return []
+    return _cheapest(draft, pending, chain, capacity, others, []) or []
+
+
+def choose_borrowers(
+    draft: Draft, pending: PendingTasks, chain: Chain, capacity: Capacity, going: Sequence[Task]
+) -> list[Task] | None:
+    """For a task that fits into its team's guarantee. None if it would not help.
+
+    They are borrowers of other teams, and preemptible tasks with no GPU. `going` leave anyway.
+    """
+
+    def gives_way(task: Task) -> bool:
+        app = draft.release_of(task).app
+        if not task.resources.gpus:
+            return app.preemptible
+        return app.may_borrow and team_of(task.owner) != pending.requirements.team
+
+    tasks = (t for t in draft.preemptible_on(capacity.node.id) if t.counts and t not in going)
+    return _cheapest(draft, pending, chain, capacity, list(filter(gives_way, tasks)), going)
+
+
+def _cheapest(
+    draft: Draft,
+    pending: PendingTasks,
+    chain: Chain,
+    capacity: Capacity,
+    candidates: Sequence[Task],
+    going: Sequence[Task],
+) -> list[Task] | None:
+    """Several small tasks may hold fewer GPUs than one large one, so each size is tried."""
+    wanted, found = pending.requirements, []
+    ending = (t for t in draft.preemptible_on(capacity.node.id) if not t.counts and t not in going)
+    leaving = [task for task in (*going, *ending) if room.would_inherit(wanted, capacity, task)]
+    candidates = [task for task in candidates if room.would_inherit(wanted, capacity, task)]
+    for size in sorted({task.resources.gpus for task in candidates} - {0}) or [0]:
+        pool = [task for task in candidates if task.resources.gpus <= size]
+        chosen = _enough(draft, wanted, capacity, _spare(draft, wanted, pool, going), leaving)
+        if would_start(draft, pending, chain, capacity, [*going, *chosen]):
+            found.append(chosen)
+    return min(found, key=lambda chosen: cost(draft, chosen), default=None)
+
+
+def _spare(
+    draft: Draft, wanted: Requirements, tasks: Sequence[Task], going: Sequence[Task]
+) -> list[Task]:
+    """Those that can all go together, with their teams' guarantees kept."""
+    if shares.spares_guarantees(draft, wanted.team, [*going, *tasks]):
+        return list(tasks)
+    spare: list[Task] = []
+    for task in sorted(tasks, key=lambda t: (-t.resources.gpus, -t.staged_at, t.id)):
+        if shares.spares_guarantees(draft, wanted.team, [*going, *spare, task]):
+            spare.append(task)
+    return spare
+
+
+def _enough(
+    draft: Draft,
+    wanted: Requirements,
+    capacity: Capacity,
+    others: Sequence[Task],
+    leaving: Sequence[Task],
+) -> list[Task]:
     chosen = [task for task in others if room.exact_ports(wanted).intersection(task.ports)]
+    # The smallest, those of the team with the largest share, and the youngest settle ties.
+    others = sorted(others, key=lambda t: (cost(draft, [t])[:4], -t.staged_at, t.id))
 
     def rest() -> list[Task]:
         return [task for task in others if task not in chosen]
@@ -34,13 +111,30 @@ def choose(draft: Draft, pending: PendingTasks, chain: Chain, capacity: Capacity
     for quota in room.quotas_of(draft, wanted):
         left = _left_of(draft, quota, capacity, [*leaving, *chosen])
         chosen += fewest(wanted.resources, left, [t for t in rest() if quota.covers(t.role)])
+    for gpus in _team_may_have(draft, wanted, capacity, [*leaving, *chosen]):
+        own = [task for task in rest() if team_of(task.owner) == wanted.team]
+        chosen += fewest(Resources(gpus=wanted.resources.gpus), Resources(gpus=gpus), own)
     free = room.free_for(wanted, capacity) + room.total_of([*leaving, *chosen])
     chosen += fewest(room.size(wanted), free, rest())
     for task in (each for each in rest() if any(each.ports)):
         if not room.ports_lacking(draft, wanted, capacity, [*leaving, *chosen])[1]:
             break
         chosen.append(task)
-    return chosen if chosen and would_start(draft, pending, chain, capacity, chosen) else []
+    return chosen
+
+
+def _team_may_have(
+    draft: Draft, wanted: Requirements, capacity: Capacity, gone: Sequence[Task]
+) -> Iterator[int]:
+    """GPUs, by each of its bounds. Tasks that may borrow count only against its limit."""
+    for bound in shares.bounds(draft, wanted, node_id=capacity.node.id):
+        own = (task for task in gone if team_of(task.owner) == wanted.team)
+        counted = (t for t in own if isinstance(bound, shares.Limit) or not _may_borrow(draft, t))
+        yield bound.left + sum(task.resources.gpus for task in counted)
+
+
+def _may_borrow(draft: Draft, task: Task) -> bool:
+    return draft.release_of(task).app.may_borrow
 
 
 def would_start(
@@ -51,6 +145,10 @@ def would_start(
     ending = (task for task in draft.preemptible_on(node.id) if not task.counts)
     gone = [*victims, *(task for task in ending if task not in victims)]
     if not (room.fits(draft, wanted, capacity, gone) and chain.could_use(capacity)):
+        return False
+    if not shares.spares_guarantees(draft, wanted.team, victims) or any(
+        left < wanted.resources.gpus for left in _team_may_have(draft, wanted, capacity, gone)
+    ):
         return False
     quotas = (_left_of(draft, each, capacity, gone) for each in room.quotas_of(draft, wanted))
     free = FreeResources.on(capacity.using(capacity.used - room.total_of(gone)))
@@ -94,8 +192,7 @@ def fewest(wanted: Resources, free: Resources, tasks: Sequence[Task]) -> list[Ta
 
     if lack(room.total_of(tasks)):
         return []
-    # The smallest and youngest lose the least, and settle ties.
-    left = sorted(tasks, key=lambda t: (t.resources.gpus, t.resources.cpus, -t.staged_at, t.id))
+    left = list(tasks)  # the earlier settle ties
     chosen: list[Task] = []
     freed = NOTHING
     while lack(freed):

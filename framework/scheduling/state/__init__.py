@@ -15,6 +15,7 @@ from attrs import Factory, define, fields
 from framework.model.deployment import Deployment, Folder, Release
 from framework.model.job import Job
 from framework.model.task import Failure, Reservation
+from framework.model.teams import TeamQuota
 from framework.model.work import History, Run, Work
 from framework.scheduling.actions import Action, Notice, Probe
 from framework.scheduling.events import Connected
@@ -31,6 +32,7 @@ from framework.scheduling.state.queue import Queue
 from framework.scheduling.state.streaks import Streak
 from framework.scheduling.state.tables import Deployments, Table, Tasks
 from framework.scheduling.state.task_notes import TaskNotes
+from framework.scheduling.state.team_gpus import TeamGpus
 from framework.scheduling.state.timers import Timers
 from framework.scheduling.state.view import View, release_key
 
@@ -57,6 +59,7 @@ class Stored:
     next_runs: Table[float] = _table(float)  # by job id
     runs: Table[Run] = _table(Run, "job_id")  # the active ones, by key
     histories: Table[History] = _table(History)  # by job id
+    quotas: Table[TeamQuota] = _table(TeamQuota)  # by team
 
     def tables(self) -> dict[str, Table[Any]]:
         return {each.name: getattr(self, each.name) for each in fields(Stored)}
@@ -77,6 +80,7 @@ class State(Stored, View):
     gpu_demand: GpuDemand = Factory(GpuDemand)
     holds: NodeHolds = Factory(NodeHolds)
     task_notes: TaskNotes = Factory(TaskNotes)
+    team_gpus: TeamGpus = Factory(TeamGpus)
     backoffs: Backoffs = Factory(Backoffs)
     streaks: dict[str, Streak] = Factory(dict)  # by owner
     leases: dict[str, WorkerLeases] = Factory(dict)  # by owner

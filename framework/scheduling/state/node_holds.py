@@ -7,6 +7,7 @@ from attrs import evolve, frozen
 from framework.scheduling.state.evictors import Evictors
 from framework.scheduling.state.queue import Requirements
 
+TIME_TO_MOVE = 600.0  # after it, another node is preferred, and failing one the hold gives way
 FIRST_WITHHELD_PAUSE = 900.0  # seconds; it doubles each time
 LONGEST_WITHHELD_PAUSE = 86400.0
 
@@ -18,15 +19,29 @@ class NodeHold:
     requirements: Requirements
     victims: tuple[str, ...] = ()  # the ids of the tasks that must leave, all or none
     overdue: bool = False  # its eviction has long been blocked
+    guaranteed: bool = False  # its task fits into its team's guarantee
+    guests: tuple["NodeHold", ...] = ()  # more such tasks, for which its victims leave too
 
     @property
     def evicts(self) -> bool:
         return bool(self.victims)
 
-    def admits(self, other: Requirements) -> bool:
-        if other.preemptible and self.requirements.may_evict(other.resources, other.priority):
-            return not self.evicts
-        return other.priority > self.requirements.priority
+    @property
+    def reclaims(self) -> bool:
+        return self.guaranteed and self.evicts
+
+    @property
+    def claims(self) -> tuple["NodeHold", ...]:
+        """One for each task that the node is held for."""
+        return self, *self.guests
+
+    def without(self, pending_id: int) -> "NodeHold | None":
+        """One of those pending tasks has started on the node."""
+        claims = list(self.claims)
+        del claims[[each.pending_id for each in claims].index(pending_id)]
+        if not claims:
+            return None
+        return evolve(claims[0], victims=self.victims, guaranteed=True, guests=tuple(claims[1:]))
 
 
 @frozen

@@ -33,6 +33,7 @@ class Nodes:
         self._findings: dict[str, Findings] = {}
         self.is_listed = False  # a master may refuse to list its agents
         self.capacities: Mapping[str, Capacity] = self._capacities
+        self.gpus = 0  # of all that are listed
         self.closing: Set[str] = frozenset()  # about to go down
         self.findings: Mapping[str, Findings] = self._findings
         self.failed_starts: Sequence[FailedStart] = ()
@@ -42,6 +43,7 @@ class Nodes:
     def replace(self, capacities: Iterable[Capacity], now: float) -> None:
         before, self.is_listed = self._capacities, True
         self.capacities = self._capacities = {each.node.id: each for each in capacities}
+        self.gpus = sum(each.total.gpus for each in self._capacities.values())
         departed = dict(self.departed)
         for id in before.keys() - self.capacities.keys():
             departed[id] = Capacity(before[id].node, before[id].total, state=NodeState.DOWN), now

@@ -26,6 +26,8 @@ class Requirements:
     behavior: Behavior = Behavior.UNRESTRICTED
     priority: int = 0
     preemptible: bool = False
+    may_borrow: bool = False
+    team: str = ""  # only of GPU tasks: teams share nothing else
 
     def may_evict(self, resources: Resources, priority: int) -> bool:
         """Of a GPU task, about a preemptible one. No two tasks may ever evict each other."""

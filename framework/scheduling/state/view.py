@@ -16,6 +16,7 @@ from framework.model.job import Job
 from framework.model.node import Capacity, NodeState, Quota
 from framework.model.resources import Resources
 from framework.model.task import Failure, Reservation, Task, TaskState
+from framework.model.teams import NO_QUOTA, TeamQuota, team_of
 from framework.model.work import History, Run, Work
 from framework.scheduling.events import Connected, Probed
 from framework.scheduling.refusals import Reason
@@ -52,6 +53,8 @@ class NodesView(Protocol):
     def quotas(self) -> Sequence[Quota]: ...
     @property
     def is_listed(self) -> bool: ...
+    @property
+    def gpus(self) -> int: ...
     @property
     def capacities(self) -> Mapping[str, Capacity]: ...
     @property
@@ -94,6 +97,17 @@ class TaskNotesView(Protocol):
     def readiness(self) -> Mapping[str, Probed]: ...
     @property
     def usage(self) -> Mapping[str, Mapping[str, Reading]]: ...
+
+
+class TeamGpusView(Protocol):
+    @property
+    def held(self) -> Mapping[str, int]: ...
+    @property
+    def lasting(self) -> Mapping[str, int]: ...
+    @property
+    def ending(self) -> Mapping[str, int]: ...
+    @property
+    def all_lasting(self) -> int: ...
 
 
 class BackoffsView(Protocol):
@@ -155,6 +169,8 @@ class View(Protocol):
     def runs(self) -> Rows[Run]: ...
     @property
     def histories(self) -> Mapping[str, History]: ...
+    @property
+    def quotas(self) -> Mapping[str, TeamQuota]: ...
 
     @property
     def settings(self) -> Settings: ...
@@ -182,6 +198,8 @@ class View(Protocol):
     def holds(self) -> HoldsView: ...
     @property
     def task_notes(self) -> TaskNotesView: ...
+    @property
+    def team_gpus(self) -> TeamGpusView: ...
     @property
     def backoffs(self) -> BackoffsView: ...
     @property
@@ -231,6 +249,10 @@ class View(Protocol):
         if self.settings.exclusive:  # roles only divide a cluster among frameworks
             return self.settings.role
         return release.app.role or self.enforced_role(release.owner) or self.settings.role
+
+    def priority_of(self, release: Release) -> int:
+        most = self.quotas.get(team_of(release.owner), NO_QUOTA).max_priority
+        return release.app.priority if most is None else min(release.app.priority, most)
 
     def delayed_until(self, owner: str) -> float | None:
         delay = self.backoffs.delays.get(owner)

@@ -14,13 +14,19 @@ BY_A_USER = "A user killed it"
 TOO_SLOW = f"It did not start within {LAUNCH_TIMEOUT:g} s"
 
 
-def stage(state: State, task: Task, *, preemptible: bool) -> None:
+def stage(state: State, task: Task, *, may_borrow: bool) -> None:
     state.tasks[task.id] = task
     state.nodes.allocate(task.node.id, task.resources, exclusive=state.settings.exclusive)
-    if preemptible:
-        state.task_notes.note_preemptible(task)
+    enrol(state, task, may_borrow=may_borrow)
     state.timers.set(TaskDue(task.id), _start_by(state, task))
     state.notices.append(TaskChanged(task))
+
+
+def enrol(state: State, task: Task, *, may_borrow: bool) -> None:
+    """Enter a new or newly loaded task in the indexes that depend on its definition."""
+    state.team_gpus.add(task, may_borrow=may_borrow)
+    if may_borrow:
+        state.task_notes.note_preemptible(task)
 
 
 def _start_by(state: State, task: Task) -> float:
@@ -55,7 +61,7 @@ def advance(state: State, task: Task, status: Status) -> Task:
 
 def forget(state: State, task: Task, last_state: TaskState, message: str) -> Task:
     """Returns the task as it ended."""
-    del state.tasks[task.id]
+    state.team_gpus.remove(state.tasks.pop(task.id))
     state.timers.cancel(TaskDue(task.id))
     state.task_notes.forget(task)
     state.nodes.free(task.node.id, task.resources)
@@ -98,6 +104,7 @@ def kill(state: State, task: Task, cause: str, delay: float = 0.0) -> None:
     if task.killed_at is not None:
         return
     task = evolve(task, killed_at=state.now, kill_cause=cause)
+    state.team_gpus.note_kill(task)
     state.notices.append(KillDecided(task.id, cause))
     if delay:
         task = evolve(task, state=TaskState.KILLING, delisted_until=state.now + delay)

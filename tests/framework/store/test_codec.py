@@ -99,12 +99,12 @@ def test_all_that_the_state_can_hold_is_pinned():
     assert list(pins.TABLES.names().values()) == list(tables)
 
 
-@pytest.mark.parametrize("name", ["quotas", "jobs"])
+@pytest.mark.parametrize("name", ["shares", "jobs"])
 def test_no_scheduler_starts_with_a_table_or_a_row_that_is_not_pinned(name, monkeypatch):
     state = State()
     tables = state.tables() | {name: Table(Share)}
     monkeypatch.setattr(type(state), "tables", lambda _: tables)
-    with pytest.raises(UnpinnedError, match=r"('quotas' of the state|'path' of Share) has no"):
+    with pytest.raises(UnpinnedError, match=r"('shares' of the state|'path' of Share) has no"):
         rows.load([], state)
 
 

@@ -37,7 +37,9 @@ class NoAudio(NodeFilter):
 
 @frozen
 class NoAudioCarelessly(NoAudio):
-    team: str = field(eq=False)
+    team: str = field(eq=False)  # tasks with no GPU are not classed by team otherwise
+
+    never = None
 
 
 @frozen

@@ -122,8 +122,8 @@ NEVER = [
 def test_apps_that_can_never_start_take_no_turn_until_the_nodes_change(world, monkeypatch):
     world.add_node("small")
     run(world, app(), *(app(f"/never-{n}", **fields) for n, fields in enumerate(NEVER)))
-    turns, take_turn = [], rounds._take_turn
-    monkeypatch.setattr(rounds, "_take_turn", lambda *a: turns.append(a[1].owner) or take_turn(*a))
+    turns, take_turn = [], rounds.Turn
+    monkeypatch.setattr(rounds, "Turn", lambda *a: turns.append(a[1].owner) or take_turn(*a))
     world.tell(world.alive()[0].id, TaskState.KILLED)
     world.settle()
     assert set(turns) == {"/a"}

@@ -1,0 +1,146 @@
+"""What a team may have of the GPUs, by its quota and by what it holds.
+
+A team *borrows* what it holds above its guarantee. Only preemptible tasks and video workers may
+borrow, since they can be evicted. All other tasks are *lasting*.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from attrs import frozen
+
+from framework.model.task import Task
+from framework.model.teams import NO_QUOTA, TeamQuota, team_of
+from framework.scheduling.placement.draft import Draft
+from framework.scheduling.state.node_holds import NodeHold
+from framework.scheduling.state.queue import Requirements
+
+
+@frozen
+class Bound:
+    """The most GPUs that some tasks may hold together, and how many they do."""
+
+    most: int
+    taken: int
+
+    @property
+    def left(self) -> int:
+        return self.most - self.taken
+
+
+class Limit(Bound):
+    """On all of a team's tasks."""
+
+
+class Guarantee(Bound):
+    """On a team's lasting tasks."""
+
+
+class Unguaranteed(Bound):
+    """On the lasting tasks of all teams with no guarantee: what the guarantees leave."""
+
+
+def quota_of(draft: Draft, team: str) -> TeamQuota:
+    return draft.state.quotas.get(team, NO_QUOTA)
+
+
+def share(draft: Draft, team: str) -> float:
+    """The team with the smallest goes first."""
+    return draft.gpus_of(team) / quota_of(draft, team).weight
+
+
+def fits_guarantee(draft: Draft, wanted: Requirements, promised: int = 0) -> bool:
+    """Whether the team would borrow nothing, with this task and `promised` more GPUs."""
+    if not (guarantee := quota_of(draft, wanted.team).guarantee):
+        return False
+    return draft.gpus_of(wanted.team) + promised + wanted.resources.gpus <= guarantee
+
+
+def promised_gpus(draft: Draft, team: str) -> int:
+    """Those that are being cleared for the team's tasks."""
+    return _gpus(hold.requirements for _, hold in draft.clearing(team))
+
+
+def goes_before(draft: Draft, wanted: Requirements, hold: NodeHold) -> bool:
+    """Whether the task would have had its turn before the one for which the node is held."""
+    other = hold.requirements
+    if wanted.team != other.team and fits_guarantee(draft, wanted) != hold.guaranteed:
+        return not hold.guaranteed
+    if wanted.priority != other.priority or hold.evicts or wanted.team in ("", other.team):
+        return wanted.priority > other.priority
+    # The holder's share is that of the round's start, so that no launch lets more tasks in.
+    theirs = draft.state.team_gpus.held[other.team] / quota_of(draft, other.team).weight
+    after = draft.gpus_of(wanted.team) + wanted.resources.gpus
+    return after / quota_of(draft, wanted.team).weight <= theirs
+
+
+def bounds(
+    draft: Draft, wanted: Requirements, owner: str | None = None, node_id: str | None = None
+) -> Iterator[Bound]:
+    """GPUs that are being cleared for the team are taken, but for `owner`'s or that node's."""
+    if not (wanted.team and draft.state.quotas):
+        return
+    team, quota, clearing = wanted.team, quota_of(draft, wanted.team), draft.clearing(wanted.team)
+    promised = [hold.requirements for id, hold in clearing if hold.owner != owner and id != node_id]
+    if quota.limit is not None:
+        yield Limit(quota.limit, draft.gpus_of(team) + _gpus(promised))
+    if wanted.may_borrow:
+        return
+    lasting = _gpus(each for each in promised if not each.may_borrow)
+    if quota.guarantee is not None:
+        yield Guarantee(quota.guarantee, draft.lasting_gpus_of(team) + lasting)
+    elif bound := _unguaranteed(draft, lasting):
+        yield bound
+
+
+def in_the_way(draft: Draft, wanted: Requirements, owner: str | None = None) -> list[Bound]:
+    return [each for each in bounds(draft, wanted, owner) if wanted.resources.gpus > each.left]
+
+
+def _gpus(tasks: Iterable[Requirements]) -> int:
+    return sum(each.resources.gpus for each in tasks)
+
+
+def _unguaranteed(draft: Draft, promised: int) -> Bound | None:
+    """Without it, a team with no quota could keep for ever what another is guaranteed."""
+    guaranteed = taken_of_that = 0
+    for team, quota in draft.state.quotas.items():
+        if quota.guarantee:
+            guaranteed += quota.guarantee
+            taken_of_that += min(draft.lasting_gpus_of(team), quota.guarantee)
+    if not (guaranteed and draft.state.nodes.is_listed):
+        return None
+    taken = draft.lasting_gpus() - taken_of_that + promised
+    return Unguaranteed(max(draft.state.nodes.gpus - guaranteed, 0), taken)
+
+
+def describe(bound: Bound, wanted: Requirements) -> str:
+    team = wanted.team
+    if isinstance(bound, Unguaranteed):
+        said = (
+            f"{team} has no guarantee, and such teams hold {bound.taken} of the {bound.most} GPUs "
+            "that are guaranteed to no team"
+        )
+    else:
+        which = "limit" if isinstance(bound, Limit) else "guarantee"
+        said = f"{team} holds {bound.taken} of its {bound.most} GPUs (its {which})"
+    return said + f", and it needs {wanted.resources.gpus}" * (bound.left > 0 or not bound.taken)
+
+
+def surplus(draft: Draft, team: str, node_id: str) -> int:
+    """What the team borrows, less what it is giving up already on other nodes than this one."""
+    doomed = sum(gpus for id, gpus in draft.doomed(team).items() if id != node_id)
+    staying = draft.gpus_of(team) - draft.state.team_gpus.ending[team] - doomed
+    return staying - (quota_of(draft, team).guarantee or 0)
+
+
+def spares_guarantees(draft: Draft, team: str, victims: Collection[Task]) -> bool:
+    """Whether each of these tasks of one node, if it is another team's, goes while that borrows."""
+    sizes: dict[str, list[int]] = {}
+    for task in victims:
+        if task.resources.gpus and task.killed_at is None:
+            sizes.setdefault(team_of(task.owner), []).append(task.resources.gpus)
+    return all(
+        sum(gpus) - max(gpus) < surplus(draft, other, next(iter(victims)).node.id)
+        for other, gpus in sizes.items()
+        if other != team and quota_of(draft, other).guarantee
+    )
