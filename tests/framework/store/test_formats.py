@@ -42,7 +42,7 @@ def test_an_export_of_the_latest_format_is_the_sample(number):
         ('"TASK_RUNNING"', '"TASK_FLYING"', r'unknown value "TASK_FLYING" @ \$.state$'),
         ('"stretch"', '"squash"', r'unknown value "squash" @ \$.app.video.tensors.fit$'),
         ('"owner": "/shop/web", ', "", r"required field missing @ \$.owner$"),
-        ('["next_runs"', '["quotas"', r"quotas 'nightly'.*: unknown table$"),
+        ('["next_runs"', '["shares"', r"shares 'nightly'.*: unknown table$"),
         ('"/shop/db", 1800000000000]', '"/shop/db", {}]', r"damaged at apps '/shop/db'"),
     ],
 )
