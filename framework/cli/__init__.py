@@ -19,6 +19,7 @@ COMMANDS = (
     "task",
     "node",
     "pool",
+    "quota",
     "why",
     "completion",
 )

@@ -11,6 +11,7 @@ from framework.api.openapi.reply_schemas import SCHEMAS, TEXT, many, record, ref
 from framework.api.replies import Json
 from framework.api.routing import PLACEHOLDER, WITH_SLASHES, Parameter, Route, Routes
 from framework.definitions.metronome.schedules import SCHEDULE
+from framework.definitions.quotas import QUOTA
 
 TYPES: dict[object, Json] = {
     bool: {"type": "boolean"},
@@ -83,6 +84,7 @@ def _schemas() -> Json:
         "appUpdate": update_of("app", version=TEXT),
         "appUpdates": {"type": "array", "items": {**reference("appUpdate"), "required": ["id"]}},
         "groupUpdate": update_of("group", version=TEXT, scaleBy={"type": "number", "minimum": 0}),
+        "quotaUpdate": QUOTA.schema(),
         "schedule": SCHEDULE.schema(),
         "taskIds": record({"ids": many(TEXT)}),
     }

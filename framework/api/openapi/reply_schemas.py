@@ -85,6 +85,15 @@ _RUN = record(
         "tasks": many(record({"id": TEXT, "status": TEXT})),
     }
 )
+_QUOTA = record(
+    {
+        "team": TEXT,
+        "hasQuota": FLAG,
+        **{name: {"type": ["integer", "null"]} for name in ("gpus", "limit", "maxPriority")},
+        "weight": {"type": "number"},
+        **dict.fromkeys(("heldGpus", "borrowedGpus", "waitingGpus", "waitingTasks"), COUNT),
+    }
+)
 
 SCHEMAS = {
     "error": record({"message": TEXT}),
@@ -103,6 +112,8 @@ SCHEMAS = {
     "deployments": many(reference("deployment")),
     "queue": record({"queue": many(_QUEUED)}),
     "why": record({"why": many(_WHY)}),
+    "quota": _QUOTA,
+    "quotas": record({"quotas": many(reference("quota"))}),
     "jobs": many(reference("job")),
     "run": _RUN,
     "runs": many(reference("run")),

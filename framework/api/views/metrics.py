@@ -1,4 +1,4 @@
-"""The state as metrics. Labels name pools and kinds, never apps or nodes, so series stay few."""
+"""The state as metrics. Labels name pools and teams, never apps or nodes, so series stay few."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,6 +13,7 @@ from framework.api.views.apps import counts
 from framework.api.views.nodes import nodes_json
 from framework.model.task import TaskState
 from framework.scheduling.refusals import Reason
+from framework.scheduling.reports.teams import standings
 from framework.scheduling.state.metrics import WAIT_LIMITS
 from framework.scheduling.state.view import View
 
@@ -37,6 +38,7 @@ BY_POOL = {
 def families(state: View, now: float) -> Iterator[Metric]:
     yield from _cluster(state)
     yield from _queue(state, now)
+    yield from _teams(state)
     yield from _work(state, now)
 
 
@@ -95,6 +97,18 @@ def _queue(state: View, now: float) -> Iterator[Metric]:
 
     refused = {reason.value: state.metrics.refused[reason] for reason in Reason}
     yield _labelled("offers_refused_total", "Offers that waiting work refused", "reason", refused)
+
+
+def _teams(state: View) -> Iterator[Metric]:
+    teams, quotas = standings(state).values(), state.quotas.items()
+    for name, help, values in (
+        ("held", "GPUs that a team holds", {each.team: each.held for each in teams}),
+        ("waiting", "GPUs that a team waits for", {each.team: each.waiting for each in teams}),
+        ("guaranteed", "The guarantee of a team", {team: q.guarantee for team, q in quotas}),
+        ("limit", "The most GPUs that a team may hold", {team: q.limit for team, q in quotas}),
+    ):
+        known = {team: value for team, value in values.items() if value is not None}
+        yield _labelled(f"team_gpus_{name}", help, "team", known)
 
 
 def _work(state: View, now: float) -> Iterator[Metric]:

@@ -45,6 +45,7 @@ EXAMPLES = {
     "group": GROUPS,
     "groupUpdate": [*GROUPS, {"scaleBy": 2}, {}],
     "job": JOBS,
+    "quotaUpdate": [{"gpus": 1}, {"limit": 0, "maxPriority": 0}, {"weight": 2}],
     "schedule": [SCHEDULE],
     "taskIds": [{"ids": []}],
 }
@@ -72,6 +73,7 @@ def names_in(state):
         "deployment_id": [*state.deployments],
         "schedule_id": ["s"],
         "stream": ["stdout"],
+        "team": ["g", "default"],
     }
 
 

@@ -1,0 +1,62 @@
+"""What each team holds and waits for, beside its quota."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from attrs import frozen
+
+from framework.model.teams import NO_QUOTA, TeamQuota
+from framework.scheduling.offers.matching import amount
+from framework.scheduling.state.view import View
+
+
+@frozen
+class Standing:
+    team: str
+    quota: TeamQuota | None
+    held: int  # GPUs
+    waiting: int  # likewise
+    waiting_tasks: int  # that ask for GPUs
+
+    @property
+    def borrowed(self) -> int:
+        guarantee = (self.quota or NO_QUOTA).guarantee
+        return 0 if guarantee is None else max(self.held - guarantee, 0)
+
+
+def standings(state: View, *also: str) -> dict[str, Standing]:
+    """Of the teams that have a quota, hold GPUs or wait for some."""
+    tasks: Counter[str] = Counter()
+    gpus: Counter[str] = Counter()
+    for pending in state.queue.values():
+        if team := pending.requirements.team:
+            tasks[team] += pending.count
+            gpus[team] += pending.count * pending.requirements.resources.gpus
+    held = state.team_gpus.held
+    return {
+        team: Standing(team, state.quotas.get(team), held[team], gpus[team], tasks[team])
+        for team in sorted({*state.quotas, *held, *tasks, *also})
+    }
+
+
+def shortfalls(state: View, team: str) -> Iterator[str]:
+    """Where the team's quota does not hold yet, or cannot."""
+    quota, held, all_gpus = state.quotas[team], state.team_gpus.held[team], state.nodes.gpus
+    lasting, stay = state.team_gpus.lasting[team], "No task is ended for that"
+    if quota.limit is not None and held > quota.limit:
+        yield f"{team} holds {amount(held, 'GPUs')}, above its limit of {quota.limit}. {stay}"
+    elif quota.guarantee is not None and lasting > quota.guarantee:
+        yield (
+            f"{team} holds {amount(lasting, 'GPUs')} with tasks that are not preemptible, above "
+            f"its guarantee of {quota.guarantee}. {stay}"
+        )
+    if not (quota.guarantee and state.nodes.is_listed):
+        return
+    guaranteed = sum(each.guarantee or 0 for each in state.quotas.values())
+    if guaranteed > all_gpus:
+        yield f"the guarantees add up to {amount(guaranteed, 'GPUs')}, and there are {all_gpus}"
+    elif (left := all_gpus - (state.team_gpus.all_lasting - lasting)) < quota.guarantee:
+        yield (
+            f"other teams' tasks that are not preemptible leave {team} {left} of its "
+            f"{amount(quota.guarantee, 'GPUs')}. {stay}"
+        )
