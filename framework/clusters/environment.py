@@ -1,4 +1,4 @@
-"""The variables that tell a task about its app and its ports, under Marathon's names."""
+"""The variables that tell a task about its app and its ports, as Marathon's do, and its gang."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from framework.model.app import App
 from framework.model.app_parts.container import Containerizer
 from framework.model.app_parts.network import NetworkMode
+from framework.model.task import Task
 
 LABEL_PREFIX = "MARATHON_APP_LABEL_"
 TOO_LONG = 512  # for the name or the value of a label's variable
@@ -49,3 +50,17 @@ def port_variables(
             variables[f"PORT_{port.name.upper()}"] = number
             variables[f"PORT_{_variable_name(port.name)}"] = number
     return variables
+
+
+def gang_variables(member: Task, gang: Sequence[Task]) -> dict[str, str]:
+    """Under the names that PyTorch and its launchers use. `gang` is by rank."""
+    hosts = [task.node.hostname for task in gang]
+    in_addresses = (f"[{host}]" if ":" in host else host for host in hosts)
+    peers = (f"{host}:{task.ports[0]}" for host, task in zip(in_addresses, gang, strict=True))
+    return {
+        "NODE_RANK": str(member.rank),
+        "NNODES": str(len(gang)),
+        "MASTER_ADDR": hosts[0],
+        "MASTER_PORT": str(gang[0].ports[0]),
+        "PEERS": ",".join(peers),
+    }

@@ -8,6 +8,7 @@ from executor.protocol import messages
 from executor.protocol.gpus import VISIBLE_DEVICES, Binding
 from executor.protocol.recordio import Json
 from executor.protocol.video_spec import write_spec
+from framework.clusters.environment import gang_variables
 from framework.clusters.resource_slices import write_slices
 from framework.clusters.taskinfo import Launch, program, task_info
 from framework.model.app import App, Fetch
@@ -39,6 +40,9 @@ class OurExecutor:
 
 def describe(placement: Placement, executor: OurExecutor) -> Json:
     """Our executor runs video, and commands whose cards it must lock. Mesos's runs the rest."""
+    if placement.gang:
+        told = gang_variables(placement.task, placement.gang)
+        placement = evolve(placement, app=placement.app.with_env(told))
     task, app = placement.task, placement.app
     share = app.executor_resources if app.has_custom_executor else None
     orders = _orders(placement) if app.video or _must_lock_cards(task) else None

@@ -127,6 +127,11 @@ class App:
         pairs = zip(self.ports, numbers, strict=True)
         return evolve(self, ports=tuple(evolve(port, service_port=n) for port, n in pairs))
 
+    def with_env(self, variables: Mapping[str, str]) -> "App":
+        """These take the place of any of its own that have their names."""
+        secret_env = {name: key for name, key in self.secret_env.items() if name not in variables}
+        return evolve(self, env={**self.env, **variables}, secret_env=secret_env)
+
     @property
     def volumes(self) -> tuple[Volume, ...]:
         return self.container.volumes if self.container else ()

@@ -80,6 +80,7 @@ class Task:
     moving: Move | None = None
     kill_cause: str = ""
     delisted_until: float | None = None  # load balancers have until then to drop it
+    rank: int | None = None  # in its gang
 
     def is_of(self, release: Release) -> bool:
         """Whether it can stay as one of the release's tasks, or has to be replaced."""

@@ -24,6 +24,9 @@ class Work:
     summary: Summary | None = None
     error: str | None = None
     ended_at: float | None = None
+    # Of a gang's present attempt
+    members_finished: int = 0
+    is_broken: bool = False  # it has lost a member
 
     @property
     def succeeded(self) -> bool:
@@ -37,6 +40,7 @@ class RunTask:
     started_at: float | None = None
     ended_at: float | None = None
     node: Node | None = None  # where its logs are
+    rank: int | None = None
 
 
 @frozen
@@ -64,6 +68,10 @@ class Run:
 def run_key(job_id: str, run_id: str) -> str:
     """The owner of a run's tasks. No app has such an id: theirs start with a slash."""
     return f"{job_id}/{run_id}"
+
+
+def is_run(owner: str) -> bool:
+    return not owner.startswith("/")
 
 
 @frozen

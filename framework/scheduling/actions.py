@@ -29,6 +29,7 @@ class Placement:
     run: Run | None = None
     role_enforced: bool = False
     gpus: GpuRequest | None = None  # for our executor
+    gang: tuple[Task, ...] = ()  # all of its members, by rank
 
 
 @frozen

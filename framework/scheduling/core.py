@@ -72,7 +72,7 @@ def handle(state: State, event: on.Event, now: float) -> None:
         case on.Inspected():
             gpu_binding.learn(state, event.node_id, Findings(event.inventory))
         case on.Offered():
-            state.offers.add(event.offers, state.nodes.capacities)
+            offer_cycle.take_in(state, event.offers)
         case on.Rescinded():
             state.offers.rescind(event.offer_id, state.nodes.capacities)
         case on.Status():

@@ -87,7 +87,7 @@ KEYS: Mapping[type, Pins] = {
         "id owner version configured node role resources staged_at ports reservation state "
         "started_at addresses health ready check killed_at unreachable_since written_off devices "
         "moving",
-        added="kill_cause delisted_until",
+        added="kill_cause delisted_until rank",
     ),
     teams.TeamQuota: Pins("guarantee limit weight max_priority"),
     video_spec.Tensors: Pins("size fit dtype mean std store"),
@@ -109,9 +109,10 @@ KEYS: Mapping[type, Pins] = {
     work.Run: Pins(
         "id job_id version created_at restart start_by tasks ended_at error", added="origins"
     ),
-    work.RunTask: Pins("id state started_at ended_at", added="node"),
+    work.RunTask: Pins("id state started_at ended_at", added="node rank"),
     work.Work: Pins(
-        "owner configured began_at failures drained progress warnings summary error ended_at"
+        "owner configured began_at failures drained progress warnings summary error ended_at",
+        added="members_finished is_broken",
     ),
 }
 

@@ -11,6 +11,7 @@ from framework.model.resources import NOTHING
 from framework.model.task import Move
 from framework.model.teams import team_of
 from framework.scheduling.events import HoldDue, PauseDue
+from framework.scheduling.placement import room
 from framework.scheduling.placement.chain import equivalence_class
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.filters import chain_for, filters_for
@@ -125,6 +126,12 @@ def _holds(state):
     by_pending = _grouped((hold.pending_id, node_id) for node_id, hold in holds.items())
     assert _sets(state.holds._node_ids) == by_pending, "the index of holds is stale"
     assert all(HoldDue(node_id) in state.timers for node_id in holds), "a hold never lapses"
+    for node_ids in by_pending.values():
+        wanted = holds[min(node_ids)].requirements
+        known = [state.nodes.capacities.get(id) for id in node_ids]
+        if wanted.gang_size > 1 and all(known):
+            most = sum(room.most_on(wanted, each) for each in known)
+            assert most >= wanted.gang_size, "a gang holds too few nodes to be of use"
     for task in state.tasks.values():
         if task.moving is Move.EVICTED and task.killed_at is None:
             assert task.node.id in holds and task.id in holds[task.node.id].victims, (

@@ -12,9 +12,9 @@ from framework.model import ids
 from framework.model.deployment import timestamp
 from framework.model.group import Group
 from framework.model.job import Job
-from framework.scheduling.events import InvalidError, NotFoundError
+from framework.scheduling.events import NotFoundError
 from framework.scheduling.reports import rollback
-from framework.scheduling.reports.dry_run import preview
+from framework.scheduling.reports.dry_run import preview, preview_run
 from framework.scheduling.state.view import View
 from framework.scheduling.workloads.kinds import in_force
 
@@ -62,11 +62,11 @@ async def find_rollback(call: Call, id: str) -> Json:
 
 @route("POST", "/v2/dry-run", body="app", only_reads=True, who=Who.TEAMS)
 async def try_placement(call: Call) -> Json:
-    """Show where the tasks of an app, or of each app in a group, would go. Nothing changes."""
+    """Show where the tasks of an app, a group's apps or a job's run would go. Nothing changes."""
     read = await call.aside(definitions.read_definition, call.document(), call.context)
     definition = call.accept(read)
     if isinstance(definition, Job):
-        raise InvalidError("A dry run is for an app or a group")
+        return {"apps": [preview_json(preview_run(call.state, definition))]}
     apps = definition.all_apps if isinstance(definition, Group) else (definition,)
     if isinstance(definition, Group):
         call.require_group(definition.id)

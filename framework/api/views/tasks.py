@@ -79,7 +79,9 @@ def task_json(state: View, task: Task) -> Json:
 def details(state: View, task: Task) -> Json:
     """What Marathon's task has no key for."""
     job_id, _, run_id = task.owner.partition("/")
-    run = {"jobId": job_id, "runId": run_id} if job_id else {}
+    run: Json = {"jobId": job_id, "runId": run_id} if job_id else {}
+    if task.rank is not None:
+        run["rank"] = task.rank
     devices = devices_json(state, task)
     return {"resources": asdict(task.resources), "healthy": task.healthy, "devices": devices, **run}
 

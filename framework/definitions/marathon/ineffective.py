@@ -12,6 +12,7 @@ from framework.definitions.common import is_archive
 from framework.definitions.context import Context
 from framework.definitions.marathon.rules import secret_uses, uses_docker, usual_upgrade
 from framework.definitions.video import warn_about_memory
+from framework.model import gang
 from framework.model.app import (
     BEHAVIOR_LABEL,
     MIN_HEALTHY_LABEL,
@@ -32,6 +33,8 @@ LONG_LABELS = (BEHAVIOR_LABEL, "PREEMPTIBLE", "GPU_MEMORY_MIB", *ROLLOUT_LABELS)
 
 def warn_about_app(app: App, place: Place, context: Context) -> None:
     _labels(app, place / "labels")
+    if gang.SIZE_LABEL in app.labels:
+        (place / "labels" / gang.SIZE_LABEL).warn("has no effect on an app: use a job")
     _gpus(app, place)
     warn_about_memory(app, place)
     _docker(app, place)

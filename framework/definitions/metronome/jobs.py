@@ -34,6 +34,7 @@ from framework.definitions.marathon.rules import check_fetch, secret_uses, uses_
 from framework.definitions.marathon.volumes import JobVolume
 from framework.definitions.metronome.schedules import SCHEDULE
 from framework.definitions.video import located
+from framework.model import gang
 from framework.model.app import App, Backoff
 from framework.model.app_parts.container import Container, Containerizer, Image, SecretVolume
 from framework.model.app_parts.network import NetworkMode
@@ -143,6 +144,7 @@ def read_job(document: Any, context: Context) -> Read[Job]:
         run.get("restart", Restart()),
     )
     _check_starts(job, place)
+    _check_gang(app, place / "labels" / gang.SIZE_LABEL)
     if not unreadable:  # else a default stands in for what was meant
         warn_about_job(job, place, context)
     return place.outcome(job)
@@ -215,6 +217,18 @@ def _check_secrets(app: App, place: Place) -> None:
         (place / "secrets").refuse(
             f"The following secrets are defined, but not referenced: {unused}"
         )
+
+
+def _check_gang(app: App, place: Place) -> None:
+    """Faults and not warnings, as a member that started alone would wait for its peers."""
+    if gang.SIZE_LABEL not in app.labels:
+        return
+    if app.video:
+        place.refuse("is not for video work, whose workers need not start together")
+    elif not gang.is_gang(app):
+        place.refuse(f"must be a whole number from 1 to {gang.LARGEST}")
+    elif app.network_mode is not NetworkMode.HOST:
+        place.refuse("needs the host's network, where the members' addresses are known at launch")
 
 
 def _check_starts(job: Job, place: Place) -> None:

@@ -7,6 +7,7 @@ node that has let that second pass is not waited for again until it has made an 
 
 from collections.abc import Iterable
 
+from framework.model.offer import Offer
 from framework.model.resources import LEAST_OFFERED
 from framework.scheduling.actions import Accept, Decline, HoldRoles, Placement, Revive, Suppress
 from framework.scheduling.events import OffersDue
@@ -14,6 +15,7 @@ from framework.scheduling.offers import reservations
 from framework.scheduling.state import State
 
 LONGEST_WAIT = 1.0  # seconds
+LONGEST_WAIT_OF_A_GANG = 3.0  # one late offer makes all the others useless to it
 DECLINE_FOR = 120.0  # a revive ends it as soon as anything has changed
 LEAST_BETWEEN_REVIVES = 0.25  # each one makes the master offer the whole cluster again
 
@@ -56,15 +58,32 @@ def _revive(state: State, roles: frozenset[str]) -> None:
     state.actions.append(Revive(roles))
 
 
+def take_in(state: State, offers: Iterable[Offer]) -> None:
+    """A gang needs its offers at one time, so one that comes unasked calls back the declined."""
+    if not (state.settings.exclusive or state.offers.round_is_due) and _a_gang_waits(state):
+        state.offers.look_again()
+    state.offers.add(offers, state.nodes.capacities)
+
+
+def _a_gang_waits(state: State) -> bool:
+    firsts = (next(iter(members.values())) for members in state.queue.active.values())
+    return any(each.requirements.gang_size > 1 for each in firsts)
+
+
 def is_time_to_decide(state: State) -> bool:
     """Whether a round is due, and no more offers are worth waiting for."""
     book = state.offers
-    if book.round_is_due and state.queue.active and (book.must_look_again or book.awaited):
-        book.decide_by = book.decide_by or state.now + LONGEST_WAIT
-        # Tasks that keep ending call for one revive after another. The answers to one will do.
-        is_answered = book.revived_at + LONGEST_WAIT >= book.decide_by and not book.awaited
-        return is_answered or state.now >= book.decide_by
-    return book.round_is_due
+    if not (book.round_is_due and state.queue.active):
+        return book.round_is_due
+    gathers = not state.settings.exclusive and _a_gang_waits(state)
+    is_blind = gathers and not state.nodes.is_listed  # so whom to wait for is unknown
+    if not (book.must_look_again or book.awaited or is_blind):
+        return True
+    wait = LONGEST_WAIT_OF_A_GANG if gathers else LONGEST_WAIT
+    book.decide_by = book.decide_by or state.now + wait
+    # Tasks that keep ending call for one revive after another. The answers to one will do.
+    is_answered = book.revived_at + wait >= book.decide_by and not (book.awaited or is_blind)
+    return is_answered or state.now >= book.decide_by
 
 
 def answer(state: State, placements: Iterable[Placement]) -> None:

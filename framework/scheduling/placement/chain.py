@@ -7,7 +7,7 @@ Within a round, a launch may make a filter refuse more for tasks of the same ran
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from typing import ClassVar, Self, TypeVar
 
 from framework.model.deployment import Release
@@ -146,11 +146,21 @@ class Chain:
         wanted, draft = self._requirements, self._draft
         if not wanted.accepted_roles or any(each.bars(draft) for each in self.owner_filters):
             return True
+        if wanted.gang_size > 1:
+            return self.most_tasks() < wanted.gang_size
+        return not any(self._able())
+
+    def most_tasks(self) -> float:
+        """That the cluster could take at once, if it had no others."""
+        return sum(room.most_on(self._requirements, each) for each in self._able())
+
+    def _able(self) -> Iterator[Capacity]:
         lasting = [each for each in self.node_filters if each.never]
-        return not any(
-            room.is_large_enough(wanted, capacity)
-            and not any(each.refusal(draft, capacity.node) for each in lasting)
-            for capacity in draft.state.nodes.capacities.values()
+        return (
+            capacity
+            for capacity in self._draft.state.nodes.capacities.values()
+            if room.is_large_enough(self._requirements, capacity)
+            and not any(each.refusal(self._draft, capacity.node) for each in lasting)
         )
 
     def eligible(self) -> list[Capacity]:

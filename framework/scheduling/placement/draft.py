@@ -4,8 +4,7 @@ A draft lies over a view of the state, and holds only what its decisions change.
 plans must ask the draft about those things, and `draft.state` about the rest.
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Sequence, Set
 from functools import partial
 from typing import TypeVar
 
@@ -58,7 +57,7 @@ class Draft:
         self._lasting_gpus: dict[str | None, int] = {}  # likewise, and under None of all teams
         self._spreads: dict[str, Spread] = {}
         self._clearing: dict[str, list[tuple[str, NodeHold]]] | None = None
-        self._doomed: dict[str, Counter[str]] | None = None
+        self._doomed: dict[str, list[tuple[str, Task]]] | None = None
 
     # What it starts from
 
@@ -131,15 +130,21 @@ class Draft:
                         claims.append((node_id, each))
         return self._clearing.get(team, ())
 
-    def doomed(self, team: str) -> Mapping[str, int]:
-        """By node id, the GPUs of the team's tasks that are to be evicted, and still count."""
+    def doomed(self, team: str) -> Sequence[tuple[str, Task]]:
+        """The team's tasks that are to be evicted and still count, each with the node to clear."""
         if self._doomed is None:
             self._doomed = {}
             for node_id in self.holds():
-                for task in (each for each in self.victims_on(node_id) if each.killed_at is None):
-                    by_node = self._doomed.setdefault(team_of(task.owner), Counter())
-                    by_node[node_id] += task.resources.gpus
-        return self._doomed.get(team, {})
+                for task in self.with_their_gangs(self.victims_on(node_id)):
+                    if task.killed_at is None:
+                        self._doomed.setdefault(team_of(task.owner), []).append((node_id, task))
+        return self._doomed.get(team, ())
+
+    def with_their_gangs(self, victims: Collection[Task]) -> list[Task]:
+        """All that evicting these would end."""
+        gangs = dict.fromkeys(task.owner for task in victims if task.rank is not None)
+        members = (task for owner in gangs for task in self.tasks_of(owner) if task.counts)
+        return [*(task for task in victims if task.rank is None), *members]
 
     def reservations_of(self, owner: str) -> list[Reservation]:
         return [*self._first_reservations(owner), *self._reservations.get(owner, {}).values()]
@@ -202,11 +207,8 @@ class Draft:
         if self.state.nodes.quotas:
             used = self._by_role.get(task.role, NOTHING) + task.resources
             self._set(self._by_role, task.role, used)
-        if gpus := task.resources.gpus:
-            team = team_of(task.owner)
-            self._set(self._gpus, team, self._gpus.get(team, 0) + gpus)
-            for key in () if placement.app.may_borrow else (team, None):
-                self._set(self._lasting_gpus, key, self._lasting_gpus.get(key, 0) + gpus)
+        if task.rank is None:
+            self._count_gpus(task, may_borrow=placement.app.may_borrow)
         if placement.reserves:
             made = reservations.made_for(task)
             self._set(self._reservations.setdefault(task.owner, {}), made.id, made)
@@ -225,6 +227,25 @@ class Draft:
         if self._undo is not None:
             self._undo.append(partial(index.put, offers))
 
+    def _count_gpus(self, task: Task, *, may_borrow: bool) -> None:
+        if gpus := task.resources.gpus:
+            team = team_of(task.owner)
+            self._set(self._gpus, team, self._gpus.get(team, 0) + gpus)
+            for key in () if may_borrow else (team, None):
+                self._set(self._lasting_gpus, key, self._lasting_gpus.get(key, 0) + gpus)
+
+    def join(self, members: Sequence[Task], *, may_borrow: bool) -> None:
+        """Make a gang of these tasks, which are the last that were launched.
+
+        Only now do they count for their team, as the filters ask about the whole gang for each.
+        """
+        for task in members:
+            self._count_gpus(task, may_borrow=may_borrow)
+        gang, left, at = tuple(members), len(members), len(self._decisions)
+        while left:
+            if isinstance(each := self._decisions[at := at - 1], Placement):
+                self._decisions[at], left = evolve(each, gang=gang), left - 1
+
     def hold(self, node_id: str, hold: NodeHold, seconds: float) -> None:
         """It takes the place of any other."""
         held = self._held_for[hold.pending_id]
@@ -237,11 +258,17 @@ class Draft:
         self.openings += 1
 
     def end_hold(self, node_id: str) -> None:
-        """If there is one. Tasks that were to make room, and have not been killed yet, may stay."""
-        if (hold := self._holds[node_id]) is None:
-            return
-        others = tuple(id for id in self._held_for[hold.pending_id] if id != node_id)
-        self._set(self._held_for, hold.pending_id, others)
+        """If there is one. Tasks that were to make room, and have not been killed yet, may stay.
+
+        A gang lets go of its other nodes too, as it has no use for only some.
+        """
+        if hold := self._holds[node_id]:
+            for each in self._held_for[hold.pending_id] if hold.is_for_a_gang else (node_id,):
+                self._end_hold(each, hold.pending_id)
+
+    def _end_hold(self, node_id: str, pending_id: int) -> None:
+        others = tuple(id for id in self._held_for[pending_id] if id != node_id)
+        self._set(self._held_for, pending_id, others)
         self._set(self._holds, node_id, None)
         self._clearing = self._doomed = None
         evicted = (task for task in self._preemptible[node_id] if task.moving is Move.EVICTED)

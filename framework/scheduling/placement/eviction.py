@@ -59,8 +59,8 @@ def make_room(draft: Draft, pending: PendingTasks, chain: Chain) -> None:
     if until := paused_until(draft, pending):
         draft.hasten(OffersDue("evict"), until)
         return
-    if _is_still_looking(draft, pending):
-        draft.hasten(OffersDue("evict"), _looks_until(draft, pending))
+    if is_still_looking(draft, pending):
+        draft.hasten(OffersDue("evict"), looks_until(draft, pending))
         return
     if not (missing := missing - reclaim.take_back(draft, pending, chain, missing)):
         return
@@ -78,6 +78,8 @@ def _awaits_only_an_offer(draft: Draft, node_id: str) -> bool:
     hold, capacity = draft.hold_on(node_id), draft.capacity(node_id)
     if hold is None or draft.victims_on(node_id):
         return False
+    if hold.is_for_a_gang:
+        return room.fits_gang(draft, hold.requirements, draft.state.holds.held_for(hold.pending_id))
     return hold.evicts or bool(capacity and room.fits(draft, hold.requirements, capacity))
 
 
@@ -118,12 +120,12 @@ def paused_until(draft: Draft, pending: PendingTasks) -> float | None:
     return evictor.until if evictor and is_its_own and draft.now < evictor.until else None
 
 
-def _is_still_looking(draft: Draft, pending: PendingTasks) -> bool:
+def is_still_looking(draft: Draft, pending: PendingTasks) -> bool:
     """The master's list may be old, so offers get the time to show that there is room elsewhere."""
-    return not draft.settings.exclusive and draft.now < _looks_until(draft, pending)
+    return not draft.settings.exclusive and draft.now < looks_until(draft, pending)
 
 
-def _looks_until(draft: Draft, pending: PendingTasks) -> float:
+def looks_until(draft: Draft, pending: PendingTasks) -> float:
     has_guarantee = shares.quota_of(draft, pending.requirements.team).guarantee
     return pending.since + TIME_TO_LOOK / (2 if has_guarantee else 1)
 
@@ -135,8 +137,8 @@ def by_right_to_evict(
     if draft.settings.exclusive or not next(iter(members)).requirements.resources.gpus:
         yield members
     else:
-        yield (each for each in members if not _is_still_looking(draft, each))
-        yield (each for each in members if _is_still_looking(draft, each))
+        yield (each for each in members if not is_still_looking(draft, each))
+        yield (each for each in members if is_still_looking(draft, each))
 
 
 def spares_its_own(draft: Draft, pending: PendingTasks) -> bool:

@@ -82,12 +82,12 @@ class TeamBounds(OwnerFilter):
         wanted = self.requirements
         for bound in shares.in_the_way(draft, wanted, self.owner):
             message = shares.describe(bound, wanted)
-            return Refusal(Reason.ROLE, message, wanted.resources.gpus, max(bound.left, 0))
+            return Refusal(Reason.ROLE, message, wanted.gpus_at_once, max(bound.left, 0))
         return None
 
     def bars(self, draft: Draft) -> bool:
         wanted = self.requirements
-        return any(wanted.resources.gpus > each.most for each in shares.bounds(draft, wanted))
+        return any(wanted.gpus_at_once > each.most for each in shares.bounds(draft, wanted))
 
 
 @frozen
@@ -211,7 +211,8 @@ class NotHeld(UsageFilter):
 
     def _is_admitted(self, draft: Draft, hold: NodeHold) -> bool:
         wanted = self.requirements
-        is_weaker = hold.requirements.may_evict(wanted.resources, wanted.priority)
+        holder = hold.requirements
+        is_weaker = holder.resources.gpus and holder.may_evict(wanted.resources, wanted.priority)
         if wanted.preemptible and is_weaker and not shares.fits_guarantee(draft, wanted):
             return not hold.evicts
         return shares.goes_before(draft, wanted, hold)

@@ -89,7 +89,7 @@ class Order:
             lane.reached = max(lane.reached, ticket if rank == current else math.inf)
 
     def _lane_of(self, wanted: Requirements) -> _Lane:
-        size = wanted.resources.gpus if shares.quota_of(self._draft, wanted.team).guarantee else 0
+        size = wanted.gpus_at_once if shares.quota_of(self._draft, wanted.team).guarantee else 0
         if (key := (wanted.team, wanted.priority, size)) not in self._lanes:
             self._lanes[key] = _Lane(wanted)
         return self._lanes[key]

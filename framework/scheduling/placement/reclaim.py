@@ -32,10 +32,10 @@ class _Option:
 
 def take_back(draft: Draft, pending: PendingTasks, chain: Chain, most: int) -> int:
     """Make room for up to `most` of the tasks. Returns for how many it was."""
-    if not _is_owed(draft, pending):
+    if not is_owed(draft, pending):
         return 0
     done, options = 0, sorted(_options(draft, pending, chain, *draft.nodes_with_preemptible()))
-    while options and done < most and _is_owed(draft, pending):
+    while options and done < most and is_owed(draft, pending):
         option = heapq.heappop(options)
         # The evictions so far may have changed what this one costs.
         fresh = next(_options(draft, pending, chain, option.node_id), None)
@@ -48,7 +48,7 @@ def take_back(draft: Draft, pending: PendingTasks, chain: Chain, most: int) -> i
     return done
 
 
-def _is_owed(draft: Draft, pending: PendingTasks) -> bool:
+def is_owed(draft: Draft, pending: PendingTasks) -> bool:
     wanted = pending.requirements
     return shares.fits_guarantee(draft, wanted) and shares.fits_guarantee(
         draft, wanted, shares.promised_gpus(draft, wanted.team)
@@ -91,7 +91,7 @@ def _may_join(draft: Draft, pending: PendingTasks, hold: NodeHold) -> bool:
     """Named ports and Mesos's quotas are reckoned for one task a node."""
     ports = room.exact_ports(pending.requirements)
     clashes = any(ports & room.exact_ports(each.requirements) for each in hold.claims)
-    return not (clashes or room.quotas_of(draft, pending.requirements))
+    return not (clashes or hold.is_for_a_gang or room.quotas_of(draft, pending.requirements))
 
 
 def _less_claims(capacity: Capacity, hold: NodeHold) -> Capacity:

@@ -2,11 +2,13 @@
 
 from attrs import evolve
 
+from framework.model import gang
 from framework.model.app import Behavior
 from framework.model.deployment import Release
 from framework.model.offer import UNRESERVED
 from framework.model.resources import NOTHING
 from framework.model.teams import team_of
+from framework.model.work import is_run
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.filters import filters_for
@@ -31,6 +33,7 @@ def requirements_of(state: View, release: Release, role: str) -> Requirements:
         preemptible=app.preemptible,
         may_borrow=app.may_borrow,
         team=team_of(release.owner) if resources.gpus else "",
+        gang_size=gang.size_of(app) if is_run(release.owner) else 1,
     )
     if _falls_back_to_cpu(state, release, requirements):
         requirements = evolve(requirements, resources=evolve(resources, gpus=0), team="")

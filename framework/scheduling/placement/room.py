@@ -1,7 +1,9 @@
 """What a task could have of a node and of its role's quota, by the list of nodes."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+
+from attrs import astuple, evolve
 
 from framework.model.node import Capacity, Quota
 from framework.model.offer import UNRESERVED
@@ -82,6 +84,40 @@ def fits(
     free = free_for(wanted, capacity) + total_of(leaving)
     is_enough = matching.is_enough(free, size(wanted)) and has_ports(wanted, capacity)
     return is_enough and not any(ports_lacking(draft, wanted, capacity, leaving))
+
+
+def count(
+    draft: Draft, wanted: Requirements, capacity: Capacity, leaving: Collection[Task] = ()
+) -> int:
+    """How many of a gang's members the node has room for, with these tasks gone."""
+    # The list of nodes may predate the launch of those that leave.
+    free = (free_for(wanted, capacity) + total_of(leaving)).capped_at(capacity.total)
+    most = int(min(_most_in(wanted, free, len(capacity.ports)), wanted.gang_size))
+    return most and max(most - ports_lacking(draft, times(wanted, most), capacity, leaving)[1], 0)
+
+
+def fits_gang(draft: Draft, wanted: Requirements, node_ids: Iterable[str]) -> bool:
+    capacities = filter(None, map(draft.capacity, node_ids))
+    return sum(count(draft, wanted, each) for each in capacities) >= wanted.gang_size
+
+
+def most_on(wanted: Requirements, capacity: Capacity) -> float:
+    """How many such tasks a node that is large enough could take, if it had no others."""
+    return 1 if exact_ports(wanted) else _most_in(wanted, capacity.total, len(capacity.ports))
+
+
+def _most_in(wanted: Requirements, resources: Resources, ports: int) -> float:
+    needs = ((getattr(wanted.resources, n), getattr(resources, n)) for n, *_ in matching.SCALARS)
+    pairs = (*needs, (port_count(wanted), ports))
+    counts = (round(has * 1000) // each for need, has in pairs if (each := round(need * 1000)))
+    return max(min(counts, default=math.inf), 0)
+
+
+def times(wanted: Requirements, tasks: int) -> Requirements:
+    """Those of one task as large as so many."""
+    one = wanted.resources
+    resources = NOTHING + Resources(*(tasks * each for each in astuple(one)))
+    return evolve(wanted, resources=resources, host_ports=wanted.host_ports * tasks, gang_size=1)
 
 
 def quotas_of(draft: Draft, wanted: Requirements) -> list[Quota]:

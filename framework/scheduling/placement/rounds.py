@@ -13,7 +13,7 @@ from attrs import evolve
 
 from framework.scheduling.offers import matching, offer_cycle
 from framework.scheduling.offers.matching import Fit, Refusals
-from framework.scheduling.placement import eviction, filters, node_holds
+from framework.scheduling.placement import eviction, filters, gangs, node_holds
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.order import Group, Order
@@ -76,7 +76,9 @@ def _groups(draft: Draft, classes: Iterable[Collection[PendingTasks]]) -> Iterat
 
 def _seek_room(draft: Draft, pending: PendingTasks, placed: int, chain: Chain) -> None:
     """For the tasks that have found no node."""
-    if pending.requirements.resources.gpus:
+    if pending.requirements.gang_size > 1:
+        gangs.make_room(draft, pending, chain)
+    elif pending.requirements.resources.gpus:
         if placed:
             pending = evolve(pending, count=pending.count - placed, last_used_at=draft.now)
         node_holds.hold_a_vacated_node(draft, pending, chain)

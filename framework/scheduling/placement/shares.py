@@ -4,6 +4,7 @@ A team *borrows* what it holds above its guarantee. Only preemptible tasks and v
 borrow, since they can be evicted. All other tasks are *lasting*.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
 from attrs import frozen
@@ -52,12 +53,12 @@ def fits_guarantee(draft: Draft, wanted: Requirements, promised: int = 0) -> boo
     """Whether the team would borrow nothing, with this task and `promised` more GPUs."""
     if not (guarantee := quota_of(draft, wanted.team).guarantee):
         return False
-    return draft.gpus_of(wanted.team) + promised + wanted.resources.gpus <= guarantee
+    return draft.gpus_of(wanted.team) + promised + wanted.gpus_at_once <= guarantee
 
 
 def promised_gpus(draft: Draft, team: str) -> int:
     """Those that are being cleared for the team's tasks."""
-    return _gpus(hold.requirements for _, hold in draft.clearing(team))
+    return _gpus(hold for _, hold in draft.clearing(team))
 
 
 def goes_before(draft: Draft, wanted: Requirements, hold: NodeHold) -> bool:
@@ -69,7 +70,7 @@ def goes_before(draft: Draft, wanted: Requirements, hold: NodeHold) -> bool:
         return wanted.priority > other.priority
     # The holder's share is that of the round's start, so that no launch lets more tasks in.
     theirs = draft.state.team_gpus.held[other.team] / quota_of(draft, other.team).weight
-    after = draft.gpus_of(wanted.team) + wanted.resources.gpus
+    after = draft.gpus_of(wanted.team) + wanted.gpus_at_once
     return after / quota_of(draft, wanted.team).weight <= theirs
 
 
@@ -80,12 +81,13 @@ def bounds(
     if not (wanted.team and draft.state.quotas):
         return
     team, quota, clearing = wanted.team, quota_of(draft, wanted.team), draft.clearing(wanted.team)
-    promised = [hold.requirements for id, hold in clearing if hold.owner != owner and id != node_id]
+    own = {owner, *(h.owner for id, h in clearing if id == node_id and h.is_for_a_gang)}
+    promised = [hold for id, hold in clearing if hold.owner not in own and id != node_id]
     if quota.limit is not None:
         yield Limit(quota.limit, draft.gpus_of(team) + _gpus(promised))
     if wanted.may_borrow:
         return
-    lasting = _gpus(each for each in promised if not each.may_borrow)
+    lasting = _gpus(each for each in promised if not each.requirements.may_borrow)
     if quota.guarantee is not None:
         yield Guarantee(quota.guarantee, draft.lasting_gpus_of(team) + lasting)
     elif bound := _unguaranteed(draft, lasting):
@@ -93,11 +95,13 @@ def bounds(
 
 
 def in_the_way(draft: Draft, wanted: Requirements, owner: str | None = None) -> list[Bound]:
-    return [each for each in bounds(draft, wanted, owner) if wanted.resources.gpus > each.left]
+    return [each for each in bounds(draft, wanted, owner) if wanted.gpus_at_once > each.left]
 
 
-def _gpus(tasks: Iterable[Requirements]) -> int:
-    return sum(each.resources.gpus for each in tasks)
+def _gpus(claims: Iterable[NodeHold]) -> int:
+    """A gang has a claim on each of its nodes, and counts once."""
+    once = {each.owner if each.is_for_a_gang else n: each for n, each in enumerate(claims)}
+    return sum(each.requirements.gpus_at_once for each in once.values())
 
 
 def _unguaranteed(draft: Draft, promised: int) -> Bound | None:
@@ -123,24 +127,36 @@ def describe(bound: Bound, wanted: Requirements) -> str:
     else:
         which = "limit" if isinstance(bound, Limit) else "guarantee"
         said = f"{team} holds {bound.taken} of its {bound.most} GPUs (its {which})"
-    return said + f", and it needs {wanted.resources.gpus}" * (bound.left > 0 or not bound.taken)
+    return said + f", and it needs {wanted.gpus_at_once}" * (bound.left > 0 or not bound.taken)
 
 
-def surplus(draft: Draft, team: str, node_id: str) -> int:
-    """What the team borrows, less what it is giving up already on other nodes than this one."""
-    doomed = sum(gpus for id, gpus in draft.doomed(team).items() if id != node_id)
-    staying = draft.gpus_of(team) - draft.state.team_gpus.ending[team] - doomed
-    return staying - (quota_of(draft, team).guarantee or 0)
+def spares_guarantees(
+    draft: Draft, team: str, victims: Collection[Task], elsewhere: Collection[Task] = ()
+) -> bool:
+    """Whether each of these tasks of one node, if it is another team's, goes while that borrows.
 
-
-def spares_guarantees(draft: Draft, team: str, victims: Collection[Task]) -> bool:
-    """Whether each of these tasks of one node, if it is another team's, goes while that borrows."""
-    sizes: dict[str, list[int]] = {}
-    for task in victims:
+    A gang goes as one large task would. `elsewhere` are to go too, from other nodes.
+    """
+    lost: dict[str, list[Task]] = {}
+    for task in draft.with_their_gangs(victims):
         if task.resources.gpus and task.killed_at is None:
-            sizes.setdefault(team_of(task.owner), []).append(task.resources.gpus)
-    return all(
-        sum(gpus) - max(gpus) < surplus(draft, other, next(iter(victims)).node.id)
-        for other, gpus in sizes.items()
-        if other != team and quota_of(draft, other).guarantee
-    )
+            lost.setdefault(team_of(task.owner), []).append(task)
+    for other, tasks in lost.items():
+        if other == team or not (guarantee := quota_of(draft, other).guarantee):
+            continue
+        node_id = next(iter(victims)).node.id
+        going = [*tasks, *(task for id, task in draft.doomed(other) if id != node_id)]
+        going += (t for t in draft.with_their_gangs(elsewhere) if team_of(t.owner) == other)
+        gone = sum({task.id: task.resources.gpus for task in going}.values())
+        staying = draft.gpus_of(other) - draft.state.team_gpus.ending[other] - gone
+        if staying + _largest(tasks) <= guarantee:
+            return False
+    return True
+
+
+def _largest(tasks: Iterable[Task]) -> int:
+    """The GPUs of the largest task or gang."""
+    sizes: Counter[str] = Counter()
+    for task in tasks:
+        sizes[task.id if task.rank is None else task.owner] += task.resources.gpus
+    return max(sizes.values())

@@ -2,10 +2,12 @@
 
 from random import Random
 
+from framework.model import gang
 from framework.model.node import Node
 from framework.model.offer import total
 from framework.model.resources import NOTHING
 from framework.model.task import Health, Reservation, Task
+from framework.model.work import is_run
 from framework.scheduling.actions import Placement
 from framework.scheduling.nodes import gpu_binding
 from framework.scheduling.offers import matching
@@ -26,9 +28,21 @@ class Turn:
         self._run = draft.state.runs.get(pending.owner)
         self._role_enforced = draft.state.enforced_role(pending.owner) is not None
         self._unfit: set[str] = set()  # nodes that have the room, but not the ports, disk or roles
+        self._is_gang = is_run(pending.owner) and gang.is_gang(pending.release.app)
+        self._members: list[Task] = []
 
     def place(self, count: int) -> int:
-        """Up to so many tasks. Returns how many it was."""
+        """Up to so many tasks, and of a gang all or none. Returns how many it was."""
+        if not self._is_gang:
+            return self._place(count)
+        draft, size = self._draft, self._requirements.gang_size
+        if not draft.all_or_nothing(lambda: self._place(size) == size):
+            self._members.clear()
+            return 0
+        draft.join(self._members, may_borrow=self._requirements.may_borrow)
+        return size
+
+    def _place(self, count: int) -> int:
         draft, chain, placed = self._draft, self.chain, 0
         idle = draft.idle_reservations(self._pending.owner) if self._requirements.volumes else ()
         for reservation in idle:
@@ -71,6 +85,7 @@ class Turn:
         placement = Placement(task, app, fit.taken, reserves, self._run, self._role_enforced, gpus)
         draft.launch(placement, offers, fit.left)
         draft.note_landing(node.id, self._pending.id)
+        self._members.append(task)
         return True
 
     def _new_task(self, node: Node, fit: Fit, reservation_id: str | None) -> Task:
@@ -90,6 +105,7 @@ class Turn:
             health=(Health(),) * len(release.app.health_checks),
             ready=not release.app.readiness_checks,
             devices=gpu_binding.settled(state, release.app, node.id) if resources.gpus else None,
+            rank=len(self._members) if self._is_gang else None,
         )
 
 

@@ -29,6 +29,10 @@ def may_evict(draft: Draft, pending: PendingTasks, task: Task) -> bool:
 
 def cost(draft: Draft, tasks: Sequence[Task]) -> Cost:
     """The fewest GPUs, then the fewest tasks, then those of the team with the largest share."""
+    if any(task.rank is not None for task in tasks):  # a gang that goes anyway costs no more
+        teams = {team_of(task.owner) for task in tasks}
+        going = {t.id for team in teams for _, t in draft.doomed(team) if t.rank is not None}
+        tasks = [task for task in draft.with_their_gangs(tasks) if task.id not in going]
     freed = room.total_of(tasks)
     share = min((shares.share(draft, team_of(task.owner)) for task in tasks), default=0)
     return freed.gpus, len(tasks), -share, freed.cpus, freed.mem

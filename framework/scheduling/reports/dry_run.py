@@ -5,11 +5,14 @@ from random import Random
 
 from attrs import evolve, frozen
 
+from framework.model import gang
 from framework.model.app import App
 from framework.model.deployment import Release
+from framework.model.job import Job
 from framework.model.node import Capacity, Node
 from framework.model.offer import UNRESERVED, Offer, ResourceSlice
 from framework.model.task import Reservation, Task
+from framework.model.work import run_key
 from framework.scheduling.placement import room, rounds
 from framework.scheduling.placement.chain import equivalence_class
 from framework.scheduling.placement.draft import Draft
@@ -50,6 +53,12 @@ def preview(state: View, apps: Sequence[App]) -> list[Preview]:
     draft = _WhatIf(state, queue)
     rounds.plan(draft, classes.values(), Random(0))
     return [_outcome(draft, app) for app in apps]
+
+
+def preview_run(state: View, job: Job) -> Preview:
+    """A run's key stands in for the app's id, so that it is placed as a run would be."""
+    app = evolve(gang.as_launched(job.run), id=run_key(job.id, "dry-run"))
+    return evolve(preview(state, [app])[0], app_id=job.id)
 
 
 def _pending(state: View, app: App, count: int, ticket: int) -> PendingTasks:

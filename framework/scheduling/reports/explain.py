@@ -12,9 +12,10 @@ from framework.scheduling.placement import eviction, node_holds, room
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.filters import RoleQuota, Scarcity, Volumes, chain_for
+from framework.scheduling.placement.gangs import as_one_task
 from framework.scheduling.placement.victims import may_evict
 from framework.scheduling.refusals import Reason, Refusal
-from framework.scheduling.reports import failures, out_of_service
+from framework.scheduling.reports import failures, gangs, out_of_service
 from framework.scheduling.reports.explanation import OR, Explanation, cures, shortage
 from framework.scheduling.reports.impossible import (
     MOST_NAMED,
@@ -52,14 +53,17 @@ def explain_pending(draft: Draft, pending: PendingTasks, last_launch: str = "") 
         return Explanation("the framework is not connected to its cluster")
     chain = chain_for(draft, pending)
     nodes = chain.eligible()
+    whole = as_one_task(pending) if pending.requirements.gang_size > 1 else pending
     return (
         _owner_refused(draft, pending, chain)
         or _impossible(draft, pending, chain, nodes)
+        or gangs.too_large(draft, pending, chain)
         or _evicting(draft, pending)
-        or _over_quota(draft, pending)
+        or _over_quota(draft, whole)
         or _withheld(draft, pending)
         or _may_not_evict(draft, pending)
         or _upgrade_needs_room(draft, pending, nodes)
+        or gangs.without_room(draft, pending, chain, nodes)
         or _without_room(draft, pending, chain, nodes)
         or _refused_offers(pending)
         or Explanation(f"no offer has come yet{last_launch}")

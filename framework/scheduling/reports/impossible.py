@@ -1,6 +1,5 @@
 """Why a task can never start on the cluster as it is."""
 
-import math
 from collections.abc import Sequence
 
 from framework.model.node import Capacity, Node
@@ -116,18 +115,7 @@ def fewer_instances(pending: PendingTasks) -> list[str]:
 def too_many(pending: PendingTasks, nodes: Sequence[Capacity]) -> str | None:
     """Even if all other work ended."""
     wanted, instances = pending.requirements, pending.release.app.instances
-    most = sum(_most_on(wanted, each) for each in nodes if room.is_large_enough(wanted, each))
+    most = sum(room.most_on(wanted, each) for each in nodes if room.is_large_enough(wanted, each))
     return (
         f"the cluster is too small for more than {most} of its tasks" if instances > most else None
     )
-
-
-def _most_on(wanted: Requirements, capacity: Capacity) -> float:
-    if room.exact_ports(wanted):
-        return 1
-    needs = (
-        (getattr(wanted.resources, n), getattr(capacity.total, n)) for n, *_ in matching.SCALARS
-    )
-    pairs = (*needs, (room.port_count(wanted), len(capacity.ports)))
-    counts = (round(has * 1000) // each for need, has in pairs if (each := round(need * 1000)))
-    return min(counts, default=math.inf)

@@ -21,10 +21,15 @@ class NodeHold:
     overdue: bool = False  # its eviction has long been blocked
     guaranteed: bool = False  # its task fits into its team's guarantee
     guests: tuple["NodeHold", ...] = ()  # more such tasks, for which its victims leave too
+    evicts_elsewhere: bool = False  # for the same gang, which needs this node too
 
     @property
     def evicts(self) -> bool:
-        return bool(self.victims)
+        return bool(self.victims) or self.evicts_elsewhere
+
+    @property
+    def is_for_a_gang(self) -> bool:
+        return self.requirements.gang_size > 1
 
     @property
     def reclaims(self) -> bool:
@@ -58,11 +63,13 @@ class NodeHolds:
         self._by_node: dict[str, NodeHold] = {}
         self._node_ids: dict[int, dict[str, None]] = {}
         self._vacated: set[str] = set()
+        self._left_by_any: set[str] = set()
         self._withheld: dict[Requirements, Withheld] = {}
         self.withheld: Mapping[Requirements, Withheld] = self._withheld
         self.evictors = Evictors()
         self.by_node: Mapping[str, NodeHold] = self._by_node
         self.vacated: Set[str] = self._vacated  # where a GPU task has ended since the last round
+        self.left_by_any: Set[str] = self._left_by_any  # where any task has
 
     def held_for(self, pending_id: int) -> tuple[str, ...]:
         return tuple(self._node_ids.get(pending_id, ()))
@@ -96,8 +103,11 @@ class NodeHolds:
         for key, each in self._withheld.items():
             self._withheld[key] = evolve(each, until=each.until + seconds)
 
-    def note_vacated(self, node_id: str) -> None:
-        self._vacated.add(node_id)
+    def note_vacated(self, node_id: str, *, of_gpus: bool) -> None:
+        self._left_by_any.add(node_id)
+        if of_gpus:
+            self._vacated.add(node_id)
 
     def end_round(self) -> None:
         self._vacated.clear()
+        self._left_by_any.clear()

@@ -28,6 +28,12 @@ class Requirements:
     preemptible: bool = False
     may_borrow: bool = False
     team: str = ""  # only of GPU tasks: teams share nothing else
+    gang_size: int = 1  # so many start together, or none
+
+    @property
+    def gpus_at_once(self) -> int:
+        """What a start adds to its team's GPUs."""
+        return self.resources.gpus * self.gang_size
 
     def may_evict(self, resources: Resources, priority: int) -> bool:
         """Of a GPU task, about a preemptible one. No two tasks may ever evict each other."""

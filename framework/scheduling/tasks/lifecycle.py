@@ -65,8 +65,7 @@ def forget(state: State, task: Task, last_state: TaskState, message: str) -> Tas
     state.timers.cancel(TaskDue(task.id))
     state.task_notes.forget(task)
     state.nodes.free(task.node.id, task.resources)
-    if task.resources.gpus:
-        state.holds.note_vacated(task.node.id)
+    state.holds.note_vacated(task.node.id, of_gpus=task.resources.gpus > 0)
     if task.moving is Move.EVICTED and (pause := state.backoffs.note_eviction(task, state.now)):
         state.timers.set(PauseDue(task.owner, task.node.id), pause.until)
     task = evolve(task, state=last_state)

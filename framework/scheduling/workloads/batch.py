@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from framework.model.app import Behavior
 from framework.model.job import RestartPolicy
 from framework.model.task import Task, TaskState
-from framework.model.work import Run, Work
+from framework.model.work import Run, Work, is_run
 from framework.scheduling.events import Status
 from framework.scheduling.settings import Settings
 from framework.scheduling.state import State
@@ -18,7 +18,7 @@ from framework.scheduling.workloads.workload import Changes, Workload
 
 @frozen
 class BatchWorkload(Workload):
-    run: Run | None  # None if the owner is an app
+    run: Run | None  # None if the owner is an app, and in a dry run
 
     @abstractmethod
     def must_leave(self, task: Task) -> bool: ...
@@ -40,7 +40,7 @@ class BatchWorkload(Workload):
         """How many failures it survives, unless a job's restart policy says more."""
 
     def default_behavior(self, settings: Settings) -> Behavior:
-        return settings.job_behavior if self.run else settings.app_behavior
+        return settings.job_behavior if is_run(self.release.owner) else settings.app_behavior
 
     def needs_replacement(self, leaving: Sequence[Task], tasks: Sequence[Task]) -> bool:
         return False

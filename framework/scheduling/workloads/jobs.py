@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from attrs import evolve
 
-from framework.model import cron
+from framework.model import cron, gang
 from framework.model.deployment import Release
 from framework.model.error_codes import ErrorCode
 from framework.model.job import Concurrency, Job, Schedule
@@ -114,7 +114,8 @@ def start(
     run = Run(stamp + suffix, job_id, version, state.now, job.restart, start_by, origins=origins)
     state.runs[run.key] = run
     state.work[run.key] = Work(run.key, version)
-    state.releases[release_key(run.key, version)] = Release(run.key, job.run, version, version)
+    release = Release(run.key, gang.as_launched(job.run), version, version)
+    state.releases[release_key(run.key, version)] = release
     history = state.histories.get(job_id, History())
     followed = {
         parent.job_id: max(parent.version, history.followed.get(parent.job_id, 0))
@@ -128,9 +129,11 @@ def start(
 def note_task(state: State, task: Task, *, ended: bool = False) -> None:
     if run := state.runs.get(task.owner):
         node = evolve(task.node, attributes={})
-        noted = RunTask(task.id, task.state, task.started_at, state.now if ended else None, node)
+        ended_at = state.now if ended else None
+        noted = RunTask(task.id, task.state, task.started_at, ended_at, node, task.rank)
         others = [each for each in run.tasks if each.id != task.id]
-        state.runs[run.key] = evolve(run, tasks=(*others, noted)[-TASKS_KEPT:])
+        kept = max(TASKS_KEPT, state.app_of(task).instances)
+        state.runs[run.key] = evolve(run, tasks=(*others, noted)[-kept:])
 
 
 def end_if_over(state: State, run: Run) -> None:

@@ -12,10 +12,11 @@ from framework.scheduling import core, status_updates
 from framework.scheduling.placement import node_holds, room
 from framework.scheduling.tasks import lifecycle, reconciliation
 from framework.scheduling.workloads import jobs, trial
+from framework.scheduling.workloads.gang_runs import GangRun
 from framework.service.service import Service
 from framework.store import rows
 from framework.store.sqlite import SqliteStore
-from tests.support.faults import checker, operated, real, simulated
+from tests.support.faults import checker, operated, real, simulated, with_gangs
 from tests.support.faults.checker import violations
 
 FAULTS = {
@@ -171,6 +172,24 @@ def test_the_checker_catches_a_bug_that_only_an_operator_meets(bug, promise, mon
     bug(monkeypatch.setattr)
     runs = operated.play(range(200), tmp_path)
     assert any(line.startswith(promise) for _, run in runs for line in violations(run.history))
+
+
+@pytest.mark.slow
+def test_no_fault_leaves_part_of_a_gang_running(tmp_path):
+    ends = Counter()
+    for seed, run in with_gangs.play(range(60), tmp_path):
+        again = f"python -m tests.support.faults with_gangs 1 --seed {seed}"
+        assert not violations(run.history), again
+        ends.update(each["how"] for each in run.history if each["is"] == "left")
+    assert ends["finished"] > 100 and ends["killed"] > 10 and ends["died"] > 3, ends
+
+
+def test_the_checker_catches_a_gang_that_goes_on_without_a_member(monkeypatch, tmp_path):
+    monkeypatch.setattr(GangRun, "_break", lambda *_: None)
+    found = (
+        line for _, run in with_gangs.play(range(200), tmp_path) for line in violations(run.history)
+    )
+    assert any(line.startswith("part of a gang") for line in found)
 
 
 def test_the_checker_catches_a_run_that_was_only_said_to_have_happened():

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 from attrs import evolve
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -18,10 +18,12 @@ from hypothesis.stateful import (
 from framework.model.app import BEHAVIOR_LABEL, Behavior, Upgrade
 from framework.model.app_parts.constraint import Constraint, Operator
 from framework.model.app_parts.network import Port
+from framework.model.job import Job, Restart, RestartPolicy
 from framework.model.resources import Resources
 from framework.model.task import TaskState
 from framework.scheduling import events
 from framework.scheduling.state import State
+from framework.scheduling.workloads.gang_runs import GangRun
 from framework.store import rows
 from tests.support.world import World, app, books, books_of
 
@@ -48,6 +50,21 @@ APPS = st.builds(
     upgrade=st.builds(Upgrade, st.sampled_from([0, 0.5, 1]), st.sampled_from([0, 1])),
     constraints=st.sampled_from([(), (), (Constraint("hostname", Operator.UNIQUE),)]),
 )
+GANGS = st.builds(
+    Job,
+    st.just("gang"),
+    st.builds(
+        app,
+        st.just("/gang"),
+        cpus=st.sampled_from([0.1, 2]),
+        gpus=st.sampled_from([0, 1, 1]),
+        labels=st.fixed_dictionaries(
+            {"GANG_SIZE": st.sampled_from("234")},
+            optional={"PREEMPTIBLE": st.just("true"), "PRIORITY": st.sampled_from(["-1", "5"])},
+        ),
+    ),
+    restart=st.builds(Restart, st.sampled_from(list(RestartPolicy))),
+)
 ENDINGS = st.sampled_from([state for state in TaskState if state.ended])
 INDEX = st.integers(0, 50)
 
@@ -65,7 +82,8 @@ class StrictWorld(World):
             "not what the app asked for"
         )
         assert len(set(ports)) == len(app.ports)
-        behavior = app.labels.get(BEHAVIOR_LABEL, self.settings.app_behavior)
+        default = self.settings.job_behavior if placement.run else self.settings.app_behavior
+        behavior = app.labels.get(BEHAVIOR_LABEL, default)
         if app.resources.gpus or "PREEMPTIBLE" in app.labels:
             return
         # It cannot know of a task's end before that update has arrived.
@@ -133,6 +151,11 @@ class Cluster(RuleBasedStateMachine):
     def deploy(self, new, is_offered):
         self.world.deploy(new, force=True)
         self.world.settle(rounds=2 * is_offered, start=False)
+
+    @rule(job=GANGS, at_once=st.booleans())
+    def start_gang(self, job, at_once):
+        self.world.send(events.SetJob(job), events.StartRun(job.id))
+        self.world.settle(rounds=2 * at_once)
 
     @rule(id=IDS, instances=st.integers(0, 4))
     def scale(self, id, instances):
@@ -216,12 +239,26 @@ class Cluster(RuleBasedStateMachine):
         on_their_way = {offer.id for event in offered for offer in event.offers}
         assert set(self.world.offers) <= on_their_way | set(state.offers.by_id)
         if state.offers.by_id:
-            assert state.queue and state.timers.next_time() <= state.now + 1
+            assert state.queue and state.timers.next_time() <= state.now + (3 if state.runs else 1)
 
     @invariant()
     def only_preemptible_tasks_are_evicted(self):
         for task in self.world.state.tasks.values():
             assert not task.moving or "PREEMPTIBLE" in self.world.state.app_of(task).labels
+
+    @invariant()
+    def no_part_of_a_gang_is_left_running(self):
+        """Going by what the scheduler has said: each launch, and each end, of the tasks."""
+        world, attempts = self.world, {}
+        for task in (each.task for each in world.notices if hasattr(each, "message")):
+            if task.rank is not None:
+                attempts.setdefault((task.owner, task.staged_at), {})[task.id] = task.state
+        for members in attempts.values():
+            if live := [task for id in members if (task := world.state.tasks.get(id))]:
+                assert len(members) % world.state.app_of(live[0]).instances == 0, "part of a gang"
+                assert len(world.state.tasks.of(live[0].owner)) == len(live), "two attempts at once"
+                is_lost = any(s.ended and s is not TaskState.FINISHED for s in members.values())
+                assert not (is_lost and any(task.counts for task in live)), "part of a gang runs on"
 
     @invariant()
     def no_ended_task_comes_back(self):
@@ -256,6 +293,11 @@ class Cluster(RuleBasedStateMachine):
             world.wait(15)
         world.settle(rounds=2)
         state = world.state
+        for _ in range(3):  # members that are out of reach, or being killed, may cost an attempt
+            for task in [task for key in state.runs for task in world.alive(key)]:
+                world.tell(task.id, TaskState.FINISHED)
+            world.settle(rounds=5 * bool(state.runs))
+        assert not state.runs
         wanted = {id: state.current(id) for id in state.apps}
         running = Counter((p.task.owner, p.task.configured) for p, _ in world.tasks.values())
         assert running == +Counter(
@@ -275,3 +317,12 @@ def test_events_in_any_order_keep_every_promise():
     launches, limits = [], settings(max_examples=100, stateful_step_count=40)
     run_state_machine_as_test(lambda: Cluster(launches), settings=limits)
     assert sum(map(bool, launches)) > len(launches) / 10, "too little was launched amid the faults"
+
+
+def test_a_gang_that_goes_on_without_a_member_is_caught(monkeypatch):
+    monkeypatch.setattr(GangRun, "_break", lambda *_: None)
+    limits = settings(max_examples=300, stateful_step_count=40, phases=[Phase.generate])
+    with pytest.raises(AssertionError, match="part of a gang runs on"):
+        run_state_machine_as_test(
+            lambda: Cluster([]), settings=settings(limits, report_multiple_bugs=False)
+        )

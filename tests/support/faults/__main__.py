@@ -2,6 +2,7 @@
 
 python -m tests.support.faults simulated 100000    schedules
 python -m tests.support.faults operated 10000      schedules of an operator's doings
+python -m tests.support.faults with_gangs 10000    schedules with gangs among the work
 python -m tests.support.faults real 10             runs, each with every kind of fault three times
 """
 
@@ -10,7 +11,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from tests.support.faults import operated, real, simulated
+from tests.support.faults import operated, real, simulated, with_gangs
 from tests.support.faults.checker import violations
 
 
@@ -26,12 +27,13 @@ def real_runs(seeds, folder):
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("kind", choices=["simulated", "operated", "real"])
+    models = {"simulated": simulated, "operated": operated, "with_gangs": with_gangs}
+    parser.add_argument("kind", choices=[*models, "real"])
     parser.add_argument("count", type=int)
     parser.add_argument("--seed", type=int, default=0, help="the first")
     options = parser.parse_args()
     folder, failed = Path(tempfile.mkdtemp(prefix="fault-runs-")), 0
-    play = {"simulated": simulated.play, "operated": operated.play, "real": real_runs}[options.kind]
+    play = models[options.kind].play if options.kind in models else real_runs
     for seed, run in play(range(options.seed, options.seed + options.count), folder):
         if found := violations(run.history):
             failed += 1

@@ -20,6 +20,11 @@ An operator's runs have these too, and the true time `at` in every entry.
     planned   period, due_in                   a schedule's next time, at rest
     backed_up, restored
 
+The members of gangs have entries of their own. Each hangs until all of its peers run.
+
+    joined, left   task, run, peers, how       as `started` and `ended`
+    gangs_at_rest  runs                        that the scheduler has yet to end
+
 A tag that starts with "bad" is of a command that always fails after a few seconds.
 
 Each start and each kill must be paid for by something that
@@ -63,6 +68,7 @@ class _Judge:
         self.explained, self.strays = set(), set()  # tasks
         self.has_hidden_quota, self.vain_at = False, None
         self.started_at, self.lasted = {}, set()  # by task; each (name, tag) that has
+        self.members = {}  # of gangs, and alive: their entries, by task
 
     def ask(self, entry, later):
         name, value = entry["name"], entry["value"]
@@ -154,6 +160,22 @@ class _Judge:
         if not self.has_hidden_quota or TIME_TO_COME_TRUE < since < PAUSE_AFTER_VAIN_EVICTION:
             self.found.append(f"in vain: {entry['task']} was evicted, and {name} did not start")
         self.vain_at = entry["at"]
+
+    def joined(self, entry):
+        for task, other in self.members.items():
+            is_of_the_run = other["run"] == entry["run"] and task not in self.ever_lost
+            if is_of_the_run and task not in entry["peers"]:
+                self.found.append(f"doubled: {entry['task']} started beside {task}")
+        self.members[entry["task"]] = entry
+
+    def left(self, entry):
+        del self.members[entry["task"]]
+
+    def gangs_at_rest(self, entry):
+        if self.members:
+            self.found.append(f"part of a gang: {sorted(self.members)} are left running")
+        elif entry["runs"]:
+            self.found.append(f"never ran: the gangs {entry['runs']}")
 
     def limited(self, entry):
         self.has_hidden_quota, self.vain_at = not entry["is_shown"], None

@@ -86,7 +86,7 @@ def test_a_snapshot_sees_a_change_in_any_part(world):
         state.random.random,
         state.offers.look_again,
         lambda: state.gpu_demand.note(task.resources),
-        lambda: state.holds.note_vacated("gpu"),
+        lambda: state.holds.note_vacated("gpu", of_gpus=True),
         lambda: state.queue.note_eviction("/a", "gpu"),
         lambda: state.nodes.free("gpu", task.resources),
         lambda: state.tasks.amend(task.id, evolve(task, ready=False)),
