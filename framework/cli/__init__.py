@@ -10,6 +10,7 @@ COMMANDS = (
     "schema",
     "frames",
     "output",
+    "clips",
     "doctor",
     "simulate",
     "teardown",

@@ -148,6 +148,42 @@ class Recording:
         """In decoding order, once only. `damage` is known when they run out."""
         return self._packets
 
+    @property
+    def stream(self) -> av.VideoStream:
+        return self._stream
+
+    @property
+    def first_pts(self) -> int:
+        """Of the first frame, as the header has it."""
+        return self._stream.start_time or 0
+
+    def seek(self, pts: int) -> bool:
+        """Says whether it can. Then `packets` starts near there, and looks for no damage."""
+        if self._container.format.flags & _RAW:
+            return False
+        for stream in self._container.streams:
+            if stream is not self._stream:
+                stream.discard = av.stream.Discard.all
+        try:
+            self._container.seek(pts, stream=self._stream)
+        except av.FFmpegError:
+            self._check_input()
+            return False
+        self._packets = self._as_stored()
+        return True
+
+    def _as_stored(self) -> Iterator[Coded]:
+        usual = round(1 / ((fraction(self._stream.guessed_rate) or 25) * self.time_base)) or 1
+        with suppress(av.FFmpegError):
+            for stamp, packet in enumerate(self._container.demux(self._stream)):
+                self._check_input()
+                if packet.size:
+                    pts = packet.dts if packet.pts is None and self.codec == "h264" else packet.pts
+                    packet.pts = stamp
+                    flags = packet.is_keyframe, packet.is_discard
+                    yield Coded(packet, stamp, pts, packet.duration or usual, *flags, 0)
+        self._check_input()
+
     def view(self) -> Orientation:
         """How to show the pictures. Call it before `packets`."""
         # PyAV gives the display matrix only on a frame from the stream's own decoder.

@@ -8,6 +8,7 @@ from typing import Any
 
 from attrs import frozen
 
+from executor.protocol import output_layout as layout
 from executor.protocol.video_work import WorkError
 from executor.video.output.catalog import Catalog, Pages, inspect
 from executor.video.output.model.edits import Edit
@@ -30,6 +31,13 @@ class DataSet:
     ) -> None:
         self.output, self.pages = output, Pages(output)
         self._locks, self._known = locks_for(output, stop), known
+
+    @classmethod
+    def existing(cls, location: str) -> "DataSet":
+        output = Output(location)
+        if output.format() is None and not output.names(layout.FRAMES):
+            raise WorkError(f"there is no video output in {output.location}")
+        return cls(output, threading.Event())
 
     def glance(self) -> Catalog:
         """With no lock, so it may be wrong while a worker changes the tables."""

@@ -40,10 +40,10 @@ def tensor_rendering(piece: Piece, layout: Layout, tensors: Tensors | None) -> R
     """With no settings for tensors, the whole picture."""
     if tensors:
         return plan_rendering(layout, piece.view, tensors)
-    return _scaled(piece.view, layout, 1)
+    return scaled(piece.view, layout, 1)
 
 
-def _scaled(view: Orientation, layout: Layout, factor: float) -> Rendering:
+def scaled(view: Orientation, layout: Layout, factor: float) -> Rendering:
     width, height = (
         min(max(1, round(side * factor)), _LONGEST_JPEG_SIDE) for side in view.shown_size(layout)
     )
@@ -126,7 +126,7 @@ class ThumbnailFiles(ImageStage):
 
     def plan(self, layout: Layout) -> Rendering:
         view = self.piece.view
-        return _scaled(view, layout, self._settings.width / view.shown_size(layout)[0])
+        return scaled(view, layout, self._settings.width / view.shown_size(layout)[0])
 
     def add(self, batch: Batch) -> Columns:
         frames, images = batch.frames, self.images(batch)
@@ -152,7 +152,7 @@ class Tiles(ImageStage):
 
     def plan(self, layout: Layout) -> Rendering:
         view = self.piece.view
-        return _scaled(view, layout, _TILE_SIDE / max(view.shown_size(layout)))
+        return scaled(view, layout, _TILE_SIDE / max(view.shown_size(layout)))
 
     def add(self, batch: Batch) -> Columns:
         frames, images = batch.frames, self.images(batch)

@@ -69,6 +69,10 @@ class Inspector(ABC):
         """The parameter sets that have come in band, framed as the packets are."""
         return self._framed(unit for _, unit in sorted(self._in_band.items()))
 
+    def header_parameters(self) -> bytes:
+        """Those of the container's header, framed likewise."""
+        return self._framed(unit for _, unit in sorted(self._in_header.items()))
+
     def _framed(self, units: Iterable[bytes]) -> bytes:
         size = self.length_size
         return b"".join((len(u).to_bytes(size) if size else b"\0" + START_CODE) + u for u in units)

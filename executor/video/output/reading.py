@@ -1,0 +1,138 @@
+"""An output as its readers see it. Nothing is locked or written."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from attrs import define, frozen
+from numpy.typing import NDArray
+
+from executor.protocol import output_layout as layout
+from executor.protocol.locations import is_url
+from executor.protocol.video_work import WorkError
+from executor.video.output.catalog import Catalog
+from executor.video.output.dataset import DataSet
+from executor.video.output.model.records import Record
+from executor.video.output.storage.folder import Output
+from executor.video.output.tables import Table, as_stored, conformed, empty_table, parquet_reader
+from executor.video.sources.storage import cause
+
+_FIGURES = ("frame", "time", "position", "luma_mean", "luma_std")
+_SHARDS_KEPT = 16
+
+
+@frozen
+class Rows:
+    """What finds the frames of one recording's rows, and tells them from others. In order."""
+
+    frame: NDArray[np.int64]
+    time: NDArray[np.float64]
+    position: NDArray[np.float64]  # NaN in rows of format 1
+    luma_mean: NDArray[np.float64]
+    luma_std: NDArray[np.float64]
+
+    @property
+    def has_positions(self) -> bool:
+        return not np.isnan(self.position).any()
+
+    @property
+    def seconds(self) -> NDArray[np.float64]:
+        return self.position if self.has_positions else self.time
+
+    def index(self, frame: int) -> int | None:
+        at = int(np.searchsorted(self.frame, frame))
+        return at if at < len(self.frame) and self.frame[at] == frame else None
+
+    def frame_before(self, frame: int) -> int:
+        """The last up to this one that has a row, or else this one."""
+        at = int(np.searchsorted(self.frame, frame, "right"))
+        return int(self.frame[at - 1]) if at else frame
+
+
+class OutputReader:
+    def __init__(self, location: str) -> None:
+        self._data = DataSet.existing(location)
+        self.location, self._lock = self._data.output.location, threading.Lock()
+        self._last = Snapshot(self._data.output, self._data.glance())
+
+    def snapshot(self) -> "Snapshot":
+        """What it holds now."""
+        with self._lock:
+            if self._data.pages.current().keys() != self._last.catalog.pages.keys():
+                self._last = Snapshot(self._data.output, self._data.glance())
+            return self._last
+
+
+@define(slots=False, eq=False)
+class Snapshot:
+    output: Output
+    catalog: Catalog
+
+    def __attrs_post_init__(self) -> None:
+        self._figures = lru_cache(_SHARDS_KEPT)(self._read_figures)
+
+    def settings(self, part: str) -> Mapping[str, Any]:
+        return next((each[part] for each in self.catalog.settings if part in each), {})
+
+    def record(self, name: str) -> Record:
+        if name not in self._records:
+            raise WorkError(f"the output {self.output.location} has no recording {name}")
+        return self._records[name]
+
+    @cached_property
+    def _records(self) -> dict[str, Record]:
+        """By their names in the tables."""
+        return {as_stored(each.recording).decode(): each for each in self.catalog.records()}
+
+    def frames(self) -> Table:
+        return self._read(self._files, self._schema)
+
+    def dataset(self) -> Any:
+        """The frames table, of which a query reads only what it needs."""
+        import pyarrow.dataset
+
+        paths, files = list(map(self.output.at, self._files)), None
+        if paths and is_url(self.output.location):
+            import fsspec
+
+            files, _ = fsspec.url_to_fs(self.output.location)
+            paths = [fsspec.url_to_fs(path)[1] for path in paths]
+        return pyarrow.dataset.dataset(paths, self._schema, "parquet", files)
+
+    def rows(self, record: Record) -> Rows:
+        table = self._figures(self.catalog.homes[record.recording])
+        own = table.filter(pc.equal(table["recording"], as_stored(record.recording).decode()))
+        return Rows(*(own[name].to_numpy() for name in _FIGURES))
+
+    @property
+    def _files(self) -> list[str]:
+        return [path for each in self.catalog.shards.values() for path in sorted(each.frames_files)]
+
+    @property
+    def _schema(self) -> Any:
+        if self.catalog.schema is None:
+            raise WorkError(f"the output {self.output.location} has no frames table yet")
+        return self.catalog.schema
+
+    def _read_figures(self, shard: str) -> Table:
+        kinds = dict.fromkeys(_FIGURES, pa.float64()) | {"frame": pa.int64()}
+        schema = pa.schema({"recording": pa.string(), **kinds})
+        return self._read(sorted(self.catalog.shards[shard].frames_files), schema)
+
+    def _read(self, paths: Sequence[str], schema: Any) -> Table:
+        # A file may have been replaced since the catalog was read.
+        sizes = self.output.sizes(layout.FRAMES) if is_url(self.output.location) else {}
+        tables = [empty_table(schema)]
+        for path in paths:
+            try:
+                with self.output.open(path, sizes.get(path, 0)) as file:
+                    reader = parquet_reader(file)
+                    names = [name for name in schema.names if name in reader.schema_arrow.names]
+                    tables.append(conformed(reader.read(names, use_threads=False), schema))
+            except (pa.ArrowException, OSError) as error:
+                raise WorkError(f"cannot read {self.output.at(path)}: {cause(error)}") from error
+        return pa.concat_tables(tables)

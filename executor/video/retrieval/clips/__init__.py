@@ -1,0 +1,1 @@
+"""Clips of the events that a query finds, copied from the recordings."""

@@ -1,0 +1,200 @@
+import fcntl
+import json
+import os
+import re
+from zlib import crc32
+
+import av
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from executor.video.output.reading import OutputReader
+from executor.video.retrieval.clips.events import Query, matches
+from framework import cli, video
+from tests.support.clips import NOISY, clip
+from tests.support.video.harness import by_name, work
+from tests.support.video.kinds import KINDS
+
+
+def clips(output, where, folder, *options):
+    arguments = ["clips", output, "--where", where, "--output", folder, *options]
+    return CliRunner().invoke(cli.main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def cut(output, where, folder, *options):
+    """The entries of clips.json."""
+    done = clips(output, where, folder, *options)
+    assert done.exit_code == 0, done.output
+    return json.loads((folder / "clips.json").read_text())
+
+
+def played(path):
+    """Each frame's time and checksum, as a player gets them."""
+    with av.open(f"file:{path}", metadata_errors="replace") as container:
+        frames = list(container.decode(video=0))
+    assert not any(each.is_corrupt for each in frames)
+    sums = [crc32(each.to_ndarray(format="rgb24").tobytes()) for each in frames]
+    return [each.time for each in frames], sums
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    """Of two recordings of 12 s, with a keyframe and five frames in each second."""
+    folder = tmp_path_factory.mktemp("two")
+    for name, source in (("a.mp4", NOISY), ("it's b; --.mkv", NOISY + ",hflip")):
+        clip(folder / "in" / name, frames=60, rate=5, gop=5, source=source)
+    work(folder / "in", folder / "out")
+    return folder / "out"
+
+
+@pytest.fixture(scope="module")
+def rows_of_kinds(kinds_output):
+    return by_name(kinds_output)
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_a_clip_has_the_recordings_own_frames_at_their_times(
+    name, kinds_output, rows_of_kinds, tmp_path
+):
+    rows = rows_of_kinds[name]
+    first, last = len(rows) * 6 // 10, len(rows) * 8 // 10
+    where = f"recording like '%/{name}' and frame between {first} and {last}"
+    (entry,) = cut(kinds_output, where, tmp_path, "--pad", 0)
+    (times, ours), (_, all_) = played(tmp_path / entry["file"]), played(rows[0]["recording"])
+    keyframe = max(row["frame"] for row in rows[: first + 1] if row["keyframe"] or not row["frame"])
+    assert ours == all_[keyframe : keyframe + len(ours)]
+    assert last < keyframe + len(ours) <= last + 5
+    expected = [row["time"] - rows[keyframe]["time"] for row in rows[keyframe:][: len(ours)]]
+    assert times == pytest.approx(expected, abs=2e-3)
+    assert entry["file"].endswith(".avi" if name == "packed.avi" else ".mp4")
+
+
+def test_a_clip_is_shown_upright(kinds_output, tmp_path):
+    (entry,) = cut(kinds_output, "recording like '%/rotated.mp4'", tmp_path)
+    with av.open(tmp_path / entry["file"]) as container:
+        assert next(container.decode(video=0)).rotation == -90
+
+
+def test_near_rows_of_one_recording_are_one_event(out, tmp_path):
+    where = "if(recording like '%/a.mp4', time in (1, 4, 10), time = 5)"
+
+    def spans(*options):
+        entries = cut(out, where, tmp_path, *options)
+        assert {each["camera"] for each in entries} == {None}
+        return {each["file"]: (int(each["start"]), int(each["end"])) for each in entries}
+
+    assert spans() == {
+        "a_00000s.mp4": (0, 6),
+        "it_s_b__--_00003s.mp4": (3, 7),
+        "a_00008s.mp4": (8, 12),
+    }
+    assert list(spans("--merge", 6, "--pad", 0).values()) == [(1, 10), (5, 5)]
+    assert len(spans("--merge", 2.9)) == 4
+
+
+def test_pictures_are_the_rows_as_jpegs(out, tmp_path):
+    entries = cut(out, "frame in (7, 8, 33)", tmp_path, "--pictures")
+    assert len(entries) == 6
+    rows = [{"recording": each["recordings"][0], "frame": each["frame"]} for each in entries]
+    for entry, expected in zip(entries, video.open(out).pictures(rows), strict=True):
+        with Image.open(tmp_path / entry["file"]) as image:
+            assert image.format == "JPEG"
+            error = np.asarray(image.convert("L"), float) - Image.fromarray(expected).convert("L")
+        assert np.abs(error).mean() < 4
+
+
+def test_a_second_run_leaves_nothing_stale_and_takes_nothing_of_the_users(out, tmp_path):
+    edited, linked, *_ = (each["file"] for each in cut(out, "frame in (0, 50)", tmp_path))
+    content = (tmp_path / edited).read_bytes()
+    (tmp_path / edited).write_bytes(content[::-1])
+    (tmp_path / linked).rename(tmp_path / "kept.mp4")
+    (tmp_path / linked).symlink_to("kept.mp4")
+    (tmp_path / "a_00003s.mp4").write_text("mine, under a name that a clip would get")
+    own = {n: contents(tmp_path)[n] for n in (edited, linked, "kept.mp4", "a_00003s.mp4")}
+    for where, count, *options in [("frame = 25", 2), ("frame = 3", 2, "--pictures"), ("false", 0)]:
+        files = {each["file"] for each in cut(out, where, tmp_path, *options)}
+        assert len(files) == count and not files & own.keys()
+        assert contents(tmp_path).keys() == {"clips.json", *files, *own}
+        assert contents(tmp_path).items() >= own.items()
+
+
+@pytest.mark.parametrize("listing", ['{"mine": 1}', "[{", '[{"file": "notes.txt"}]'])
+def test_another_clips_json_is_left_alone(listing, out, tmp_path):
+    (tmp_path / "clips.json").write_text(listing)
+    done = clips(out, "true", tmp_path)
+    assert done.exit_code == 1 and "was not written by this command" in done.output
+    assert contents(tmp_path) == {"clips.json": listing.encode()}
+
+
+def test_one_run_at_a_time_writes_in_a_folder(out, tmp_path):
+    descriptor = os.open(tmp_path, os.O_RDONLY)
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+    assert "another run is writing clips" in clips(out, "true", tmp_path).output
+    os.close(descriptor)
+
+
+@pytest.mark.parametrize("options", [[], ["--pictures"]])
+def test_clips_outlive_their_recordings(options, tmp_path):
+    gone, _ = (clip(tmp_path / "in" / f"{n}.mp4", frames=n) for n in (20, 21))
+    work(gone.parent, output := tmp_path / "out")
+    entries = cut(output, "frame = 9", folder := tmp_path / "clips", *options)
+    before = contents(folder)
+    gone.unlink()
+    assert cut(output, "frame = 9", folder, *options) == entries and contents(folder) == before
+    done = clips(output, "frame = 9", tmp_path / "new", *options)
+    assert done.exit_code == 1 and "20.mp4 is gone" in done.output
+    assert contents(tmp_path / "new").keys() == {"clips.json", entries[1]["file"]}
+    assert "kept 1 earlier file whose recording is gone" in clips(output, "false", folder).output
+    assert contents(folder) == {"clips.json": b"[]\n", (kept := entries[0]["file"]): before[kept]}
+
+
+def test_only_the_commands_query_may_read_files(out, tmp_path):
+    (tmp_path / "chosen.csv").write_text("n\n30\n")
+    where = f"frame in (from '{tmp_path}/chosen.csv')"
+    assert len(cut(out, where, tmp_path)) == 2
+    snapshot = OutputReader(str(out)).snapshot()
+    with pytest.raises(video.Error, match="disabled"):
+        matches(snapshot, Query(where))
+    name = str(out.with_name("in") / "it's b; --.mkv")
+    assert len(matches(snapshot, Query("recording = $name", {"name": name}))) == 60
+
+
+@pytest.mark.parametrize(
+    ("where", "cause"),
+    [
+        ("moton > 1", 'column "moton" not found.*motion'),
+        ("motion >", "syntax error"),
+        ("", "query"),
+        ("true; select 1", "query"),
+        ("true) or (true", "syntax error"),
+        ("recording > 3", "VARCHAR"),
+        ("recording::int > 3", "Could not convert"),
+        ("max(motion) > 3", "aggregates"),
+    ],
+)
+def test_a_bad_query_gets_one_line_before_any_work(where, cause, out, tmp_path):
+    done = clips(out, where, tmp_path / "clips")
+    (line,) = done.output.splitlines()
+    assert done.exit_code == 1 and re.search(cause, line)
+    assert not (tmp_path / "clips").exists()
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "frame = 30 -- the middle",
+        "frame = 30;",
+        "WHERE frame = 30",
+        "frame = (select max(frame) - 29 from frames)",
+        "list_contains([30], frames.frame) and '{a} $1 ? %s' != ''",
+        "time::double = 6.0::double and len([x for x in [frame] if x = 30]) > 0",
+    ],
+)
+def test_a_query_as_people_type_it(where, out, tmp_path):
+    assert [each["first_match"] for each in cut(out, where, tmp_path)] == [6, 6]

@@ -1,0 +1,162 @@
+import os
+import pickle
+import shutil
+
+import av
+import numpy as np
+import pandas as pd
+import pytest
+
+from executor.video.retrieval import pictures
+from framework import video
+from tests.support.clips import NOISY, clip, ffmpeg, remux
+from tests.support.oracle import read_frames
+from tests.support.video import formats
+from tests.support.video.harness import by_name, work
+from tests.support.video.kinds import KINDS
+from tests.support.video.servers import moto, serving
+
+SIZE = (24, 16)
+
+
+def stored(output, rows):
+    """What the sequential decode gave."""
+    files = {name: np.load(output / name) for name in {row["tensor_file"] for row in rows}}
+    return np.stack([files[row["tensor_file"]][row["tensor_row"]] for row in rows])
+
+
+def some(rows, count):
+    """With the first and the last, out of order, and perhaps with repeats."""
+    return [rows[at] for at in (-1, *np.random.default_rng(1).integers(len(rows), size=count), 0)]
+
+
+@pytest.fixture(scope="module")
+def kinds(kinds_output):
+    return video.open(kinds_output), by_name(kinds_output)
+
+
+@pytest.fixture(scope="module")
+def long(tmp_path_factory):
+    """Of 40 groups."""
+    path = tmp_path_factory.mktemp("long") / "long.mp4"
+    once = clip(path.with_stem("once"), frames=100, size=(320, 240), source=NOISY, gop=25)
+    return remux(once, path, before=["-stream_loop", 9])
+
+
+@pytest.fixture
+def one(tmp_path):
+    path = clip(tmp_path / "in" / "a.mp4", source=NOISY)
+    work(path.parent, tmp_path / "out", tensors={"size": list(SIZE)})
+    return path, tmp_path / "out", read_frames(tmp_path / "out")
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_pictures_equal_the_sequential_decode(name, kinds, kinds_output):
+    data, rows = kinds[0], some(kinds[1][name], 6)
+    np.testing.assert_array_equal(data.pictures(rows, SIZE), stored(kinds_output, rows))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["b_frames.mp4", "edit_list.mp4", "late_start.mkv", "ntsc.ts", "hevc_open.mkv", "vp9.webm"],
+)
+def test_the_usual_kinds_are_never_read_from_their_start(name, kinds, monkeypatch):
+    monkeypatch.setattr(pictures, "scan", None)
+    assert len(kinds[0].pictures(kinds[1][name])) == len(kinds[1][name])
+
+
+def test_a_picture_is_upright_rgb_as_ffmpeg_shows_it(tmp_path):
+    plain = clip(tmp_path / "plain.mp4", pixel_format="yuv444p")
+    path = remux(plain, tmp_path / "a.mp4", "-metadata:s:v", "rotate=90")
+    work(path, tmp_path / "out", fps=1)
+    shown = np.frombuffer(ffmpeg("-i", path, "-f", "rawvideo", "-pix_fmt", "rgb24", "-"), np.uint8)
+    frames = [13, 25, 2]  # only one of which has a row
+    ours = video.open(tmp_path / "out").pictures({"recording": [str(path)] * 3, "frame": frames})
+    assert ours.dtype == np.uint8
+    assert np.abs(ours - shown.reshape(-1, *ours.shape[1:])[frames].astype(int)).max() <= 3
+
+
+@pytest.mark.parametrize("name", ["open_gop.mp4", "hevc_open.ts", "raw.h264", "edit_list.mp4"])
+def test_a_frame_needs_no_row(name, kinds, kinds_output, tmp_path):
+    rows = some(kinds[1][name], 8)
+    work(rows[0]["recording"], tmp_path, fps=2)
+    ours = video.open(tmp_path).pictures(rows, SIZE)
+    np.testing.assert_array_equal(ours, stored(kinds_output, rows))
+
+
+def test_rows_are_any_table_of_any_recordings(kinds, kinds_output):
+    data = pickle.loads(pickle.dumps(kinds[0]))  # as a data loader's process gets it
+    table = data.frames.take([900, 3, 400, 3])
+    expected = stored(kinds_output, table.to_pylist())
+    for rows in (table, table.to_pandas(), table.to_pydict()):
+        np.testing.assert_array_equal(data.pictures(rows, size=SIZE), expected)
+    assert data.pictures(table.slice(0, 0), size=SIZE).shape == (0, 16, 24, 3)
+    assert data.frames.to_pandas().equals(pd.read_parquet(kinds_output / "frames"))
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".ts"])
+def test_a_url_gives_at_most_twice_the_groups(suffix, long, tmp_path):
+    path = remux(long, tmp_path / f"a{suffix}")
+    with av.open(path) as container:
+        sizes = [each.size for each in container.demux(video=0)]
+    frames = [24, 310, 311, 640, 777, 999]
+    groups = sum(sum(sizes[25 * n : 25 * n + 25]) for n in {each // 25 for each in frames})
+    with serving(tmp_path) as server:
+        work(f"{server.url}/{path.name}", tmp_path / "out", tensors={"size": list(SIZE)})
+        rows = [row for row in read_frames(tmp_path / "out") if row["frame"] in frames]
+        before = server.ranged_bytes + server.whole_bytes
+        ours = video.open(tmp_path / "out").pictures(rows, SIZE)
+        assert server.ranged_bytes + server.whole_bytes - before <= 2 * groups
+    np.testing.assert_array_equal(ours, stored(tmp_path / "out", rows))
+
+
+def test_a_server_without_ranges_and_an_output_on_s3(one, monkeypatch):
+    path, output, rows = one
+    with serving(path.parent) as server, moto(monkeypatch):
+        server.ranges = False
+        work(f"{server.url}/a.mp4", "s3://bucket/out")
+        data = video.open("s3://bucket/out")
+        np.testing.assert_array_equal(data.pictures(data.frames, SIZE), stored(output, rows))
+
+
+def test_an_output_of_format_1(tmp_path):
+    recordings, output = formats.unpack(1, tmp_path)
+    assert video.open(output).frames.to_pylist() == read_frames(output)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path)
+        work(recordings, output, piece=formats.PIECE, **formats.SETTINGS)
+    data = video.open(output)
+    expected = stored(output, data.frames.to_pylist())
+    np.testing.assert_array_equal(data.pictures(data.frames, (8, 8)), expected)
+
+
+def test_a_recording_that_is_touched_serves_and_one_that_is_not_the_same_does_not(one, tmp_path):
+    path, output, rows = one
+    data = video.open(output)
+    os.utime(path, (1, 1))
+    np.testing.assert_array_equal(data.pictures(rows, SIZE), stored(output, rows))
+    shutil.copy(clip(tmp_path / "other.mp4", source="smptebars"), path)
+    with pytest.raises(video.Error, match="has changed since it was processed"):
+        data.pictures(rows, SIZE)
+    path.unlink()
+    with pytest.raises(video.Error, match=r"a\.mp4 is gone"):
+        data.pictures(rows, SIZE)
+
+
+def test_bad_arguments_are_named(kinds, tmp_path):
+    data, rows = kinds
+    row = rows["baseline.mp4"][0]
+    for arguments, cause in [
+        ([[row | {"frame": 60}]], "has 60 frames, and no frame 60"),
+        ([[row | {"frame": -1}]], "no frame -1"),
+        ([[row | {"frame": 1.5}]], "whole numbers"),
+        ([[row | {"recording": "b.mp4"}]], "has no recording b.mp4"),
+        ([{"frame": [1]}], "the columns recording and frame"),
+        ([[row], (0, 5)], "^size"),
+        ([[row, rows["rotated.mp4"][0]]], r"differ in size \(64x96 and 96x64\): give a size"),
+    ]:
+        with pytest.raises(video.Error, match=cause):
+            data.pictures(*arguments)
+    with pytest.raises(video.Error, match="there is no video output in"):
+        video.open(tmp_path / "nothing")
+    assert not (tmp_path / "nothing").exists()
