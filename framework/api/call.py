@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
 from aiohttp import web
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
 from framework import definitions
 from framework.api.access import team_admins
@@ -19,7 +19,7 @@ from framework.api.routing import Routes
 from framework.definitions import Context, Fault, Invalid, Read
 from framework.model.deployment import Deployment, timestamp
 from framework.scheduling.actions import DeploymentChanged, Notice, Phase
-from framework.scheduling.events import Deploy, NotFoundError, Request
+from framework.scheduling.events import Deploy, NotFoundError, Request, Submission
 from framework.scheduling.state.view import View
 from framework.scheduling.workloads.deployments import PAST_KEPT
 from framework.service import submission
@@ -148,6 +148,8 @@ class Call:
     def change(self, request: Request) -> list[Notice]:
         """On return it is stored."""
         request = self.permitted(request)
+        if isinstance(request, Submission):
+            request = evolve(request, user=self.user.name)
         if self.state.framework_id is None:
             raise HttpError(503, "The framework has not yet registered with its cluster: try again")
         with self.api.bus.on_behalf_of(self.request, request):

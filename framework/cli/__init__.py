@@ -21,6 +21,7 @@ COMMANDS = (
     "node",
     "pool",
     "quota",
+    "usage",
     "why",
     "completion",
 )

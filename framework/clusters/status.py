@@ -32,6 +32,7 @@ def read_status(status: Json) -> Status:
         finding=messages.decode(finding.encode(), Finding) if finding else None,
         executor_died=status.get("reason") == "REASON_EXECUTOR_TERMINATED",
         drained=status.get("reason") == "REASON_AGENT_DRAINING",
+        at=status.get("timestamp"),
     )
 
 

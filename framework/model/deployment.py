@@ -31,6 +31,7 @@ class Release:
     served: bool | None = None  # True once all its tasks have lasted; False if it was given up
     erased: bool = False  # of an earlier app with this id, and kept only until its tasks end
     steady: bool | None = None  # True once a task has stayed up long; False if one failed before
+    submitter: str | None = None  # who last changed the definition, or started the run
 
 
 @frozen

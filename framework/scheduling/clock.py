@@ -3,6 +3,7 @@
 from attrs import evolve
 
 from framework.model.task import Task
+from framework.scheduling import accounts
 from framework.scheduling.state import State
 from framework.scheduling.workloads import jobs, trial
 
@@ -18,6 +19,7 @@ def advance(state: State, now: float) -> None:
 
 def jump(state: State, seconds: float, now: float) -> None:
     state.now = now - seconds
+    accounts.follow_clock(state, seconds)
     waiting = [task for task in state.tasks.values() if not _is_steady(state, task)]
     state.now = now
     for part in (state.timers, state.backoffs, state.task_notes, state.offers, state.queue):

@@ -12,7 +12,7 @@ from executor.protocol.messages import Usage
 from framework.model.findings import Findings
 from framework.model.task import TaskState
 from framework.model.teams import team_of
-from framework.scheduling import clock, status_updates
+from framework.scheduling import accounts, clock, status_updates
 from framework.scheduling import events as on
 from framework.scheduling.actions import Action, Notice, Probe
 from framework.scheduling.nodes import gpu_binding, node_capacity
@@ -40,6 +40,7 @@ def resume(state: State, now: float) -> None:
     for app_id, version in state.apps.items():
         state.directory.add(state.release(app_id, version).app)
     clock.disown_the_future(state)
+    accounts.lose_sight(state)
     for task in list(state.tasks.values()):
         state.timers.set(on.TaskDue(task.id), now)
         state.gpu_demand.note(task.resources)
@@ -62,6 +63,7 @@ def handle(state: State, event: on.Event, now: float) -> None:
             _connect(state, event)
         case on.Disconnected():
             state.connection, state.offers = None, OfferBook()
+            accounts.lose_sight(state)
             state.notices.append(event)
         case on.Removed():
             _start_over(state)
@@ -79,6 +81,7 @@ def handle(state: State, event: on.Event, now: float) -> None:
             status_updates.on_status(state, event)
         case on.WorkerSaid(Usage() as usage):
             gpu_binding.on_usage(state, usage)
+            accounts.on_usage(state, usage)
         case on.WorkerSaid():
             video.on_message(state, event.message)
         case on.ExecutorSaid():
@@ -95,11 +98,11 @@ def handle(state: State, event: on.Event, now: float) -> None:
             state.backoffs.reset(event.owner)
             state.reconcile_soon(event.owner)
         case on.SetJob():
-            jobs.put(state, event.job)
+            jobs.put(state, event.job, event.user)
         case on.RemoveJob():
             jobs.remove(state, event)
         case on.StartRun():
-            jobs.start(state, event.job_id)
+            jobs.start(state, event.job_id, user=event.user)
         case on.StopWork():
             work.stop(state, event.owner, event.cause)
         case on.SetQuota():
@@ -116,6 +119,8 @@ def handle(state: State, event: on.Event, now: float) -> None:
             jobs.on_due(state, event.job_id)
         case on.ReconcileDue():
             reconciliation.on_due(state)
+        case on.CountDue():
+            accounts.count(state)
         case on.HoldDue():
             eviction.on_hold_due(state, event.node_id)
         case on.FindingsDue():
@@ -141,12 +146,21 @@ def conclude(state: State, now: float) -> Step:
     offer_cycle.solicit(state)
     if state.offers.round_is_due:
         state.timers.set(on.OffersDue("decide"), state.offers.decide_by or now)
-    changes = {name: table.take_changes() for name, table in state.tables().items()}
-    step = Step(
-        {name: rows for name, rows in changes.items() if rows}, state.actions, state.notices
-    )
+    step = Step(_take_changes(state), state.actions, state.notices)
     state.actions, state.notices = [], []
     return step
+
+
+def wind_up(state: State, now: float) -> dict[str, dict[str, Any]]:
+    """The last changes of a scheduler whose tasks end with it. Nothing is decided."""
+    clock.advance(state, now)
+    accounts.count(state)
+    return _take_changes(state)
+
+
+def _take_changes(state: State) -> dict[str, dict[str, Any]]:
+    changes = {name: table.take_changes() for name, table in state.tables().items()}
+    return {name: rows for name, rows in changes.items() if rows}
 
 
 def _catch_up(state: State) -> None:

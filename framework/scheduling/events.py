@@ -78,6 +78,7 @@ class Status:
     is_second_try_due: bool = False  # with Mesos's executor, so this is no failure of the app's
     drained: bool = False  # its agent ended it, on an operator's order
     is_end_unknown: bool = False  # it may have succeeded
+    at: float | None = None  # by the clock of whoever made the update
 
 
 @frozen
@@ -124,6 +125,7 @@ class Deploy:
     force: bool = False
     restart: frozenset[str] = frozenset()  # apps whose tasks are replaced even if nothing changed
     victims: tuple[str, ...] = ()  # tasks to kill, which a scale-down then need not choose
+    user: str | None = None
 
 
 @frozen
@@ -146,6 +148,7 @@ class ResetDelay:
 @frozen
 class SetJob:
     job: Job
+    user: str | None = None
 
 
 @frozen
@@ -157,6 +160,7 @@ class RemoveJob:
 @frozen
 class StartRun:
     job_id: str
+    user: str | None = None
 
 
 @frozen
@@ -208,6 +212,11 @@ class ReconcileDue:
 
 
 @frozen
+class CountDue:
+    pass
+
+
+@frozen
 class OffersDue:
     purpose: Literal["revive", "decide", "evict"]
 
@@ -235,6 +244,7 @@ Timer = (
     | ProbeDue
     | ScheduleDue
     | ReconcileDue
+    | CountDue
     | OffersDue
     | HoldDue
     | PauseDue
@@ -251,6 +261,7 @@ Request = (
     | StopWork
     | SetQuota
 )
+Submission = Deploy | SetJob | StartRun  # the work that follows is charged to its `user`
 FromCluster = (
     Connected
     | Disconnected

@@ -15,4 +15,5 @@ class Settings:
     reserve: Resources | None = None  # for each free GPU under headroom, in place of the learned
     exclusive: bool = False  # no other framework shares the cluster, so offers are never declined
     refusals_per_round: int = 2000  # the most that are recorded
+    keeps_accounts: bool = True
     require_binding: bool = False  # no GPU task may run as generic

@@ -3,6 +3,7 @@
 from attrs import evolve
 
 from framework.model.task import Failure, Move, Task, TaskState
+from framework.scheduling import accounts
 from framework.scheduling.actions import Acknowledge, Kill, KillDecided
 from framework.scheduling.events import Status
 from framework.scheduling.nodes import gpu_binding
@@ -34,6 +35,8 @@ def on_status(state: State, status: Status) -> None:
         state.actions.append(Kill(status.task_id, status.node_id))
         if status.state is not TaskState.KILLING:
             state.notices.append(KillDecided(status.task_id, STRAY))
+    else:
+        accounts.on_late_end(state, status)
     if status.receipt and status.node_id:
         state.actions.append(Acknowledge(status.task_id, status.node_id, status.receipt))
 
@@ -61,6 +64,7 @@ def on_deadline(state: State, task_id: str) -> None:
 
 def _end(state: State, task: Task, status: Status) -> None:
     workload = workload_of(state, state.release(task.owner, task.version))
+    accounts.on_end(state, task, status)
     unhealthy = status.healthy is False or task.healthy is False
     too_slow = task.kill_cause == lifecycle.TOO_SLOW
     if status.drained and task.killed_at is None:

@@ -78,7 +78,7 @@ class Service:
 
     async def stop(self, *, unregister: bool = False) -> None:
         """Unregistering ends every task. The definitions stay."""
-        self._running = False
+        was_running, self._running = self._running, False
         self._prober.stop()
         if self._alarm:
             self._alarm.cancel()
@@ -86,6 +86,10 @@ class Service:
         if unregister and not self.failure.done():
             core.handle(self._state, Removed(), time.time())
             self._store.write(rows.dump(core.conclude(self._state, time.time()).changes))
+        elif was_running and self._state.settings.exclusive:  # its tasks have ended with it
+            self._follow_clock(now := time.time())
+            with suppress(StoreError):  # no more is lost than in a crash
+                self._store.write(rows.dump(core.wind_up(self._state, now)))
 
     def post(self, event: Event | Exception) -> None:
         """From any thread. Events that arrive together make one step, and one write."""

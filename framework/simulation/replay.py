@@ -31,7 +31,9 @@ class Replay:
         preemptible_qos: Collection[str] = (),
     ) -> None:
         self.metrics = ReplayMetrics(nodes, arrivals)
-        self.state = State(settings=evolve(settings, refusals_per_round=0), random=Random(0))
+        self.state = State(
+            settings=evolve(settings, refusals_per_round=0, keeps_accounts=False), random=Random(0)
+        )
         self.now = 0.0
         self.inbox: list[Event] = [events.NodesListed(tuple(nodes))]
         self._nodes, self._arrivals, self._preemptible_qos = nodes, arrivals, preemptible_qos

@@ -12,7 +12,7 @@ from typing import Any
 from attrs import field, frozen
 
 from executor.protocol import gpus, video_spec, video_work
-from framework.model import app, deployment, job, node, task, teams, work
+from framework.model import app, deployment, job, node, task, teams, usage, work
 from framework.model.app_parts import checks, constraint, container, network
 from framework.model.resources import Resources
 
@@ -32,7 +32,7 @@ class Pins:
 
 TABLES = Pins(
     "facts apps folders releases deployments past_deployments tasks failures reservations work "
-    "jobs next_runs runs histories quotas"
+    "jobs next_runs runs histories quotas submitters usage usage_totals counted_until ended_unseen"
 )
 
 KEYS: Mapping[type, Pins] = {
@@ -70,7 +70,9 @@ KEYS: Mapping[type, Pins] = {
     container.SecretVolume: Pins("container_path secret"),
     deployment.Deployment: Pins("id version steps apps_before folders_before step"),
     deployment.Folder: Pins("id dependencies enforce_role"),
-    deployment.Release: Pins("owner app version configured", added="served erased steady"),
+    deployment.Release: Pins(
+        "owner app version configured", added="served erased steady submitter"
+    ),
     gpus.Card: Pins("uuid model memory_bytes"),
     gpus.Devices: Pins("binding cards cause"),
     job.Job: Pins("id run description dependencies schedules restart"),
@@ -90,6 +92,9 @@ KEYS: Mapping[type, Pins] = {
         added="kill_cause delisted_until rank",
     ),
     teams.TeamQuota: Pins("guarantee limit weight max_priority"),
+    usage.Account: Pins("team app user"),
+    usage.Meter: Pins("account gpus since"),
+    usage.Use: Pins("account period start held idle"),
     video_spec.Tensors: Pins("size fit dtype mean std store"),
     video_spec.Thumbnails: Pins("width quality"),
     video_spec.VideoSpec: Pins(
@@ -138,6 +143,7 @@ VALUES: Mapping[Any, Pins] = {
         "TASK_FAILED TASK_KILLED TASK_ERROR TASK_DROPPED TASK_LOST TASK_GONE "
         "TASK_GONE_BY_OPERATOR TASK_UNKNOWN"
     ),
+    usage.Period: Pins("hour day month"),
     video_spec.Dtype: Pins("uint8 float16 float32"),
     video_spec.Fit: Pins("stretch crop letterbox"),
 }

@@ -10,7 +10,8 @@ from framework.model import ids
 from framework.model.resources import NOTHING
 from framework.model.task import Move
 from framework.model.teams import team_of
-from framework.scheduling.events import HoldDue, PauseDue
+from framework.scheduling.accounts import ALL_OTHERS
+from framework.scheduling.events import CountDue, HoldDue, PauseDue
 from framework.scheduling.placement import room
 from framework.scheduling.placement.chain import equivalence_class
 from framework.scheduling.placement.draft import Draft
@@ -20,7 +21,7 @@ from framework.service.service import Service
 
 
 def check(state):
-    for part in (_tables, _apps, _tasks, _teams, _queue, _holds, _offers):
+    for part in (_tables, _apps, _tasks, _teams, _accounts, _queue, _holds, _offers):
         part(state)
     assert not state.to_reconcile, "an owner was left unreconciled"
 
@@ -92,6 +93,14 @@ def _teams(state):
     kept = state.team_gpus
     assert (kept.held, kept.lasting, kept.ending) == (held, lasting, ending), "stale team sums"
     assert kept.all_lasting == lasting.total() and kept._may_borrow <= state.tasks.keys()
+
+
+def _accounts(state):
+    metering = state.metering
+    noted = {*state.counted_until, *metering.idle, *metering.read_at} - {ALL_OTHERS}
+    assert noted <= state.tasks.keys(), "a meter has outlived its task"
+    if state.settings.keeps_accounts and any(state.team_gpus.held.values()):
+        assert CountDue() in state.timers, "GPUs are held, and nobody counts"
 
 
 def _queue(state):

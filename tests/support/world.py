@@ -222,7 +222,8 @@ class World:
         self.states[id] = state
         if state.ended:
             del self.tasks[id]
-        status = events.Status(id, state, node, receipt=f"r{next(self.numbers)}", **details)
+        receipt = f"r{next(self.numbers)}"
+        status = events.Status(id, state, node, receipt=receipt, at=self.now, **details)
         self.unacknowledged[status.receipt] = status
         if self.connected:
             self.in_flight.append(status)

@@ -4,6 +4,7 @@ from framework.api.replies import Json
 
 TEXT = {"type": "string"}
 COUNT = {"type": "integer", "minimum": 0}
+AMOUNT = {"type": "number", "minimum": 0}
 FLAG = {"type": "boolean"}
 INSTANT = {"type": "string", "format": "date-time"}
 TEXT_OR_NULL = {"type": ["string", "null"]}
@@ -94,6 +95,10 @@ _QUOTA = record(
         **dict.fromkeys(("heldGpus", "borrowedGpus", "waitingGpus", "waitingTasks"), COUNT),
     }
 )
+_USE = record(
+    {"gpuSeconds": AMOUNT, "idleGpuSeconds": AMOUNT},
+    {"team": TEXT, "app": TEXT, "user": TEXT_OR_NULL, "start": INSTANT, "end": INSTANT},
+)
 
 SCHEMAS = {
     "error": record({"message": TEXT}),
@@ -117,5 +122,6 @@ SCHEMAS = {
     "jobs": many(reference("job")),
     "run": _RUN,
     "runs": many(reference("run")),
+    "usage": record({"since": TEXT_OR_NULL, "usage": many(_USE)}),
     "user": record({"name": TEXT_OR_NULL, "role": {**TEXT, "pattern": "^(reader|admin(:.+)?)$"}}),
 }

@@ -16,6 +16,7 @@ from framework.api.routes import (
     recordings,
     system,
     tasks,
+    usage,
 )
 from framework.api.routing import Routes
 
@@ -31,6 +32,7 @@ _MODULES = (
     insight,
     nodes,
     quotas,
+    usage,
     jobs,
     metrics,
     pages,

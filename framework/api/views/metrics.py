@@ -1,7 +1,8 @@
-"""The state as metrics. Labels name pools and teams, never apps or nodes, so series stay few."""
+"""The state as metrics. No label names a node or a task, so series stay few."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from itertools import accumulate
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
@@ -39,6 +40,7 @@ def families(state: View, now: float) -> Iterator[Metric]:
     yield from _cluster(state)
     yield from _queue(state, now)
     yield from _teams(state)
+    yield from _accounts(state)
     yield from _work(state, now)
 
 
@@ -109,6 +111,17 @@ def _teams(state: View) -> Iterator[Metric]:
     ):
         known = {team: value for team, value in values.items() if value is not None}
         yield _labelled(f"team_gpus_{name}", help, "team", known)
+
+
+def _accounts(state: View) -> Iterator[Metric]:
+    family = partial(CounterMetricFamily, labels=["team", "app", "user"])
+    held = family("framework_gpu_seconds_total", "GPU-seconds that tasks have held")
+    idle = family("framework_gpu_idle_seconds_total", "Those of them in which the GPU did nothing")
+    for _, total in sorted(state.usage_totals.items()):
+        labels = [total.account.team, total.account.app, total.account.user or ""]
+        held.add_metric(labels, total.held)
+        idle.add_metric(labels, total.idle)
+    yield from (held, idle)
 
 
 def _work(state: View, now: float) -> Iterator[Metric]:

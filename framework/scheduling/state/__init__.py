@@ -16,6 +16,7 @@ from framework.model.deployment import Deployment, Folder, Release
 from framework.model.job import Job
 from framework.model.task import Failure, Reservation
 from framework.model.teams import TeamQuota
+from framework.model.usage import Meter
 from framework.model.work import History, Run, Work
 from framework.scheduling.actions import Action, Notice, Probe
 from framework.scheduling.events import Connected
@@ -34,6 +35,7 @@ from framework.scheduling.state.tables import Deployments, Table, Tasks
 from framework.scheduling.state.task_notes import TaskNotes
 from framework.scheduling.state.team_gpus import TeamGpus
 from framework.scheduling.state.timers import Timers
+from framework.scheduling.state.usage import Metering, UseTable
 from framework.scheduling.state.view import View, release_key
 
 
@@ -60,6 +62,11 @@ class Stored:
     runs: Table[Run] = _table(Run, "job_id")  # the active ones, by key
     histories: Table[History] = _table(History)  # by job id
     quotas: Table[TeamQuota] = _table(TeamQuota)  # by team
+    submitters: Table[str] = _table(str)  # by job id: who set it last
+    usage: UseTable = Factory(UseTable)  # by period
+    usage_totals: UseTable = Factory(UseTable)  # for counters, which never fall
+    counted_until: Table[float] = _table(float)  # see accounts.py
+    ended_unseen: Table[Meter] = _table(Meter)  # by task id: its agent may yet say when
 
     def tables(self) -> dict[str, Table[Any]]:
         return {each.name: getattr(self, each.name) for each in fields(Stored)}
@@ -85,6 +92,7 @@ class State(Stored, View):
     streaks: dict[str, Streak] = Factory(dict)  # by owner
     leases: dict[str, WorkerLeases] = Factory(dict)  # by owner
     metrics: Metrics = Factory(Metrics)
+    metering: Metering = Factory(Metering)
     timers: Timers = Factory(Timers)
 
     # Of the step under way

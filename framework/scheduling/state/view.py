@@ -17,6 +17,7 @@ from framework.model.node import Capacity, NodeState, Quota
 from framework.model.resources import Resources
 from framework.model.task import Failure, Reservation, Task, TaskState
 from framework.model.teams import NO_QUOTA, TeamQuota, team_of
+from framework.model.usage import Use
 from framework.model.work import History, Run, Work
 from framework.scheduling.events import Connected, Probed
 from framework.scheduling.refusals import Reason
@@ -173,6 +174,12 @@ class View(Protocol):
     def histories(self) -> Mapping[str, History]: ...
     @property
     def quotas(self) -> Mapping[str, TeamQuota]: ...
+    @property
+    def usage(self) -> Mapping[str, Use]: ...
+    @property
+    def usage_totals(self) -> Mapping[str, Use]: ...
+    @property
+    def counted_until(self) -> Mapping[str, float]: ...
 
     @property
     def settings(self) -> Settings: ...

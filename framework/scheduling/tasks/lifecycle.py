@@ -3,6 +3,7 @@
 from attrs import evolve
 
 from framework.model.task import PROGRESSION, Move, Task, TaskState
+from framework.scheduling import accounts
 from framework.scheduling.actions import Kill, KillDecided, TaskChanged
 from framework.scheduling.events import PauseDue, Status, TaskDue
 from framework.scheduling.offers import reservations
@@ -25,6 +26,8 @@ def stage(state: State, task: Task, *, may_borrow: bool) -> None:
 def enrol(state: State, task: Task, *, may_borrow: bool) -> None:
     """Enter a new or newly loaded task in the indexes that depend on its definition."""
     state.team_gpus.add(task, may_borrow=may_borrow)
+    if task.resources.gpus:
+        accounts.keep_counting(state)
     if may_borrow:
         state.task_notes.note_preemptible(task)
 

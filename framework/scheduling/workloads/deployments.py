@@ -24,7 +24,7 @@ PAST_KEPT = 50
 def deploy(state: State, request: Deploy) -> None:
     changed, folders, depths = _changes(state, request)
     _take_locks(state, set(changed), force=request.force)
-    targets = _targets(state, changed, request.restart, state.new_version())
+    targets = _targets(state, changed, request, state.new_version())
     for task_id in request.victims:
         if task := state.tasks.get(task_id):
             lifecycle.kill_now(state, task, lifecycle.BY_A_USER)
@@ -34,7 +34,7 @@ def deploy(state: State, request: Deploy) -> None:
 def preview(state: View, request: Deploy) -> tuple[Mapping[str, Verb], ...]:
     """The steps that `deploy` would take. Nothing changes."""
     changed, _, depths = _changes(state, request)
-    return _steps(state, _targets(state, changed, request.restart, state.version + 1), depths)
+    return _steps(state, _targets(state, changed, request, state.version + 1), depths)
 
 
 def _changes(state: View, request: Deploy) -> tuple[groups.Apps, groups.Folders, Mapping[str, int]]:
@@ -46,10 +46,11 @@ def _changes(state: View, request: Deploy) -> tuple[groups.Apps, groups.Folders,
 
 
 def _targets(
-    state: View, apps: groups.Apps, restart: frozenset[str], version: int
+    state: View, apps: groups.Apps, request: Deploy, version: int
 ) -> dict[str, Release | None]:
+    user, restart = request.user, request.restart
     return {
-        id: releases.successor(state, app, version, restart=id in restart) if app else None
+        id: releases.successor(state, app, version, user, restart=id in restart) if app else None
         for id, app in apps.items()
     }
 

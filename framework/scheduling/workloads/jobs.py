@@ -35,9 +35,10 @@ def get(state: View, job_id: str) -> Job:
     return state.jobs[job_id]
 
 
-def put(state: State, job: Job) -> None:
+def put(state: State, job: Job, user: str | None) -> None:
     before = state.jobs.get(job.id)
     state.jobs[job.id] = job
+    state.submitters.set(job.id, user)
     state.notices.append(JobChanged(job.id))
     if before is None or before.schedules != job.schedules:
         _plan_next_run(state, job, after=state.now)
@@ -55,7 +56,7 @@ def remove(state: State, request: RemoveJob) -> None:
         )
     for run in active:
         work.stop(state, run.key, "The job was removed")
-    for table in (state.jobs, state.next_runs, state.histories):
+    for table in (state.jobs, state.next_runs, state.histories, state.submitters):
         table.pop(job.id, None)
     state.notices.append(JobChanged(job.id))
 
@@ -103,7 +104,11 @@ def on_due(state: State, job_id: str) -> None:
 
 
 def start(
-    state: State, job_id: str, start_by: float | None = None, parents: Sequence[Run] = ()
+    state: State,
+    job_id: str,
+    start_by: float | None = None,
+    parents: Sequence[Run] = (),
+    user: str | None = None,
 ) -> None:
     job = get(state, job_id)
     inherited = {id: at for parent in reversed(parents) for id, at in parent.lineage.items()}
@@ -114,7 +119,8 @@ def start(
     run = Run(stamp + suffix, job_id, version, state.now, job.restart, start_by, origins=origins)
     state.runs[run.key] = run
     state.work[run.key] = Work(run.key, version)
-    release = Release(run.key, gang.as_launched(job.run), version, version)
+    user = user or state.submitters.get(job_id)
+    release = Release(run.key, gang.as_launched(job.run), version, version, submitter=user)
     state.releases[release_key(run.key, version)] = release
     history = state.histories.get(job_id, History())
     followed = {

@@ -15,14 +15,16 @@ KEPT = 50  # versions of each app
 SERVICE_PORTS = range(10000, 20001)
 
 
-def successor(state: View, app: App, version: int, *, restart: bool) -> Release:
+def successor(state: View, app: App, version: int, user: str | None, *, restart: bool) -> Release:
     """Tasks that already run this configuration are kept, even those of an outgoing version."""
     running = {task.version for task in state.tasks.of(app.id) if task.counts}
     candidates = [state.current(app.id), *(state.release(app.id, each) for each in sorted(running))]
-    for known in [] if restart else filter(None, candidates):
+    for known in filter(None, candidates):
         if evolve(known.app, instances=app.instances) == app:
-            return Release(app.id, app, version, known.configured, steady=known.steady)
-    return Release(app.id, app, version, version)
+            # Whoever only scales or restarts an app does not take over its account.
+            new = Release(app.id, app, version, version, submitter=known.submitter or user)
+            return new if restart else evolve(new, configured=known.configured, steady=known.steady)
+    return Release(app.id, app, version, version, submitter=user)
 
 
 def with_service_ports(state: View, apps: Mapping[str, App | None]) -> dict[str, App | None]:

@@ -8,7 +8,7 @@ import pytest
 from attrs import evolve
 
 from framework.model.task import TaskState
-from framework.scheduling import core, status_updates
+from framework.scheduling import accounts, core, status_updates
 from framework.scheduling.placement import node_holds, room
 from framework.scheduling.tasks import lifecycle, reconciliation
 from framework.scheduling.workloads import jobs, trial
@@ -16,7 +16,7 @@ from framework.scheduling.workloads.gang_runs import GangRun
 from framework.service.service import Service
 from framework.store import rows
 from framework.store.sqlite import SqliteStore
-from tests.support.faults import checker, operated, real, simulated, with_gangs
+from tests.support.faults import checker, operated, real, simulated, with_accounts, with_gangs
 from tests.support.faults.checker import violations
 
 FAULTS = {
@@ -127,6 +127,29 @@ def test_an_operators_doings_keep_every_promise(tmp_path):
     kinds = ("drain", "quota", "crashing version", "clock jump", "restore")
     assert min(map(faults.get, kinds)) >= 8
     assert causes >= {"It is evic", "Another ve", "Its app ha", "It is not "}
+
+
+def test_no_gpu_second_is_counted_twice_or_lost(tmp_path):
+    faults = Counter()
+    for seed, run in with_accounts.play(range(30, 55), tmp_path):
+        again = f"python -m tests.support.faults with_accounts 1 --seed {seed}"
+        assert not violations(run.history), again
+        faults += run.faults
+    assert all(faults[fault] for fault in (*FAULTS, "clock jump"))
+
+
+@pytest.mark.parametrize(
+    ("bug", "promise"),
+    [
+        (does_not_store("counted_until"), "counted twice"),
+        (lambda plant: plant(accounts, "follow_clock", lambda *_: None), "counted twice"),
+        (does_not_store("usage"), "not counted"),
+    ],
+)
+def test_the_checker_catches_a_miscount(bug, promise, monkeypatch, tmp_path):
+    bug(monkeypatch.setattr)
+    runs = with_accounts.play(range(200), tmp_path)
+    assert any(line.startswith(promise) for _, run in runs for line in violations(run.history))
 
 
 def overlooks(field):

@@ -21,7 +21,7 @@ from framework.model.app_parts.network import Port
 from framework.model.job import Job, Restart, RestartPolicy
 from framework.model.resources import Resources
 from framework.model.task import TaskState
-from framework.scheduling import events
+from framework.scheduling import accounts, events
 from framework.scheduling.state import State
 from framework.scheduling.workloads.gang_runs import GangRun
 from framework.store import rows
@@ -75,6 +75,23 @@ def pick(items, index):
 
 
 class StrictWorld(World):
+    def __init__(self, **settings):
+        self.spans = {}  # by task id: the task, and the last moment at which it may have been alive
+        super().__init__(**settings)
+
+    def send(self, *events_, **options):
+        self.note_who_is_alive()
+        super().send(*events_, **options)
+        self.note_who_is_alive()
+
+    def update(self, id, state, **details):
+        self.note_who_is_alive()
+        super().update(id, state, **details)
+
+    def note_who_is_alive(self):
+        for task in (*self.state.tasks.values(), *(each.task for each, _ in self.tasks.values())):
+            self.spans[task.id] = task, self.now
+
     def check_launch(self, placement, offered):
         app, task = placement.app, placement.task
         ports = [port for port in task.ports if port]
@@ -261,6 +278,17 @@ class Cluster(RuleBasedStateMachine):
                 assert not (is_lost and any(task.counts for task in live)), "part of a gang runs on"
 
     @invariant()
+    def no_gpu_second_is_counted_twice(self):
+        held = Counter()
+        for task, until in self.world.spans.values():
+            name = task.owner if task.owner.startswith("/") else task.owner.partition("/")[0]
+            held[name] += task.resources.gpus * (until - task.staged_at)
+        for table in (self.world.state.usage, self.world.state.usage_totals):
+            for name in {use.account.app for use in table.values()}:
+                charged = sum(use.held for use in table.values() if use.account.app == name)
+                assert charged <= held[name] + 0.001, "a GPU-second is counted twice"
+
+    @invariant()
     def no_ended_task_comes_back(self):
         changed = [each.task for each in self.world.notices if hasattr(each, "message")]
         assert not {task.id for task in changed if task.state.ended} & set(self.world.state.tasks)
@@ -326,3 +354,13 @@ def test_a_gang_that_goes_on_without_a_member_is_caught(monkeypatch):
         run_state_machine_as_test(
             lambda: Cluster([]), settings=settings(limits, report_multiple_bugs=False)
         )
+
+
+def test_a_task_that_is_charged_from_its_launch_again_is_caught(monkeypatch):
+    meter = accounts._meter
+    monkeypatch.setattr(accounts, "_meter", lambda s, t: evolve(meter(s, t), since=t.staged_at))
+    cluster = Cluster([])
+    cluster.begin(Behavior.HEADROOM, [app(gpus=1)])
+    cluster.time_passes(45)
+    with pytest.raises(AssertionError, match="counted twice"):
+        cluster.no_gpu_second_is_counted_twice()

@@ -25,6 +25,12 @@ The members of gangs have entries of their own. Each hangs until all of its peer
     joined, left   task, run, peers, how       as `started` and `ended`
     gangs_at_rest  runs                        that the scheduler has yet to end
 
+So has the time for which GPUs are held. Each of these has the true `time`.
+
+    took_gpu  task, name
+    gave_gpu  task, grace (seconds for which the master cannot know), is_told (its agent says when)
+    accounts  charged                          the scheduler's GPU-seconds, by name
+
 A tag that starts with "bad" is of a command that always fails after a few seconds.
 
 Each start and each kill must be paid for by something that
@@ -35,6 +41,7 @@ Only the causes that the scheduler gives are judged by time: each must be true, 
 from collections import Counter, defaultdict
 
 TIME_TO_COME_TRUE = 30  # seconds
+MISCOUNT = 60  # seconds by which the account of one task may be off
 TRIAL = 10  # before which nobody can tell a good task from a bad one
 PAUSE_AFTER_VAIN_EVICTION = 900
 
@@ -67,6 +74,7 @@ class _Judge:
         self.finished = defaultdict(set)  # tasks, by job
         self.explained, self.strays = set(), set()  # tasks
         self.has_hidden_quota, self.vain_at = False, None
+        self.took, self.gave = {}, {}  # entries, by task
         self.started_at, self.lasted = {}, set()  # by task; each (name, tag) that has
         self.members = {}  # of gangs, and alive: their entries, by task
 
@@ -176,6 +184,25 @@ class _Judge:
             self.found.append(f"part of a gang: {sorted(self.members)} are left running")
         elif entry["runs"]:
             self.found.append(f"never ran: the gangs {entry['runs']}")
+
+    def took_gpu(self, entry):
+        self.took[entry["task"]] = entry
+
+    def gave_gpu(self, entry):
+        self.gave[entry["task"]] = entry
+
+    def accounts(self, entry):
+        least, most = Counter(), Counter()
+        for task, took in self.took.items():
+            gave = self.gave.get(task, {"time": entry["time"], "grace": 0, "is_told": True})
+            held = gave["time"] - took["time"]
+            most[took["name"]] += held + gave["grace"] + MISCOUNT
+            least[took["name"]] += max(held - MISCOUNT, 0) * gave["is_told"]
+        for name in sorted({*most, *entry["charged"]}):
+            if (charged := entry["charged"].get(name, 0)) > most[name]:
+                self.found.append(f"counted twice: {name} has {charged:.0f} s of {most[name]:.0f}")
+            elif charged < least[name]:
+                self.found.append(f"not counted: {name} has {charged:.0f} s of {least[name]:.0f}")
 
     def limited(self, entry):
         self.has_hidden_quota, self.vain_at = not entry["is_shown"], None

@@ -39,7 +39,8 @@ class Agent:
 
 
 class Mesos:
-    def __init__(self, record, gpus=0):
+    def __init__(self, record, gpus=0, clock=lambda: None):
+        self._clock = clock  # of the agents
         self._record, self._whole = record, WHOLE + Resources(gpus=gpus)
         self._sizes = {}  # by task id
         self.gpu_limit, self.shows_quota = None, True  # of the framework's role
@@ -232,7 +233,9 @@ class Mesos:
         process.state = state
         node = next(a.node.id for a in self.agents.values() if process.id in a.processes)
         receipt = f"update-{next(self._numbers)}"
-        update = events.Status(process.id, state, node, receipt=receipt, **details)
+        update = events.Status(
+            process.id, state, node, receipt=receipt, at=self._clock(), **details
+        )
         process.unacknowledged.append(update)
 
     def send_update(self, agent, process):

@@ -45,7 +45,7 @@ class Run(simulated.Run):
 
     def __init__(self, seed, path):
         super().__init__(seed, path)
-        self.mesos = Mesos(self.record, gpus=2)
+        self.mesos = Mesos(self.record, gpus=2, clock=lambda: self.now)
         self.mesos.progress = self.progress
         self.ends_at, self.backup = {}, None
         self.job = self.random.choice((THE_JOB, RETRIED))

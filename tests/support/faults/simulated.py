@@ -79,6 +79,7 @@ class Host:
 
 class Run:
     settings = Settings()
+    size = SIZE  # of each task
 
     def __init__(self, seed, path):
         self.random, self.path = Random(seed), path
@@ -185,10 +186,11 @@ class Run:
         if name == JOB and value[1]:
             return events.StartRun(JOB)
         if name == JOB:
-            return submission.setting_of(state, definitions.read_job(THE_JOB, CONTEXT).value)
+            job = THE_JOB | {"run": self.size | THE_JOB["run"]}
+            return submission.setting_of(state, definitions.read_job(job, CONTEXT).value)
         if value is None:
             return submission.removal_of(state, name, force=True)
-        document = self.client.app(name, value, cmd=value[0], portDefinitions=[], **SIZE)
+        document = self.client.app(name, value, cmd=value[0], portDefinitions=[], **self.size)
         app = definitions.read_app(document, CONTEXT).value
         return submission.deployment_of(state, [app], force=True)
 
