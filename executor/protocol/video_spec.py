@@ -2,12 +2,15 @@
 
 import glob
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal, get_args
+from zoneinfo import ZoneInfo
 
 from attrs import evolve, fields, frozen
 
 from executor.protocol.locations import is_url
+from executor.protocol.path_pattern import path_pattern
 from executor.protocol.schema import shapes
 from executor.protocol.schema.faults import Fault, Invalid, Place, Steps
 from executor.protocol.schema.shapes import (
@@ -21,11 +24,13 @@ from executor.protocol.schema.shapes import (
     Shape,
     Text,
 )
+from executor.protocol.wall_time import MICROSECONDS, moment_of
 
 Fit = Literal["stretch", "crop", "letterbox"]
 Dtype = Literal["uint8", "float16", "float32"]
 Rectangle = tuple[float, float, float, float]  # x, y, width, height: shares of the upright picture
 LONGEST_SIDE = 8192
+_MOST_SECONDS = 10**7  # into a recording; more is a date that lacks its hyphens
 
 
 @frozen
@@ -65,10 +70,38 @@ class VideoSpec:
     more_plugins: tuple[str, ...] = ()
     replace: bool = False
     mask: tuple[Rectangle, ...] = ()
+    path_pattern: str | None = None
+    timezone: str | None = None
+    since: str | None = None  # `from`: seconds, or a time in ISO 8601
+    until: str | None = None  # `to`, likewise
+    stream: int = 0
+    exclude: tuple[str, ...] = ()
+    settle_seconds: float = 5.0
 
     @property
     def plugins(self) -> tuple[str, ...]:
         return (self.plugin, *self.more_plugins) if self.plugin else ()
+
+
+@frozen
+class Bound:
+    """`from` or `to`."""
+
+    microseconds: int
+    is_moment: bool  # since 1970, and not since a recording's start
+
+    @classmethod
+    def of(cls, text: str, timezone: str | None) -> "Bound":
+        """Raises ValueError."""
+        if (seconds := _seconds(text)) is not None:
+            return cls(round(seconds * MICROSECONDS), is_moment=False)
+        return cls(moment_of(datetime.fromisoformat(text), timezone), is_moment=True)
+
+
+def _seconds(text: str) -> float | None:
+    with suppress(ValueError):
+        return float(text)
+    return None
 
 
 def read_spec(value: object) -> tuple[VideoSpec | None, list[Fault]]:
@@ -132,6 +165,8 @@ class _Video(_Settings):
         spec = super().read(value, place)
         if isinstance(value, dict) and isinstance(value.get("tensors"), dict):
             _check_tensors(value["tensors"], value.get("plugin"), place / "tensors")
+        if len(place.faults) == before:
+            _check_bounds(spec, place)
         if len(place.faults) > before:
             return BAD
         if isinstance(spec.plugin, tuple):
@@ -152,6 +187,46 @@ def _check_tensors(tensors: Json, plugin: object, place: Place) -> None:
                 (place / key).refuse("needs dtype float16 or float32")
     if tensors.get("store") is False and plugin is None:
         (place / "store").refuse("false needs a plugin, or nothing would use the tensors")
+
+
+def _check_bounds(spec: VideoSpec, place: Place) -> None:
+    bounds = []
+    for key, text in (("from", spec.since), ("to", spec.until)):
+        try:
+            bounds += [Bound.of(text, spec.timezone)] if text else []
+        except ValueError as error:
+            (place / key).refuse(f"needs its offset from UTC: {error}")
+    if len(bounds) == 2 and bounds[0].is_moment != bounds[1].is_moment:
+        (place / "to").refuse("must be of the same kind as from: both times, or both seconds")
+    elif len(bounds) == 2 and bounds[0].microseconds >= bounds[1].microseconds:
+        (place / "to").refuse("must be later than from")
+
+
+def _bound(given: str | float, place: Place) -> Any:
+    with suppress(ValueError):
+        if (seconds := _seconds(str(given))) is None:
+            datetime.fromisoformat(str(given))
+            return given
+        if 0 <= seconds < _MOST_SECONDS:
+            return repr(seconds)
+    place.refuse("is neither seconds nor a time")
+    return BAD
+
+
+def _zone(name: str, place: Place) -> Any:
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(name).key
+    place.refuse("is not known")
+    return BAD
+
+
+def _pattern(text: str, place: Place) -> Any:
+    try:
+        path_pattern(text)
+    except ValueError as error:
+        place.refuse(str(error))
+        return BAD
+    return text
 
 
 def _inside_picture(rectangle: Rectangle, place: Place) -> Any:
@@ -188,6 +263,17 @@ _RECTANGLE = Described(
     shapes.Converted(Many(_NUMBER, 4, 4), _inside_picture),
 )
 _MASK = Described("a list of up to 100 rectangles", Many(_RECTANGLE, 0, 100))
+_BOUND = Described(
+    "seconds into a recording, or a time such as 2026-03-01T14:00:00",
+    shapes.Converted(
+        shapes.Either(Text(1, 100), Number()),
+        _bound,
+        lambda text: text if _seconds(text) is None else float(text),
+    ),
+)
+_ZONE = Described("a time zone such as Europe/Berlin", shapes.Converted(Text(1, 100), _zone))
+_GLOBS = Described("a list of up to 100 globs", Many(Text(1, 1000, is_path=True), 0, 100))
+_SETTLE = Described("a number of seconds from 0 to 86400", Number(0, 86400))
 _TENSORS = _Settings(
     {
         "size": Key(_SIZE, "size", required=True),
@@ -217,6 +303,13 @@ _VIDEO = _Video(
         "plugin": Key(shapes.Either(_PLUGIN, _PLUGINS), "plugin"),
         "replace": Key(_FLAG, "replace"),
         "mask": Key(_MASK, "mask"),
+        "pathPattern": Key(shapes.Converted(Text(1, 500), _pattern), "path_pattern"),
+        "timezone": Key(_ZONE, "timezone"),
+        "from": Key(_BOUND, "since"),
+        "to": Key(_BOUND, "until"),
+        "stream": Key(Described("a whole number from 0 to 999", shapes.integer(0, 999)), "stream"),
+        "exclude": Key(_GLOBS, "exclude"),
+        "settleSeconds": Key(_SETTLE, "settle_seconds"),
     },
     VideoSpec,
 )

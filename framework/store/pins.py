@@ -100,7 +100,8 @@ KEYS: Mapping[type, Pins] = {
     video_spec.VideoSpec: Pins(
         "inputs output cpu_fallback fps watch keyframes_only tensors thumbnails contact_sheet "
         "plugin",
-        added="more_plugins replace mask",
+        added="more_plugins replace mask path_pattern timezone since until stream exclude "
+        "settle_seconds",
     ),
     video_work.FailedRecording: Pins("recording cause"),
     video_work.Progress: Pins("recordings total done_before done_here frames decoders recording"),

@@ -147,6 +147,13 @@ TUNED_VIDEO_APP = {
         "watch": True,
         "keyframesOnly": True,
         "mask": [[0.0, 0.9, 0.25, 0.1]],
+        "pathPattern": "{camera}/%s",
+        "timezone": "Europe/Berlin",
+        "from": 1.5,
+        "to": 60.0,
+        "stream": 1,
+        "exclude": ["*_sub.mp4"],
+        "settleSeconds": 2.0,
         "tensors": {
             "size": [8, 4],
             "fit": "crop",

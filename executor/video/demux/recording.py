@@ -1,4 +1,4 @@
-"""Opens a recording and gives the packets of its first video stream."""
+"""Opens a recording and gives the packets of one of its video streams."""
 
 import io
 import itertools
@@ -15,14 +15,16 @@ from av.container import InputContainer
 from av.index import IndexEntry
 
 from executor.video.demux.codecs.h264 import H264Inspector
+from executor.video.demux.container_clock import DHAV, clock_of, is_put_forward
 from executor.video.demux.damage import DamageCheck, fraction, may_jump
 from executor.video.demux.ffmpeg_log import LogListener
+from executor.video.demux.wild_times import without_wild_times
 from executor.video.formats import FULL_RANGE, Orientation, Source
 
 _NO_PROBE = {"skip_frame": "all", "probesize": "32"}
 _BLANK = _NO_PROBE | {"fflags": "+noparse"}
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would draw these as pictures
-_JUMP_SECONDS = (0.1, 10)  # back and ahead: beyond these, FFmpeg too splices the time line
+_BACK_SECONDS, _AHEAD_SECONDS = 0.1, 10  # at a jump beyond these, FFmpeg too splices the time line
 _BLOCK = 1 << 20
 _OWN_ZEROS = 16  # at the end of a picture's bytes; with more, it was never written in full
 _RAW: Any = av.format.Flags.no_timestamps.value
@@ -60,7 +62,7 @@ class Recording:
     damage: str | None = None
 
     def __init__(
-        self, file: str | IO[bytes], *, quick: bool = False, is_blank: bool = False
+        self, file: str | IO[bytes], *, stream: int = 0, quick: bool = False, is_blank: bool = False
     ) -> None:
         """`quick` trusts an MP4 header over decoding its first pictures, as FFmpeg would to learn
         their format and order. For a clip of a second or two, that is a tenth of the work.
@@ -70,17 +72,24 @@ class Recording:
         self._input = file if isinstance(file, str) else _Patient(file)
         with self._log:  # probing reads the first packets
             self._container = self._open(_BLANK if is_blank else _NO_PROBE if quick else {})
-            if quick and not _describes_itself(self._container):
+            if quick and (stream or not _describes_itself(self._container)):
                 self._container.close()
                 self._container = self._open({})
         if self._container.format.name.startswith("mov"):
             self._log.errors.clear()  # of its header's tags and chapters; the index has the rest
-        self._stream = self._first_video_stream()
+        self._stream = self._video_stream(stream)
         context = self._stream.codec_context
         self.codec: str = context.codec.canonical_name
         self.time_base = fraction(self._stream.time_base) or Fraction(1, 90000)
         tags = {**self._stream.metadata, **self._container.metadata}
         self.creation_time = tags.get("creation_time")
+        began = self._container.start_time
+        start = None if began is None else Fraction(began, av.time_base)
+        self.start = None if start is None else round(start / self.time_base)  # position 0's pts
+        self.clock = clock_of(self._container.format.name, start, tags)
+        # Any longer step from one frame to the next is a pause, which `time` leaves out.
+        is_joinable = may_jump(self._container)
+        self.longest_step = int(_AHEAD_SECONDS / self.time_base) if is_joinable else None
         self.source = Source(
             codec=context.name,
             extradata=bytes(context.extradata or b""),
@@ -93,10 +102,11 @@ class Recording:
             codec_tag=_codec_tag(context),
             bits_per_coded_sample=context.bits_per_coded_sample,
         )
-        for stream in self._container.streams if is_blank else ():
-            if stream is not self._stream:
-                stream.discard = av.stream.Discard.all
-        self._packets = self._read()
+        for other in self._container.streams if is_blank else ():
+            if other is not self._stream:
+                other.discard = av.stream.Discard.all
+        packets = without_wild_times(self._read(), round(1 / self.time_base))
+        self._packets = self._spliced(packets) if is_joinable else packets
 
     @property
     def index_entries(self) -> Iterable[IndexEntry]:
@@ -134,15 +144,20 @@ class Recording:
         if not isinstance(self._input, str) and self._input.error:
             raise self._input.error
 
-    def _first_video_stream(self) -> av.VideoStream:
+    def _video_stream(self, number: int) -> av.VideoStream:
         cover = av.stream.Disposition.attached_pic
         streams = [each for each in self._container.streams.video if not each.disposition & cover]
         if not streams or self._container.format.name in _TEXT_FORMATS:
             raise BadRecordingError("not a video: it has no video stream")
-        if streams[0].codec_context is None:
+        if number >= len(streams):
+            raise BadRecordingError(
+                f"it has no video stream {number}: they count from 0, and it has {len(streams)}"
+            )
+        if streams[number].codec_context is None:
             raise BadRecordingError("there is no decoder for its video codec")
         self.video_streams = len(streams)
-        return streams[0]
+        self._stream_number = number
+        return streams[number]
 
     def packets(self) -> Iterator[Coded]:
         """In decoding order, once only. `damage` is known when they run out."""
@@ -212,26 +227,38 @@ class Recording:
     def _read(self) -> Iterator[Coded]:
         check = DamageCheck(self._container, self._stream, self._tail)
         usual = round(1 / ((fraction(self._stream.guessed_rate) or 25) * self.time_base)) or 1
-        splices = may_jump(self._container)
-        back, jump = (int(seconds / self.time_base) for seconds in _JUMP_SECONDS)
-        shift = last = 0
-        expected: int | None = None
-        has_pts = False
+        has_pts, has_durations = False, self._container.format.name != DHAV  # which says 1 ms
         for stamp, packet in enumerate(self._checked(check)):
-            pts, dts, duration = packet.pts, packet.dts, packet.duration or usual
+            pts, dts = packet.pts, packet.dts
+            duration = (has_durations and packet.duration) or usual
             has_pts = has_pts or pts is not None
             if not has_pts and self.codec == "h264":
                 pts = dts
-            if splices and dts is not None:
-                if expected is not None and not -back - last <= dts + shift - expected <= jump:
-                    shift = expected - dts
-                expected, last = dts + shift + duration, duration
-            if pts is not None:
-                pts += shift
             packet.pts = stamp
             yield Coded(
                 packet, stamp, pts, duration, packet.is_keyframe, packet.is_discard, check.position
             )
+
+    def _spliced(self, packets: Iterable[Coded]) -> Iterator[Coded]:
+        """Time goes on where the stamps start again, or where a wall clock is put forward."""
+        unit, is_wall_clock = self.time_base, self._container.format.name == DHAV
+        back, ahead = int(_BACK_SECONDS / unit), int(_AHEAD_SECONDS / unit)
+        shift = last = 0
+        expected: int | None = None  # the next dts
+        for coded in packets:
+            dts = coded.packet.dts
+            if dts is not None and coded.pts is not None and abs(coded.pts - dts) > ahead:
+                dts = expected  # one of the two was wild
+            if dts is not None:
+                if expected is not None and (
+                    dts < expected - back - last
+                    or (is_wall_clock and is_put_forward(expected * unit, dts * unit))
+                ):
+                    shift += expected - dts
+                expected, last = dts + coded.duration, coded.duration
+            if coded.pts is not None:
+                coded.pts += shift
+            yield coded
 
     def _tail(self, size: int) -> bytes:
         with _binary(self.file) as file:
@@ -294,7 +321,9 @@ class Recording:
         with _binary(self.file) as file:
             size, end = file.seek(0, io.SEEK_END), _start_of_zeros(file)
             ends = (end + kept for kept in sorted({0, 1, *own.values()}) if end + kept < size)
-            return any(_is_sound(_Head(file, each), check.count) for each in ends)
+            return any(
+                _is_sound(_Head(file, each), self._stream_number, check.count) for each in ends
+            )
 
     def close(self) -> None:
         """PyAV's objects refer to each other, so they would wait for the garbage collector."""
@@ -340,8 +369,9 @@ class _Head(io.RawIOBase):
         return self.file.read(left if size < 0 else min(size, left))
 
 
-def _is_sound(head: _Head, packets: int) -> bool:
-    with suppress(BadRecordingError), closing(Recording(cast(IO[bytes], head))) as recording:
+def _is_sound(head: _Head, stream: int, packets: int) -> bool:
+    file = cast(IO[bytes], head)
+    with suppress(BadRecordingError), closing(Recording(file, stream=stream)) as recording:
         return sum(1 for _ in recording.packets()) == packets and not recording.damage
     return False
 
@@ -364,6 +394,8 @@ def _binary(file: str | IO[bytes]) -> AbstractContextManager[IO[bytes]]:
 def _describes_itself(container: InputContainer) -> bool:
     streams = container.streams.video if container.format.name.startswith("mov") else ()
     context = streams[0].codec_context if streams else None
+    if any(each.start_time is None for each in (*streams, *container.streams.audio)):
+        return False
     return context is not None and context.name == "h264" and len(context.extradata or b"") > 8
 
 

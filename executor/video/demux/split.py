@@ -80,7 +80,7 @@ class Reader:
         self.recording, self.planned = recording, planned
         pictured = spec.tensors or spec.thumbnails or spec.contact_sheet or spec.plugin
         self.view = recording.view() if pictured or spec.mask else Orientation()
-        self.clock = Clock(recording.time_base, spec.fps, spec.keyframes_only)
+        self.clock = Clock(recording, spec.fps, spec.keyframes_only)
         self.unplanned_from: int | None = None  # the piece that runs to the end, once that is met
         self._walk = IndexWalk(index) if index else None
         source, items = recording.source, self._items()

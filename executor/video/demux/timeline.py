@@ -17,7 +17,7 @@ from attrs import define, evolve, frozen
 from executor.video.demux.codecs.h264 import H264Inspector
 from executor.video.demux.codecs.hevc import HevcInspector
 from executor.video.demux.codecs.inspector import Coding, Inspector
-from executor.video.demux.recording import Coded
+from executor.video.demux.recording import Coded, Recording
 from executor.video.formats import Source
 
 GROUP_BYTES = 48 << 20
@@ -36,12 +36,18 @@ class Frame:
     kept: bool
     stamp: int | None = None  # that its picture will carry, where that can be known
     warm_up: bool = False  # measured for the sake of the next row, but another piece's to write
+    position: int = 0  # in ticks since the container's start, with the pauses that `ticks` omit
 
 
 class Clock:
     """Is told of every frame in display order, and gives each its number, time and fate."""
 
-    def __init__(self, time_base: Fraction, fps: float | None, keyframes_only: bool) -> None:
+    def __init__(
+        self, recording: Recording, fps: float | None = None, keyframes_only: bool = False
+    ) -> None:
+        self._start, self._longest_step = recording.start, recording.longest_step
+        self._offset = 0  # of positions from times
+        time_base = recording.time_base
         self.frames = 0
         self.end = 0  # when the last frame ends
         self._origin: int | None = None
@@ -57,6 +63,10 @@ class Clock:
         if pts is not None:
             if self._origin is None:
                 self._origin = pts - ticks
+                self._offset = 0 if self._start is None else max(self._origin - self._start, 0)
+            step = pts - self._origin - ticks
+            if self._longest_step is not None and step > self._longest_step:
+                self._origin, self._offset = self._origin + step, self._offset + step
             # Once time has run backwards, stamps can only say where it skips ahead.
             self._disordered |= pts - self._origin < self._ticks
             ticks = max(pts - self._origin, ticks if self._disordered else 0)
@@ -66,7 +76,7 @@ class Clock:
             kept, self._interval = interval > self._interval, interval
         self._ticks, self.end = ticks, ticks + duration
         self.frames += 1
-        return Frame(self.frames - 1, ticks, keyframe, kept)
+        return Frame(self.frames - 1, ticks, keyframe, kept, position=ticks + self._offset)
 
 
 @frozen

@@ -14,13 +14,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from executor.protocol.wall_time import MICROSECONDS
 from executor.video.output.model.records import Record
 
 BATCH_ROWS = 8192
 SHARD_KEY = b"framework.shard"  # in a recordings file's footer: a copy of its part of the catalog
 
 Table = Any
-Column = NDArray[Any] | Sequence[str]  # what a MaskedArray masks is null
+Column = NDArray[Any] | Sequence[str | None]  # None, NaT and what a MaskedArray masks are null
+MOMENT = np.dtype("datetime64[us]")  # in UTC
 Columns = Mapping[str, Column]
 
 
@@ -62,6 +64,25 @@ def repeated(text: str, count: int) -> Any:
     return pa.Array.from_buffers(pa.string(), count, buffers)
 
 
+def timestamps(start: int | None, positions: NDArray[np.float64]) -> NDArray[Any]:
+    if start is None:
+        return np.full(len(positions), "NaT", MOMENT)
+    return (start + np.rint(positions * MICROSECONDS).astype(np.int64)).view(MOMENT)
+
+
+def label_columns(record: Record, rows: Table) -> dict[str, Any]:
+    """Those that follow from its path and its clock, for some of its rows."""
+    count, camera = len(rows), record.camera
+    columns = {
+        "recording": repeated(record.recording, count),
+        "camera": pa.nulls(count, pa.string()) if camera is None else repeated(camera, count),
+    }
+    if record.has_positions:
+        positions = np.from_dlpack(rows["position"].combine_chunks())
+        columns["timestamp"] = _array(timestamps(record.start, positions))
+    return columns
+
+
 def as_stored(text: str) -> bytes:
     """A file's name need not be UTF-8, but Parquet's text must."""
     return text.encode(errors="backslashreplace")
@@ -69,13 +90,17 @@ def as_stored(text: str) -> bytes:
 
 def _array(values: Column) -> Any:
     if not isinstance(values, np.ndarray):
-        encoded = {text: as_stored(text) for text in set(values)}
+        encoded = {text: as_stored(text or "") for text in set(values)}
         items = [encoded[text] for text in values]
         offsets = np.cumsum([0, *map(len, items)], dtype=np.int32)
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(items))]
-        return pa.Array.from_buffers(pa.string(), len(items), buffers)
+        array = pa.Array.from_buffers(pa.string(), len(items), buffers)
+        return _nullable(array, values) if None in encoded else array
     if hasattr(values, "mask"):
         return _with_nulls(_array(np.asarray(values)), ~np.ma.getmaskarray(values))
+    if values.dtype == MOMENT:
+        moments = _array(values.view(np.int64)).view(pa.timestamp("us", "UTC"))
+        return _with_nulls(moments, ~np.isnat(values))
     if values.ndim == 2:
         return pa.FixedSizeListArray.from_arrays(_array(values.ravel()), values.shape[1])
     if values.dtype.kind == "U":

@@ -19,7 +19,7 @@ def scan(
 
     That may raise MisplannedError. With no `choose`, everything is decoded.
     """
-    clock = Clock(recording.time_base, None, keyframes_only=False)
+    clock = Clock(recording)
     matcher = FrameMatcher(clock)
 
     def packets() -> Iterator[Coded | None]:

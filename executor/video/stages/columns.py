@@ -7,7 +7,7 @@ import numpy as np
 from executor.video.engines.contract import Request
 from executor.video.engines.grid import Cells
 from executor.video.formats import Layout
-from executor.video.output.tables import Columns
+from executor.video.output.tables import MOMENT, Columns, timestamps
 from executor.video.stages.change import Change
 from executor.video.stages.measure import Comparison, Pairs, Pictures, Values
 from executor.video.stages.measures import COMPARISONS, MEASURES, TERMS
@@ -21,6 +21,9 @@ class FrameFacts(Stage):
         "recording": str,
         "frame": np.int64,
         "time": np.float64,
+        "position": np.float64,
+        "timestamp": MOMENT,
+        "camera": str,
         "keyframe": np.bool_,
         "width": np.int32,
         "height": np.int32,
@@ -28,11 +31,15 @@ class FrameFacts(Stage):
 
     def add(self, batch: Batch) -> Columns:
         frames, time_base = batch.frames, self.piece.time_base
-        ticks = np.array([frame.ticks for frame in frames], np.float64)
+        ticks = np.array([(frame.ticks, frame.position) for frame in frames], np.float64)
+        times, positions = ticks.T * time_base.numerator / time_base.denominator
         return {
             "recording": [self.piece.unit.input.entry.public] * len(frames),
             "frame": np.array([frame.number for frame in frames], np.int64),
-            "time": ticks * time_base.numerator / time_base.denominator,
+            "time": times,
+            "position": positions,
+            "timestamp": timestamps(self.piece.labels.start, positions),
+            "camera": [self.piece.labels.camera] * len(frames),
             "keyframe": np.array([frame.keyframe for frame in frames], np.bool_),
             "width": np.full(len(frames), batch.layout.width, np.int32),
             "height": np.full(len(frames), batch.layout.height, np.int32),

@@ -5,11 +5,13 @@ from fractions import Fraction
 from typing import Any, ClassVar
 
 from attrs import frozen
+from numpy.typing import DTypeLike
 
 from executor.protocol.video_spec import VideoSpec
 from executor.video.demux.timeline import Frame
 from executor.video.engines.contract import Request, Results
 from executor.video.formats import Layout, Orientation
+from executor.video.output.model.labels import Labels
 from executor.video.output.model.settings import ROWS
 from executor.video.output.model.units import Made, Unit
 from executor.video.output.storage.folder import Output
@@ -24,6 +26,7 @@ class Piece:
     output: Output
     unit: Unit
     time_base: Fraction
+    labels: Labels
     view: Orientation
     decoder: str
     plugins: Mapping[str, Callable[[Any, int], Columns]]  # by part
@@ -39,7 +42,7 @@ class Batch:
 class Stage:
     """One is made for each piece. It gets the piece's batches in order."""
 
-    COLUMNS: ClassVar[Mapping[str, type]] = {}  # as far as they are known before it has run
+    COLUMNS: ClassVar[Mapping[str, DTypeLike]] = {}  # as far as they are known before it has run
     WARMS_UP: ClassVar[bool] = False  # whether it also gets the frames before the piece's first row
     part = ROWS  # of the output, which its columns and files belong to
 

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _OPTIONS_BY_PATH = {
     "/inputs": "INPUTS",
+    "/pathPattern": "--path-pattern",
+    "/settleSeconds": "--settle-seconds",
     "/tensors/size": "--tensors",
     "/tensors/fit": "--fit",
     "/tensors/dtype": "--dtype",
@@ -51,6 +53,16 @@ def _rectangles(context: Any, parameter: Any, texts: Sequence[str]) -> list[list
 @click.command()
 @click.argument("inputs", nargs=-1, required=True)
 @option("--output", required=True, metavar="DIR", help="A folder or URL. A rerun resumes from it.")
+@option("--exclude", metavar="GLOB", multiple=True, help="Pass over these. May be repeated.")
+@option(
+    "--path-pattern",
+    metavar="PATTERN",
+    help="Read camera and time from the end of each path: {camera}/%Y-%m-%d/%H-%M-%S",
+)
+@option("--timezone", metavar="ZONE", help="Of times that name none [default: UTC]")
+@option("--from", metavar="TIME|SECONDS", help="Begin at this timestamp, or position.")
+@option("--to", metavar="TIME|SECONDS", help="End before this timestamp, or position.")
+@option("--stream", type=int, metavar="N", help="Which video stream, counting from 0.")
 @option("--fps", type=float, help="Keep the first frame of each 1/FPS seconds.")
 @option("--keyframes-only", is_flag=True, help="Keep keyframes alone.")
 @option(
@@ -79,6 +91,7 @@ def _rectangles(context: Any, parameter: Any, texts: Sequence[str]) -> list[list
 @option(
     "--watch", is_flag=True, help="Keep running, and take new recordings once they stop growing."
 )
+@option("--settle-seconds", type=float, help="How long --watch lets a file rest [default: 5]")
 @option(
     "--device",
     type=click.Choice(["auto", "gpu", "cpu"]),
@@ -158,6 +171,10 @@ def _spec(given: dict[str, Any]) -> "VideoSpec":
             "watch": given["watch"],
             "keyframesOnly": given["keyframes_only"],
             "mask": given["mask"],
+            "pathPattern": given["path_pattern"],
+            "settleSeconds": given["settle_seconds"],
+            "exclude": list(given["exclude"]),
+            **{key: given[key] for key in ("timezone", "from", "to", "stream")},
             "tensors": group("tensors", size=given["tensors"], store=store, **refinements),
             "thumbnails": group(
                 "thumbnails", width=given["thumbnails"], quality=given["thumbnail_quality"]

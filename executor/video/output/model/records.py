@@ -55,6 +55,11 @@ class Record(NamedTuple):
     settled_rows: int = 0
     failure: FailedAttempt | None = None
     origin: str = ""  # of its file, as `Entry` gives it
+    clock: str = ""  # its container's time at position 0, in ISO 8601
+    camera: str | None = None
+    start: int | None = None  # the timestamp of position 0, in microseconds since 1970
+    has_positions: bool = False  # which format 1 did not store
+    rotation: int | None = None
 
     @property
     def held(self) -> frozenset[str]:
@@ -137,7 +142,8 @@ def page_of(shard: str) -> str:
 _RECORD_KEYS = (
     *("recording", "size", "version", "inode", "modified", "content", "rows", "frames"),
     *("duration", "codec", "creation_time", "decoder", "cause", "parts", "tensors", "images"),
-    *("settled_frame", "settled_rows", "failure", "origin"),
+    *("settled_frame", "settled_rows", "failure", "origin", "clock", "camera", "start"),
+    *("has_positions", "rotation"),
 )
 
 
@@ -171,7 +177,7 @@ def _shard(stored: dict[str, Any]) -> Shard:
     found = stored["records"]
     for key, default in zip(_RECORD_KEYS[1:], Record._field_defaults.values(), strict=True):
         found.setdefault(key, [default] * len(found["recording"]))
-    for key in ("codec", "decoder", "parts"):  # most records have the same
+    for key in ("codec", "decoder", "parts", "camera"):  # most records have the same
         found[key] = [text and sys.intern(text) for text in found[key]]
     found["tensors"] = [tuple(map(Span._make, each)) if each else () for each in found["tensors"]]
     found["images"] = map(tuple, found["images"])

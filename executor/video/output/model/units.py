@@ -124,6 +124,8 @@ class Receipt:
     duration: float = 0.0
     codec: str | None = None
     creation_time: str | None = None
+    clock: str = ""
+    rotation: int | None = None
     decoders: Sequence[str] = ()
     cause: str | None = None  # of failure
     is_decoded: bool = True  # to its end, even if that showed damage
@@ -154,6 +156,8 @@ def combined(receipts: Sequence[Receipt]) -> Receipt:
         duration=max(each.duration for each in receipts),
         codec=next((each.codec for each in receipts if each.codec), None),
         creation_time=next((each.creation_time for each in receipts if each.creation_time), None),
+        clock=max(each.clock for each in receipts),
+        rotation=next((each.rotation for each in receipts if each.rotation is not None), None),
         decoders=sorted({name for each in receipts for name in each.decoders}),
         cause=next((each.cause for each in receipts if each.cause), None),
         is_decoded=all(each.is_decoded for each in receipts),

@@ -13,6 +13,7 @@ from executor.video.demux.recording import BadRecordingError
 from executor.video.demux.timeline import MisplannedError
 from executor.video.engines.contract import Device, Engine, RefusedStreamError
 from executor.video.engines.cpu.engine import CpuDevice
+from executor.video.output.model.labels import labels_of
 from executor.video.output.model.settings import SHEET
 from executor.video.output.model.units import Receipt, Unit, combined
 from executor.video.output.storage.folder import MissingFileError, Output
@@ -170,6 +171,7 @@ class DecoderThread:
             output=self._output,
             unit=unit,
             time_base=recording.time_base,
+            labels=labels_of(unit.input.entry.public, recording.clock, self._spec),
             view=reader.view,
             decoder=device.decoder,
             plugins=self._shared.plugins,
@@ -208,6 +210,7 @@ class DecoderThread:
             duration=float(reader.clock.end * recording.time_base),
             codec=recording.codec,
             creation_time=recording.creation_time,
+            clock=recording.clock,
             decoders=[device.decoder] if pipeline.rows else [],
             cause=reader.damage or (damage and f"damaged: {damage}"),
             content=content,
