@@ -26,8 +26,9 @@ def samples(kind):
     return sorted(path for path in folder.glob("*") if path.name != "SOURCES.tsv")
 
 
-def each_sample(kind, name="path"):
+def each_sample(kind, name="path", among=None):
     """Parametrize a test over the samples, or skip it by name where there are none."""
     skip = pytest.mark.skip(reason=f"no {kind} samples: set FRAMEWORK_SAMPLES to their folder")
-    cases = [pytest.param(path, id=path.name) for path in samples(kind)]
+    paths = [path for path in samples(kind) if among is None or path.name in among]
+    cases = [pytest.param(path, id=path.name) for path in paths]
     return pytest.mark.parametrize(name, cases or [pytest.param(None, marks=skip)])

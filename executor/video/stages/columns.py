@@ -67,8 +67,8 @@ class Measures(Stage):
         layout, cells, last = batch.layout, batch.results.cells, self._last
         self._last = layout, cells[-1:].copy()
         previous = last[1] if last and last[0].luma_format == layout.luma_format else None
-        before = np.concatenate([cells[:1] if previous is None else previous, cells[:-1]])
-        pairs = Pairs(before, cells, Change.of(layout, self.piece.view, self.piece.spec.mask))
+        cells = np.concatenate([cells[:1] if previous is None else previous, cells])
+        pairs = Pairs(cells, Change.of(layout, self.piece.view, self.piece.spec.mask))
         compared = {each: each(pairs) for each in COMPARISONS}
         if previous is None:
             for values in compared.values():

@@ -18,10 +18,9 @@ Values = Any  # a NumPy array, with one for each picture
 
 @frozen
 class Pairs:
-    """The cells of some pictures, and of the one before each."""
+    """Consecutive pictures of one size. A comparison gives a value for each but the first."""
 
-    before: Cells
-    after: Cells
+    cells: Cells
     change: Change
 
 

@@ -14,7 +14,7 @@ def difference(pixel: Pixel) -> Any:
 
 
 def changed_area(pairs: Pairs) -> Values:
-    return pairs.change.area(pairs.before, pairs.after)
+    return pairs.change.area(pairs.cells[:-1], pairs.cells[1:])
 
 
 def motion(pictures: Pictures) -> Values:
