@@ -11,12 +11,20 @@ from framework.scheduling.offers import matching
 from framework.scheduling.placement import eviction, node_holds, room
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
-from framework.scheduling.placement.filters import RoleQuota, Scarcity, Volumes, chain_for
+from framework.scheduling.placement.filters import Scarcity, Volumes, chain_for
 from framework.scheduling.placement.gangs import as_one_task
 from framework.scheduling.placement.victims import may_evict
 from framework.scheduling.refusals import Reason, Refusal
-from framework.scheduling.reports import failures, gangs, out_of_service
-from framework.scheduling.reports.explanation import OR, Explanation, cures, shortage
+from framework.scheduling.reports import failures, gangs, out_of_service, team_bounds
+from framework.scheduling.reports.explanation import (
+    OR,
+    Explanation,
+    as_preemptible,
+    cures,
+    old_version_holds_it,
+    shortage,
+    stays,
+)
 from framework.scheduling.reports.impossible import (
     MOST_NAMED,
     fewer_instances,
@@ -27,7 +35,7 @@ from framework.scheduling.state.offer_book import FreeResources
 from framework.scheduling.state.queue import PendingTasks
 from framework.scheduling.state.view import View
 from framework.scheduling.tasks.health import complaint
-from framework.scheduling.workloads import services, trial
+from framework.scheduling.workloads import trial
 from framework.scheduling.workloads.kinds import in_force
 
 
@@ -59,6 +67,7 @@ def explain_pending(draft: Draft, pending: PendingTasks, last_launch: str = "") 
         or _impossible(draft, pending, chain, nodes)
         or gangs.too_large(draft, pending, chain)
         or _evicting(draft, pending)
+        or team_bounds.in_the_way(draft, pending, chain, nodes)
         or _over_quota(draft, whole)
         or _withheld(draft, pending)
         or _may_not_evict(draft, pending)
@@ -133,7 +142,7 @@ def _young(state: View, app_id: str) -> list[Task]:
 
 def _owner_refused(draft: Draft, pending: PendingTasks, chain: Chain) -> Explanation | None:
     for each in chain.owner_filters:
-        if not isinstance(each, RoleQuota) and (refusal := each.refusal(draft)):
+        if not each.may_ease and (refusal := each.refusal(draft)):
             if isinstance(each, Volumes):
                 return _tied_to_volumes(draft, pending, chain, refusal.message)
             return Explanation(refusal.message, each.cure)
@@ -164,7 +173,7 @@ def _over_quota(draft: Draft, pending: PendingTasks) -> Explanation | None:
         )
     tasks = draft.tasks_of(pending.owner)
     if any(task.configured != pending.release.configured for task in tasks):
-        return _old_version_holds_it(draft, pending, refusal.message, more)
+        return old_version_holds_it(draft, pending, refusal.message, more)
     return Explanation(refusal.message, cures(draft, pending, fewer_instances(pending), more))
 
 
@@ -187,22 +196,8 @@ def _upgrade_needs_room(
         ]
         if own and room.fits(draft, wanted, node, [*own, *evictable]):
             lack = _port_in_use(draft, pending, [node]) or _lack(draft, pending, nodes)
-            return _old_version_holds_it(draft, pending, lack, "add a node")
+            return old_version_holds_it(draft, pending, lack, "add a node")
     return None
-
-
-def _old_version_holds_it(
-    draft: Draft, pending: PendingTasks, lack: str, other: str
-) -> Explanation:
-    app = pending.release.app
-    fewest = min(services.upgrade_limits(app)[0], len(draft.tasks_of(pending.owner)))
-    lower = max(math.floor(100 * (fewest - 1) / app.instances) / 100, 0)
-    edit = f"set upgradeStrategy.minimumHealthCapacity to {lower:g} so that an old task goes first"
-    return Explanation(
-        f"the new version {lack}. The old version holds what it needs, and is kept until the new "
-        "one is healthy",
-        cures(draft, pending, [edit], other, f"run `framework app rollback {pending.owner}`"),
-    )
 
 
 def _lack(draft: Draft, pending: PendingTasks, nodes: Sequence[Capacity]) -> str:
@@ -219,7 +214,9 @@ def _port_in_use(draft: Draft, pending: PendingTasks, nodes: Sequence[Capacity])
 
 
 def _evicting(draft: Draft, pending: PendingTasks) -> Explanation | None:
-    leaving = [task for node_id in draft.held_for(pending) for task in draft.victims_on(node_id)]
+    claims = draft.clearing(pending.requirements.team)  # several may share one node's hold
+    node_ids = dict.fromkeys(id for id, claim in claims if claim.pending_id == pending.id)
+    leaving = [task for node_id in node_ids for task in draft.victims_on(node_id)]
     if not leaving:
         return None
     hosts = ", ".join(sorted({task.node.hostname for task in leaving}))
@@ -298,7 +295,7 @@ def _behind_others(
         return Explanation(reason, f"{held[0]} is kept for it until other tasks end")
     holders: list[str] = []
     for node in large:
-        lasting = [task for task in draft.tasks_on(node.node.id) if _stays(draft, task)]
+        lasting = [task for task in draft.tasks_on(node.node.id) if stays(draft, task)]
         if not _are_in_the_way(pending, node, lasting):
             return Explanation(reason, "it starts when other tasks end")
         holders = holders or _apps_in_the_way(pending, node, lasting)
@@ -317,11 +314,6 @@ def _apps_in_the_way(pending: PendingTasks, node: Capacity, tasks: Sequence[Task
         ):
             return likeliest[:count]
     return []
-
-
-def _stays(draft: Draft, task: Task) -> bool:
-    is_finite = task.owner in draft.state.work
-    return task.counts and not task.moving and not is_finite
 
 
 def _are_in_the_way(pending: PendingTasks, node: Capacity, tasks: Sequence[Task]) -> bool:
@@ -362,11 +354,8 @@ def _filtered_out(
         return Explanation(f"{fit} {nearest.message}", cure)
     reason = f"{fit} {'is' if alike == 1 else 'are'} kept for GPU work"
     app, is_run = pending.release.app, pending.owner in draft.state.runs
-    edits, others = [f"use the label {BEHAVIOR_LABEL}=unrestricted"], []
-    if is_run or app.video:
-        edits.append("use the label PREEMPTIBLE=true")
-    elif not app.persistent_volumes:
-        edits.append("use the label PREEMPTIBLE=true with upgradeStrategy.minimumHealthCapacity=0")
+    edits = [f"use the label {BEHAVIOR_LABEL}=unrestricted", *as_preemptible(pending)]
+    others = []
     if pending.requirements.behavior is Behavior.HEADROOM:
         reason += f" (it {nearest.message})"
         edits += ["ask for less"] if nearest.offered else []

@@ -1,14 +1,18 @@
 """Why something waits, and what would help."""
 
+import math
 from collections.abc import Sequence
 
 from attrs import frozen
 
 from framework.model.node import Capacity
 from framework.model.resources import Resources
+from framework.model.task import Task
+from framework.model.work import is_run
 from framework.scheduling.offers import matching
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.state.queue import PendingTasks
+from framework.scheduling.workloads import services
 
 OR = "; or "
 
@@ -31,6 +35,32 @@ def cures(draft: Draft, pending: PendingTasks, edits: Sequence[str], *others: st
     elif edits and is_real and pending.owner in state.locks:
         note = " (a change to the app needs --force)"
     return OR.join([*edits, *others]) + note
+
+
+def as_preemptible(pending: PendingTasks) -> list[str]:
+    """That edit, if it can be made."""
+    label = "use the label PREEMPTIBLE=true"
+    if is_run(pending.owner) or pending.release.app.video:
+        return [label]
+    has_volumes = pending.release.app.persistent_volumes
+    return [] if has_volumes else [f"{label} with upgradeStrategy.minimumHealthCapacity=0"]
+
+
+def old_version_holds_it(draft: Draft, pending: PendingTasks, lack: str, other: str) -> Explanation:
+    app = pending.release.app
+    fewest = min(services.upgrade_limits(app)[0], len(draft.tasks_of(pending.owner)))
+    lower = max(math.floor(100 * (fewest - 1) / app.instances) / 100, 0)
+    edit = f"set upgradeStrategy.minimumHealthCapacity to {lower:g} so that an old task goes first"
+    return Explanation(
+        f"the new version {lack}. The old version holds what it needs, and is kept until the new "
+        "one is healthy",
+        cures(draft, pending, [edit], other, f"run `framework app rollback {pending.owner}`"),
+    )
+
+
+def stays(draft: Draft, task: Task) -> bool:
+    is_finite = task.owner in draft.state.work
+    return task.counts and not task.moving and not is_finite
 
 
 def shortage(wanted: Resources, nodes: Sequence[Capacity], of: str) -> str | None:

@@ -79,6 +79,8 @@ class Queue(Mapping[str, PendingTasks]):
         self._unjudged: dict[Hashable, None] = {}
         self._parked: OrderedDict[str, None] = OrderedDict()
         self._roles: Counter[str] = Counter()
+        self._gpus_of: Counter[str] = Counter()
+        self.gpus_of: Mapping[str, int] = self._gpus_of  # by team, and 0 for any other
         self.active: Mapping[Hashable, Mapping[str, PendingTasks]] = self._active  # not parked
 
     def __getitem__(self, owner: str) -> PendingTasks:
@@ -148,6 +150,7 @@ class Queue(Mapping[str, PendingTasks]):
 
     def remove(self, owner: str) -> None:
         pending = self._pending.pop(owner, None)
+        self._count(pending, -1)
         if pending and pending.takes_turns:
             members = self._classes[pending.equivalence_class]
             del members[owner]
@@ -192,7 +195,15 @@ class Queue(Mapping[str, PendingTasks]):
         self.remove(pending.owner)
         self._update(evolve(pending, ticket=next(self._numbers), **changes))
 
+    def _count(self, pending: PendingTasks | None, sign: int) -> None:
+        if pending and (team := pending.requirements.team):
+            self._gpus_of[team] += sign * pending.count * pending.requirements.resources.gpus
+            if not self._gpus_of[team]:
+                del self._gpus_of[team]
+
     def _update(self, pending: PendingTasks) -> None:
+        self._count(self._pending.get(pending.owner), -1)
+        self._count(pending, 1)
         self._pending[pending.owner] = pending
         if (its_class := pending.equivalence_class) is None:
             return

@@ -1,7 +1,7 @@
 """The GPUs that each team's tasks hold."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from framework.model.task import Task
 from framework.model.teams import team_of
@@ -15,6 +15,8 @@ class TeamGpus:
         self._lasting: Counter[str] = Counter()
         self._ending: Counter[str] = Counter()
         self._may_borrow: set[str] = set()  # task ids
+        self._task_ids: dict[str, dict[str, None]] = {}
+        self.task_ids: Mapping[str, Collection[str]] = self._task_ids
         self.held: Mapping[str, int] = self._held
         self.lasting: Mapping[str, int] = self._lasting  # of tasks that may not borrow
         self.ending: Mapping[str, int] = self._ending  # of tasks that are being killed
@@ -24,6 +26,7 @@ class TeamGpus:
         if task.resources.gpus:
             if may_borrow:
                 self._may_borrow.add(task.id)
+            self._task_ids.setdefault(team_of(task.owner), {})[task.id] = None
             self._count(task, task.resources.gpus)
 
     def note_kill(self, task: Task) -> None:
@@ -32,6 +35,7 @@ class TeamGpus:
 
     def remove(self, task: Task) -> None:
         if task.resources.gpus:
+            del self._task_ids[team_of(task.owner)][task.id]
             self._count(task, -task.resources.gpus)
             self._may_borrow.discard(task.id)
 
@@ -46,3 +50,4 @@ class TeamGpus:
         if not self._held[team]:
             for counter in (self._held, self._lasting, self._ending):
                 del counter[team]
+            del self._task_ids[team]

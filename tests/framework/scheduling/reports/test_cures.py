@@ -7,6 +7,7 @@ import pytest
 from attrs import evolve
 
 from executor.protocol.video_spec import VideoSpec
+from framework.definitions.quotas import read_quota
 from framework.model.app import BEHAVIOR_LABEL, Behavior
 from framework.model.app_parts.constraint import Constraint, Operator
 from framework.model.app_parts.network import Port
@@ -14,6 +15,7 @@ from framework.model.job import Job
 from framework.model.node import Node
 from framework.model.resources import Resources
 from framework.model.task import TaskState
+from framework.model.teams import NO_QUOTA, TeamQuota
 from framework.scheduling import events
 from framework.scheduling.reports import rollback
 from framework.scheduling.reports.explain import explain
@@ -35,6 +37,14 @@ def job(world, **fields):
 
 def limit(gpus):
     return lambda world: setattr(world, "gpu_limit", gpus)
+
+
+def quota(team="default", **fields):
+    return lambda world: world.send(events.SetQuota(team, TeamQuota(**fields)))
+
+
+def a_run(**fields):
+    return lambda world: job(world, **fields)
 
 
 def deactivated_cpu_node(world):
@@ -62,7 +72,7 @@ CASES = {
     "a fifth beside others": ({"gpus": 4}, True, app("/b", gpus=2), app(gpus=1, instances=5)),
     "a fifth app": ({"gpus": 4}, False, *(app(f"/{id}", gpus=1) for id in "bcdea")),
     "a taken port": ({}, False, app("/b", **port(31001)), app(**port(31001))),
-    "behind a run": ({"gpus": 1}, False, lambda world: job(world, gpus=1), app(gpus=1)),
+    "behind a run": ({"gpus": 1}, False, a_run(gpus=1), app(gpus=1)),
     "scarce": ({"gpus": 1}, False, app()),
     "headroom helps": ({"gpus": 2}, False, app("/b", gpus=1), app()),
     "its own label": (
@@ -80,6 +90,35 @@ CASES = {
     "quota": ({"gpus": 4}, False, limit(1), app(gpus=1, instances=2)),
     "beyond quota": ({"gpus": 4}, True, limit(1), app(gpus=2)),
     "upgrade's quota": ({"gpus": 4}, False, limit(1), app(gpus=1), app(gpus=1, cmd="new")),
+    "limit": ({"gpus": 4}, False, quota(limit=2), app("/b", gpus=1), app(gpus=1, instances=2)),
+    "limit, and full": ({"gpus": 2}, False, quota(limit=2), app("/b", gpus=2), app(gpus=1)),
+    "limit, with others ahead": (
+        {"gpus": 4},
+        False,
+        quota(limit=1),
+        *(app(f"/{id}", gpus=1) for id in "bca"),
+    ),
+    "limit behind a run": ({"gpus": 4}, False, quota(limit=1), a_run(gpus=1), app(gpus=1)),
+    "a run at the limit": ({"gpus": 4}, False, quota(limit=1), app(gpus=1), a_run(gpus=1)),
+    "beyond the limit": ({"gpus": 4}, True, quota(limit=1), app(gpus=2)),
+    "a limit of 0": ({"gpus": 4}, True, quota(limit=0), app(gpus=1)),
+    "a gang beyond the limit": (
+        {"gpus": 4},
+        True,
+        quota(limit=2),
+        a_run(gpus=1, labels={"GANG_SIZE": "3"}),
+    ),
+    "upgrade's limit": ({"gpus": 4}, False, quota(limit=1), app(gpus=1), app(gpus=1, cmd="new")),
+    "guarantee": ({"gpus": 4}, False, quota(guarantee=2), app(gpus=1, instances=3)),
+    "guarantee and limit": (
+        {"gpus": 4},
+        False,
+        quota(guarantee=1, limit=2),
+        app(gpus=1, instances=3),
+    ),
+    "beyond the guarantee": ({"gpus": 4}, True, quota(guarantee=1), a_run(gpus=2)),
+    "others' guarantees": ({"gpus": 4}, False, quota("v", guarantee=3), app(gpus=1, instances=2)),
+    "all is guaranteed": ({"gpus": 4}, True, quota("v", guarantee=4), app(gpus=1)),
     "deactivated": ({}, False, lambda world: world.inactive.add("n"), app()),
     "the only CPU node is out": ({"gpus": 1}, False, deactivated_cpu_node, app()),
     "maintenance": ({}, False, lambda w: w.downtimes.update(n=((0, math.inf),)), app()),
@@ -189,13 +228,25 @@ class User:
         """raise that limit .*"""
         self.world.gpu_limit += 1
 
+    def set_quota(self, team, guarantee, limit, adds_nodes):
+        r"""run `framework quota set (\S+)(?: --gpus (\d+))?(?: --limit (\d+))?`( and add nodes)?"""
+        given = {key: int(n) for key, n in (("gpus", guarantee), ("limit", limit)) if n}
+        read = read_quota(team, given, self.world.state.quotas.get(team, NO_QUOTA))
+        self.world.send(events.SetQuota(team, read.value))
+        if adds_nodes:
+            self.add_node("")
+
+    def smaller_gang(self, size):
+        r"""lower GANG_SIZE to (\d+)"""
+        self.change(labels={**self.app.labels, "GANG_SIZE": size})
+
     def reactivate(self):
         """reactivate its agent|it starts when the maintenance there is over"""
         self.world.inactive.clear()
         self.world.downtimes.clear()
 
     def wait(self):
-        """it starts when other tasks end"""
+        r"""it starts when other tasks (?:of \S+ )?end"""
         for key in list(self.world.state.runs):
             self.world.tell(self.world.alive(key)[0].id, TaskState.FINISHED)
 
@@ -209,7 +260,7 @@ def stuck(case):
         step(world) if callable(step) else world.deploy(step, force=True)
         world.settle(rounds=4)
         world.wait(10)
-    return world, list(world.state.queue)[-1] if steps[-1] is job else "/a"
+    return world, list(world.state.queue)[-1] if callable(steps[-1]) else "/a"
 
 
 @pytest.mark.parametrize("case", CASES)
