@@ -3,23 +3,28 @@
 import heapq
 import itertools
 import math
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from random import Random
 
 from attrs import evolve
 
 from framework.clusters.allocator import Allocator
+from framework.model import gang
 from framework.model.app import App
 from framework.model.job import Job
 from framework.model.node import Capacity
 from framework.model.offer import ResourceSlice
+from framework.model.resources import Ports
 from framework.model.task import Task, TaskState
+from framework.model.teams import TeamQuota
 from framework.scheduling import actions, core, events
 from framework.scheduling.events import Event
 from framework.scheduling.settings import Settings
 from framework.scheduling.state import State
-from framework.simulation.metrics import ReplayMetrics
+from framework.simulation.metrics import ReplayMetrics, Stay
 from framework.simulation.trace import Arrival
+
+PORTS = Ports(((31000, 32000),))  # as an agent has by default
 
 
 class Replay:
@@ -29,24 +34,34 @@ class Replay:
         arrivals: Sequence[Arrival],
         settings: Settings,
         preemptible_qos: Collection[str] = (),
+        quotas: Mapping[str, TeamQuota] | None = None,
+        grace: float = 0.0,
     ) -> None:
+        """An evicted task takes `grace` seconds to end."""
+        if any(each.gang_size > 1 for each in arrivals):  # no other task takes a port
+            nodes = [evolve(each, ports=PORTS) for each in nodes]
         self.metrics = ReplayMetrics(nodes, arrivals)
         self.state = State(
             settings=evolve(settings, refusals_per_round=0, keeps_accounts=False), random=Random(0)
         )
         self.now = 0.0
         self.inbox: list[Event] = [events.NodesListed(tuple(nodes))]
+        self._teams: dict[str, str] = {}
+        for team, quota in (quotas or {}).items():
+            self.inbox.append(events.SetQuota(self._name_of(team), quota))
+        self._grace = grace
         self._nodes, self._arrivals, self._preemptible_qos = nodes, arrivals, preemptible_qos
         self._allocator = Allocator(settings.role)
         self._jobs: dict[Hashable, str] = {}
         self._rows: dict[str, int] = {}  # by the key of the run
-        self._departures: list[tuple[float, int, str]] = []
-        self._running: dict[str, Task] = {}
+        self._departures: list[tuple[float, int, str, TaskState]] = []
+        self._running: dict[str, tuple[Task, Stay]] = {}
         self._order = itertools.count()
 
     def run(self) -> ReplayMetrics:
         offers = (
-            self._allocator.offer(each.node, ResourceSlice(each.total)) for each in self._nodes
+            self._allocator.offer(each.node, ResourceSlice(each.total, each.ports))
+            for each in self._nodes
         )
         self.inbox.append(events.Offered(tuple(offers)))
         if self.metrics.is_timed:
@@ -74,7 +89,7 @@ class Replay:
                 self.state.timers.next_time() or math.inf,
             )
             while self._departures and self._departures[0][0] <= self.now:
-                self._end(heapq.heappop(self._departures)[2], TaskState.FINISHED)
+                self._end(*heapq.heappop(self._departures)[2:])
             while coming and coming[-1][0] <= self.now:
                 self.submit(coming.pop()[1])
             self.settle()
@@ -111,21 +126,26 @@ class Replay:
             self.inbox.append(events.Offered((self._allocator.leftover(action),)))
             for placement in action.placements:
                 self.start(placement.task)
+        elif isinstance(action, actions.Kill) and self._grace and self.metrics.is_timed:
+            self._end_in(self._grace, action.task_id, TaskState.KILLED)
         elif isinstance(action, actions.Kill):
             self._end(action.task_id, TaskState.KILLED)
 
     def start(self, task: Task) -> None:
         row = self._rows[task.owner]
-        self._running[task.id] = task
-        self.metrics.start(row, task.node, self.now)
+        self._running[task.id] = task, self.metrics.start(row, task.node, self.now)
         if self.metrics.is_timed:
             self.inbox.append(events.Status(task.id, TaskState.RUNNING))
         if (duration := self._arrivals[row].duration) is not None:
-            heapq.heappush(self._departures, (self.now + duration, next(self._order), task.id))
+            self._end_in(duration, task.id, TaskState.FINISHED)
+
+    def _end_in(self, seconds: float, task_id: str, state: TaskState) -> None:
+        heapq.heappush(self._departures, (self.now + seconds, next(self._order), task_id, state))
 
     def _end(self, task_id: str, state: TaskState) -> None:
-        if task := self._running.pop(task_id, None):
-            self.metrics.end(self._rows[task.owner], task.node, evicted=state is TaskState.KILLED)
+        if task_id in self._running:
+            task, stay = self._running.pop(task_id)
+            self.metrics.end(stay, task.node, self.now, evicted=state is TaskState.KILLED)
             self.inbox += [
                 events.Offered((self._allocator.freed(task),)),
                 events.Status(task_id, state),
@@ -136,12 +156,18 @@ class Replay:
         for event in inbox:
             core.handle(self.state, event, self.now)
 
+    def _name_of(self, team: str) -> str:
+        """A trace's own names need not be fit for an id."""
+        return self._teams.setdefault(team, f"team-{len(self._teams)}")
+
     def _job_for(self, arrival: Arrival) -> str:
         is_preemptible = arrival.qos in self._preemptible_qos
-        kind = (arrival.resources, arrival.gpu_models, is_preemptible)
+        team, size = self._name_of(arrival.team), arrival.gang_size
+        kind = (arrival.resources, arrival.gpu_models, is_preemptible, team, size)
         if kind not in self._jobs:
-            id = self._jobs[kind] = f"kind-{len(self._jobs)}"
+            id = self._jobs[kind] = f"{team}.kind-{len(self._jobs)}"
             labels = {"GPU_MODEL": arrival.gpu_models, "PREEMPTIBLE": str(is_preemptible)}
+            labels |= {gang.SIZE_LABEL: str(size)} if size > 1 else {}
             run = App(f"/{id}", resources=arrival.resources, labels=labels)
             core.handle(self.state, events.SetJob(Job(id, run)), self.now)
         return self._jobs[kind]

@@ -40,6 +40,11 @@ class Row:
             raise self._wrong(column, "a whole number, with no separators")
         return int(number)
 
+    def number(self, column: str) -> float:
+        if (number := _number(self.text(column))) is None:
+            raise self._wrong(column, "a number, like 2 or 0.5")
+        return number
+
     def time(self, column: str) -> float | None:
         if not (text := self.text(column)):
             return None

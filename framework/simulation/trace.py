@@ -6,14 +6,19 @@ from pathlib import Path
 
 from attrs import frozen
 
+from framework.definitions import Invalid
+from framework.definitions.quotas import read_quota
+from framework.model import gang
 from framework.model.node import Capacity, Node
 from framework.model.resources import Resources
+from framework.model.teams import DEFAULT_TEAM, TeamQuota
 from framework.scheduling.nodes import traits
 from framework.simulation.table import Row, read_rows
 from framework.simulation.table import TraceError as TraceError
 
 NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu")
 TASK_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu")
+QUOTA_COLUMNS = ("gpus", "limit", "weight")
 TIMES = ("creation_time", "scheduled_time", "deletion_time")
 
 
@@ -25,6 +30,8 @@ class Arrival:
     duration: float | None = None  # None: it never leaves
     gpu_models: str = ""  # separated by |
     qos: str = ""
+    team: str = DEFAULT_TEAM
+    gang_size: int = 1  # so many tasks, each with these resources
 
 
 def read_nodes(path: Path) -> list[Capacity]:
@@ -39,7 +46,28 @@ def read_nodes(path: Path) -> list[Capacity]:
 
 
 def read_tasks(path: Path) -> list[Arrival]:
-    return [_arrival(row) for row in _rows(path, TASK_COLUMNS, (*TIMES, "gpu_spec", "qos"))]
+    optional = (*TIMES, "gpu_spec", "qos", "team", "gang")
+    return [_arrival(row) for row in _rows(path, TASK_COLUMNS, optional)]
+
+
+def read_quotas(path: Path) -> dict[str, TeamQuota]:
+    """By team. An empty cell sets nothing."""
+    quotas: dict[str, TeamQuota] = {}
+    for row in read_rows(path, ("team",), QUOTA_COLUMNS):
+        if (team := row.name("team")) in quotas:
+            raise TraceError(f"{row.where}: the team {team!r} is listed twice")
+        given = {
+            name: row.number(name) if name == "weight" else row.whole(name)
+            for name in QUOTA_COLUMNS
+            if row.text(name)
+        }
+        if unknown := [name for name in row.cells if name not in ("", "team", *QUOTA_COLUMNS)]:
+            raise TraceError(f"{path}: the column {unknown[0]} is none of gpus, limit and weight")
+        try:
+            quotas[team] = read_quota(DEFAULT_TEAM, given).value
+        except Invalid as refusal:
+            raise TraceError(f"{row.where}: {str(refusal).removeprefix('/')}") from None
+    return quotas
 
 
 def _rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> list[Row]:
@@ -59,9 +87,18 @@ def _arrival(row: Row) -> Arrival:
     duration = None if deleted is None else deleted - (started or created or 0)
     if duration is not None and duration < 0:
         raise TraceError(f"{row.where}: deletion_time is before the task began")
-    resources = _resources(row, "num_gpu")
+    size = row.whole("gang") if row.text("gang") else 1
+    if not 1 <= size <= gang.LARGEST:
+        raise TraceError(f"{row.where}: gang must be its number of tasks, from 1 to {gang.LARGEST}")
     return Arrival(
-        row.name("name"), resources, created, duration, row.text("gpu_spec"), row.text("qos")
+        row.name("name"),
+        _resources(row, "num_gpu"),
+        created,
+        duration,
+        gpu_models=row.text("gpu_spec"),
+        qos=row.text("qos"),
+        team=row.text("team") or DEFAULT_TEAM,
+        gang_size=size,
     )
 
 

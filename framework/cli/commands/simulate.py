@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from executor.protocol.text import camel_case
+from executor.protocol.text import camel_case, printable
 from framework.cli.backend import access_options, access_to_master
 from framework.cli.client.options import json_option
 from framework.cli.client.output import Columns, Failure, say, show_listing
@@ -32,6 +32,15 @@ COLUMNS: Columns = {
     "LONGEST": lambda row: _seconds(row["longestWaitSeconds"]),
     "EVICTIONS": lambda row: row["evictions"],
 }
+TEAM_COLUMNS: Columns = {
+    "BEHAVIOR": lambda row: row["behavior"],
+    "TEAM": lambda row: row["team"],
+    "GPUS HELD": lambda row: round(row["gpusHeld"], 1),
+    "TASKS": lambda row: f"{row['tasksPlacedPercent']:.1f}%",
+    "MEAN WAIT": lambda row: _seconds(row["meanWaitSeconds"]),
+    "P99 WAIT": lambda row: _seconds(row["p99WaitSeconds"]),
+    "EVICTIONS": lambda row: row["evictions"],
+}
 
 
 @click.command()
@@ -54,6 +63,14 @@ COLUMNS: Columns = {
 @option(
     "--preemptible-qos", multiple=True, metavar="QOS", help="Make tasks of this qos preemptible."
 )
+@option("--quotas", type=A_PATH, metavar="CSV", help="With team and any of gpus,limit,weight.")
+@option(
+    "--eviction-grace",
+    type=click.IntRange(0, 86400),
+    default=0,
+    metavar="SECONDS",
+    help="How long an evicted task takes to end.",
+)
 @option("--placements", type=A_PATH, metavar="CSV", help="Write name,node for the first behavior.")
 @option(
     "--plot", type=A_PATH, metavar="FILE", help="Draw the course of the replay: PNG, SVG or PDF."
@@ -67,12 +84,14 @@ def simulate(
     behaviors: tuple[str, ...],
     gpu_reserve: tuple[float, float] | None,
     preemptible_qos: tuple[str, ...],
+    quotas: Path | None,
+    eviction_grace: int,
     placements: Path | None,
     plot: Path | None,
     as_json: bool,
     **master: Any,
 ) -> None:
-    """Replay a trace, to compare the GPU scheduling behaviors.
+    """Replay a trace, to compare GPU scheduling behaviors or try quotas.
 
     The nodes come from --nodes or, empty of their tasks, from the live cluster at --master. With
     creation_time and deletion_time columns, tasks wait and leave. Without, they arrive in order,
@@ -89,7 +108,7 @@ def simulate(
     if nodes is None and master["master"] is None:
         raise click.UsageError("give --nodes, or --master to take them from a live cluster")
     for output in filter(None, (placements, plot)):
-        if output.resolve() in (tasks.resolve(), nodes and nodes.resolve()):
+        if output.resolve() in (each.resolve() for each in (tasks, nodes, quotas) if each):
             raise click.UsageError(f"{output} is an input, and would be overwritten")
     reserve = Resources(*gpu_reserve) if gpu_reserve else None
     try:
@@ -97,11 +116,16 @@ def simulate(
         if unknown := sorted(set(preemptible_qos) - {each.qos for each in arrivals}):
             cause = f"no task in {tasks} has the qos {unknown[0]!r}"
             raise click.BadParameter(cause, param_hint="--preemptible-qos")
+        by_team = trace.read_quotas(quotas) if quotas else {}
+        if unknown := sorted(by_team.keys() - {each.team for each in arrivals}):
+            cause = f"no task in {tasks} is of the team {unknown[0]!r}"
+            click.echo(printable(f"warning: {quotas}: {cause}"), err=True)
         cluster = trace.read_nodes(nodes) if nodes else _live_nodes(master)
         replays = {}
         for name in dict.fromkeys(behaviors or Behavior):
             settings = Settings(job_behavior=Behavior(name), reserve=reserve, exclusive=True)
-            replays[str(name)] = Replay(cluster, arrivals, settings, preemptible_qos).run()
+            replay = Replay(cluster, arrivals, settings, preemptible_qos, by_team, eviction_grace)
+            replays[str(name)] = replay.run()
         _report(replays, len(cluster), as_json=as_json)
         if placements:
             _write_placements(next(iter(replays.values())), placements)
@@ -144,15 +168,22 @@ def _live_nodes(options: dict[str, Any]) -> list["Capacity"]:
 def _report(replays: dict[str, "ReplayMetrics"], nodes: int, *, as_json: bool) -> None:
     from attrs import asdict
 
-    rows = [
-        {"behavior": name, **{camel_case(key): v for key, v in asdict(metrics.figures()).items()}}
-        for name, metrics in replays.items()
+    def as_row(figures: Any) -> dict[str, Any]:
+        return {camel_case(key): value for key, value in asdict(figures).items()}
+
+    rows: list[dict[str, Any]] = [
+        {"behavior": name, **as_row(each.figures()), "teams": list(map(as_row, each.by_team()))}
+        for name, each in replays.items()
     ]
     first = next(iter(replays.values()))
     if not as_json:
         how = "with times: GPU figures are means" if first.is_timed else "each tried once"
         say(f"{len(first.arrivals):,} tasks on {nodes:,} nodes with {first.gpus:,} GPUs, {how}")
     show_listing(rows, COLUMNS, as_json=as_json)
+    if not as_json and len(rows[0]["teams"]) > 1:
+        say("")
+        teams = [row | team for row in rows for team in row["teams"]]
+        show_listing(teams, TEAM_COLUMNS, as_json=False)
 
 
 def _write_placements(metrics: "ReplayMetrics", path: Path) -> None:
@@ -160,7 +191,7 @@ def _write_placements(metrics: "ReplayMetrics", path: Path) -> None:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(("name", "node"))
         writer.writerows(
-            (a.name, metrics.hosts.get(row, "")) for row, a in enumerate(metrics.arrivals)
+            (a.name, "|".join(metrics.hosts.get(row, ()))) for row, a in enumerate(metrics.arrivals)
         )
 
 

@@ -195,3 +195,54 @@ def test_the_nodes_may_come_from_a_live_cluster(simulate, mesos):
     mesos.add_agent("cpu", "cpus:4;mem:8192")
     mesos.add_agent("gpu", "cpus:16;mem:65536;gpus:2")
     assert simulate(BURST, "--master", mesos.address, nodes=None) == simulate(BURST)
+
+
+HEADER = "name,cpu_milli,memory_mib,num_gpu,qos,creation_time,deletion_time,team,gang\n"
+FLOOD = HEADER + "f,1000,64,1,BE,0,100,Big Lab,\n" * 6 + "s,1000,64,1,LS,10,110,small,\n"
+
+
+def by_team(rows, *keys):
+    return {each["team"]: [each[key] for key in keys] for each in rows["restricted"]["teams"]}
+
+
+def test_the_team_that_holds_least_goes_first(simulate):
+    rows = simulate(FLOOD)
+    assert by_team(rows, "p99WaitSeconds") == {"Big Lab": [300], "small": [90]}
+    assert by_team(rows, "gpusHeld") == {"Big Lab": [600 / 400], "small": [100 / 400]}
+
+
+@pytest.mark.parametrize(
+    ("quotas", "wait", "evictions"),
+    [("team,gpus\nsmall,1\n", 5, 1), ("Team;GPUs;Limit;Weight\r\nBig Lab;;1;0.5\r\n", 0, 0)],
+)
+def test_quotas_are_kept(simulate, tmp_path, quotas, wait, evictions):
+    (tmp_path / "q.csv").write_text(quotas)
+    options = ["--quotas", tmp_path / "q.csv", "--eviction-grace", 5, "--preemptible-qos", "BE"]
+    rows = simulate(FLOOD.replace("LS", "BE"), *options)
+    assert by_team(rows, "meanWaitSeconds")["small"] == [wait]
+    assert by_team(rows, "evictions", "tasksPlacedPercent")["Big Lab"] == [evictions, 100]
+
+
+@pytest.mark.parametrize(
+    ("quotas", "cause"),
+    [
+        ("team,gpus,limit\nsmall,2,1\n", "line 2: the guarantee of 2 is above the limit of 1"),
+        ("team,weight\nsmall,0\n", "line 2: weight: must be a number of at least"),
+        ("team,gpus\nsmall,1\nsmall,2\n", "line 3: the team 'small' is listed twice"),
+        ("team,guarantee\nsmall,1\n", "the column guarantee is none of gpus"),
+    ],
+)
+def test_bad_quotas_are_refused(simulate, tmp_path, quotas, cause):
+    (tmp_path / "q.csv").write_text(quotas)
+    assert cause in simulate(FLOOD, "--quotas", tmp_path / "q.csv", status=1)
+
+
+def test_a_gang_starts_whole_and_is_evicted_whole(simulate, tmp_path):
+    tasks = HEADER + "one,1000,64,2,LS,0,50,,\nall,1000,64,2,BE,1,101,,2\nlate,1,1,1,LS,60,70,,\n"
+    nodes, placements = NODES + "other,16000,65536,2,T4\n", tmp_path / "p.csv"
+    row = simulate(tasks, "--placements", placements, nodes=nodes)["restricted"]
+    assert (row["meanWaitSeconds"], row["evictions"]) == ((0 + 49 + 90) / 3, 0)
+    assert placements.read_text().splitlines()[2] in ("all,gpu|other", "all,other|gpu")
+    row = simulate(tasks, "--preemptible-qos", "BE", nodes=nodes)["restricted"]
+    assert (row["evictions"], row["gpuTasksPlacedPercent"]) == (2, 100)
+    assert "line 2: gang must be" in simulate(HEADER + "a,1,1,1,,0,1,,0\n", status=1)
