@@ -8,7 +8,8 @@ may have ended, so it is *behind*: it is charged no further until it proves to b
 agent says when it ended. One time in `counted_until` serves for all the tasks that are not behind.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from attrs import evolve
 
@@ -28,9 +29,19 @@ AWAITED_FOR = 14 * DAY  # by default, Mesos forgets an unreachable agent after a
 SEEN_BY_ITS_AGENT = (TaskState.FINISHED, TaskState.FAILED, TaskState.KILLED)
 
 
-def _meter(state: View, task: Task) -> Meter:
+def _meter(state: View, task: Task, *alike: Task) -> Meter:
     user = state.release(task.owner, task.version).submitter
-    return Meter(account_of(task.owner, user), task.resources.gpus, _since(state, task))
+    return Meter(
+        account_of(task.owner, user), task.resources.gpus * (1 + len(alike)), _since(state, task)
+    )
+
+
+def _alike(state: View, tasks: Iterable[Task]) -> Iterable[list[Task]]:
+    """Those that can be charged as one, which saves most of the work of a count."""
+    groups = defaultdict(list)
+    for task in tasks:
+        groups[task.owner, task.version, _since(state, task)].append(task)
+    return groups.values()
 
 
 def _since(state: View, task: Task) -> float:
@@ -75,15 +86,20 @@ def count(state: State) -> None:
     last = state.counted_until.get(ALL_OTHERS, 0)
     # The first word of a task may be an old one, with its end to follow. So it takes two counts.
     proven = metering.back_in_sight if state.now - last <= LATE else set()
+    due = []
     for task in holders:
         is_in_sight = _is_in_sight(state, task)
         if is_in_sight and (task.id in proven or not _is_behind(state, task)):
-            _charge(state, _meter(state, task), state.now, metering.idle.pop(task.id, 0))
-            state.counted_until.pop(task.id, None)
+            due.append(task)
         else:
             state.counted_until[task.id] = _since(state, task)
             back.update([task.id] * is_in_sight)
     metering.back_in_sight = back
+    for tasks in _alike(state, due):
+        idle = sum(metering.idle.pop(task.id, 0) for task in tasks)
+        _charge(state, _meter(state, *tasks), state.now, idle)
+    for task in due:
+        state.counted_until.pop(task.id, None)
     if holders:
         state.counted_until[ALL_OTHERS] = max(state.now, last)
         keep_counting(state)
@@ -163,8 +179,7 @@ def on_late_end(state: State, status: Status, idle: float = 0) -> None:
 def not_yet_charged(state: View, now: float) -> Iterator[Use]:
     """What the next count will add, but for its idle part."""
     now = min(now, state.now + EVERY)  # or the clock has jumped, and the next step will see that
-    for task in _holders(state):
-        if _is_in_sight(state, task):
-            meter = _meter(state, task)
-            total = Use(meter.account, held=meter.gpus * (now - meter.since))
-            yield from by_period(total, meter.since, now, now)
+    for tasks in _alike(state, (task for task in _holders(state) if _is_in_sight(state, task))):
+        meter = _meter(state, *tasks)
+        total = Use(meter.account, held=meter.gpus * (now - meter.since))
+        yield from by_period(total, meter.since, now, now)

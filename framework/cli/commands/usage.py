@@ -19,7 +19,7 @@ HOURS: Columns = {
 @json_option
 @url_option
 def usage(since: str | None, by: str, team: str | None, as_json: bool) -> None:
-    """Show who has held GPUs for how long, and for how much of that they were idle."""
+    """Show who has held GPUs, and how much of that time was idle."""
     reply = connected().get("/v2/usage", since=since, by=by, team=team)
     show_listing(reply["usage"], {by.upper(): lambda each: each[by], **HOURS}, as_json=as_json)
     if reply["since"] and not as_json:
