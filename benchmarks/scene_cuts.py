@@ -2,7 +2,7 @@
 
 Give it recordings of one shot each, such as a fixed camera's. Each is searched for false cuts, and
 their beginnings are joined into a film whose cuts are known. All are tried under several looks.
-Needs the ffmpeg program and the `bench` extra.
+Needs the ffmpeg program, and `pip install scenedetect` here or in the environment of --peer.
 """
 
 import argparse
