@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from attrs import frozen
 
-from executor.protocol.gpus import MIB, NOT_BOUND, Card, Inventory
+from executor.protocol.gpus import MIB, NOT_BOUND, PROFILES, Card, Inventory, write_profiles
 
 COUNT = "FRAMEWORK_GPU_COUNT"
 MEMORY = "FRAMEWORK_GPU_MEMORY_BYTES"
@@ -26,16 +26,23 @@ class Gpus:
     count: int = 0
     memory_bytes: int = 0  # of the smallest
     model: str = ""
+    profiles: str = ""  # of those that are MIG slices
 
     @classmethod
     def of(cls, cards: Sequence[Card]) -> "Gpus":
         known = [card for card in cards if card.model]  # a lost one tells nothing
+        known = [card for card in known if not card.profile] or known  # a profile says the rest
         models = "/".join(dict.fromkeys(card.model for card in known))
-        return cls(len(cards), min((card.memory_bytes for card in known), default=0), models)
+        memory = min((card.memory_bytes for card in known), default=0)
+        return cls(len(cards), memory, models, write_profiles(cards))
 
     @property
     def attributes(self) -> dict[str, str]:
-        values = {"gpu_model": as_text(self.model), "gpu_memory_mib": self.memory_bytes // MIB}
+        values = {
+            "gpu_model": as_text(self.model),
+            "gpu_memory_mib": self.memory_bytes // MIB,
+            PROFILES: as_text(self.profiles),
+        }
         return {name: str(value) for name, value in values.items() if value and self.count}
 
 
@@ -70,7 +77,8 @@ def in_force(declared: Gpus | None, inventory: Inventory) -> Gpus:
     found = Gpus.of(inventory.cards)
     if declared is None:
         return found
-    return Gpus(declared.count, declared.memory_bytes, declared.model or found.model)
+    profiles = write_profiles(inventory.cards[: declared.count])
+    return Gpus(declared.count, declared.memory_bytes, declared.model or found.model, profiles)
 
 
 def disagreements(declared: Gpus, inventory: Inventory) -> Iterator[str]:

@@ -1,6 +1,8 @@
 """What the scheduler and its executors tell each other about cards. Light to import."""
 
-from collections.abc import Mapping
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
 from attrs import field, frozen
@@ -8,6 +10,8 @@ from attrs import field, frozen
 VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
 NOT_BOUND = "generic: counted, not bound"
 MIB = 2**20
+WHOLE = ""  # the profile of a card that is no MIG slice
+PROFILES = "gpu_profiles"  # a node's attribute: 2x1g.10gb/1x3g.40gb
 
 
 @frozen
@@ -17,6 +21,30 @@ class Card:
     uuid: str
     model: str
     memory_bytes: int
+
+    @property
+    def profile(self) -> str:
+        """NVML calls a slice `NVIDIA A100-SXM4-80GB MIG 1g.10gb`."""
+        if not self.uuid.startswith("MIG-"):
+            return WHOLE
+        return as_profile(self.model.partition(" MIG ")[2]) or "unknown"
+
+
+def as_profile(name: str) -> str:
+    """As an attribute of Mesos can spell it, which has no `+` for `1g.10gb+me`."""
+    return name.strip().lower().removeprefix("mig ").replace("+", "_")
+
+
+def write_profiles(cards: Iterable[Card]) -> str:
+    counts = Counter(card.profile for card in cards if card.profile)
+    return "/".join(f"{count}x{profile}" for profile, count in sorted(counts.items()))
+
+
+def read_profiles(attribute: str) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for count, profile in re.findall(r"(?:([0-9]{1,4})x)?([^/]+)", attribute):
+        counts[as_profile(profile)] += int(count or 1)
+    return counts
 
 
 @frozen
@@ -69,6 +97,7 @@ class GpuRequest:
     counted: int  # by the whole node
     settled: Devices | None = None  # None: lock cards
     must_bind: bool = False
+    profile: str = WHOLE
 
 
 @frozen

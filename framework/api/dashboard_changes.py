@@ -120,6 +120,7 @@ def _look(state: View) -> Look:
         ("status", {"listed": state.nodes.is_listed}),
         ("nodes", dict(state.nodes.capacities)),
         ("nodes", dict.fromkeys(state.nodes.closing, True)),
+        ("nodes", dict(state.drains)),
         ("nodes", dict(state.holds.by_node)),
         ("nodes", dict(state.nodes.findings)),
         ("nodes", Counter(idle)),

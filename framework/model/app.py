@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from attrs import evolve, field, frozen
 
+from executor.protocol.gpus import as_profile
 from executor.protocol.video_spec import VideoSpec
 from framework.model.app_parts.checks import Check, HealthCheck, ReadinessCheck
 from framework.model.app_parts.constraint import Constraint
@@ -16,6 +17,9 @@ from framework.model.resources import Resources
 BEHAVIOR_LABEL = "GPU_SCHEDULING_BEHAVIOR"
 MIN_HEALTHY_LABEL = "MIN_HEALTHY_SECONDS"
 SHUTDOWN_DELAY_LABEL = "SHUTDOWN_DELAY_SECONDS"
+MAX_RUNTIME_LABEL = "MAX_RUNTIME_SECONDS"
+IDLE_RECLAIM_LABEL = "IDLE_RECLAIM_SECONDS"
+PROFILE_LABEL = "GPU_PROFILE"
 USUAL_MIN_HEALTHY = 10.0
 DEFAULT_RESOURCES = Resources(cpus=1.0, mem=128.0)
 
@@ -176,6 +180,24 @@ class App:
         return whole_number(self.labels.get("GPU_MEMORY_MIB", ""))
 
     @property
+    def gpu_profile(self) -> str:
+        """Of the MIG slice that it wants. Empty for whole cards."""
+        label = self.labels.get(PROFILE_LABEL)
+        return as_profile(label) if label and self.resources.gpus else ""
+
+    @property
+    def max_runtime(self) -> float | None:
+        """Only a job's run heeds it."""
+        return time_limit(self.labels.get(MAX_RUNTIME_LABEL, ""))
+
+    @property
+    def idle_reclaim(self) -> float | None:
+        """Seconds of idle GPUs after which a task may be evicted."""
+        label = self.labels.get(IDLE_RECLAIM_LABEL)
+        applies = label and self.resources.gpus and not self.persistent_volumes
+        return time_limit(label or "") if applies else None
+
+    @property
     def min_healthy(self) -> float:
         """Seconds for which a task of a new version must serve before it replaces an old one."""
         given = seconds(self.labels.get(MIN_HEALTHY_LABEL, ""))
@@ -189,6 +211,11 @@ class App:
 
 def seconds(label: str) -> float | None:
     return float(label) if label and re.fullmatch(r"[0-9]{1,6}(\.[0-9]{1,6})?", label) else None
+
+
+def time_limit(label: str) -> float | None:
+    is_number = label and re.fullmatch(r"\s*[0-9]{1,9}(\.[0-9]{1,6})?\s*", label)
+    return (float(label) or None) if is_number else None
 
 
 def whole_number(label: str) -> int | None:

@@ -28,6 +28,13 @@ class Node:
 
 
 @frozen
+class Drain:
+    """An admin's order to empty a node, or all the nodes of a host."""
+
+    deadline: float | None = None  # at which the runs that are still there are ended
+
+
+@frozen
 class Reserved:
     """A part of a node that not every task may use."""
 

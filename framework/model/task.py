@@ -81,6 +81,7 @@ class Task:
     kill_cause: str = ""
     delisted_until: float | None = None  # load balancers have until then to drop it
     rank: int | None = None  # in its gang
+    gpu_profile: str = ""  # of the MIG slice that it was launched for
 
     def is_of(self, release: Release) -> bool:
         """Whether it can stay as one of the release's tasks, or has to be replaced."""

@@ -5,6 +5,7 @@ from attrs import evolve
 from framework.model.task import Task
 from framework.scheduling import accounts
 from framework.scheduling.state import State
+from framework.scheduling.tasks import time_limits
 from framework.scheduling.workloads import jobs, trial
 
 LEAST_JUMP = 1.0  # seconds
@@ -32,6 +33,8 @@ def jump(state: State, seconds: float, now: float) -> None:
     for run in list(state.runs.values()):
         if run.start_by is not None:
             state.runs[run.key] = evolve(run, start_by=run.start_by + seconds)
+    for name, drain in list(state.drains.items()):
+        state.drains[name] = evolve(drain, deadline=drain.deadline and drain.deadline + seconds)
     disown_the_future(state)
 
 
@@ -45,7 +48,8 @@ def disown_the_future(state: State) -> None:
 
 
 def _is_steady(state: State, task: Task) -> bool:
-    return trial.has_lasted(state, task) and task.unreachable_since is None
+    is_timed = task.unreachable_since is not None or time_limits.deadline(state, task)
+    return trial.has_lasted(state, task) and not is_timed
 
 
 def _shifted(task: Task, seconds: float) -> Task:

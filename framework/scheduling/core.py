@@ -17,7 +17,7 @@ from framework.scheduling import events as on
 from framework.scheduling.actions import Action, Notice, Probe
 from framework.scheduling.nodes import gpu_binding, node_capacity
 from framework.scheduling.offers import offer_cycle, reservations
-from framework.scheduling.placement import eviction, maintenance, node_holds, rounds
+from framework.scheduling.placement import eviction, idle, maintenance, node_holds, rounds
 from framework.scheduling.reconcile import reconcile
 from framework.scheduling.state import State
 from framework.scheduling.state.offer_book import OfferBook
@@ -47,6 +47,8 @@ def resume(state: State, now: float) -> None:
         lifecycle.enrol(state, task, may_borrow=state.app_of(task).may_borrow)
         if task.moving and task.killed_at is None:  # decided again, if there is still a reason
             state.tasks[task.id] = evolve(task, moving=None)
+    if state.drains:
+        maintenance.follow(state)
     for release in state.releases.values():
         state.version = max(state.version, release.version)
         state.reconcile_soon(release.owner)
@@ -81,6 +83,7 @@ def handle(state: State, event: on.Event, now: float) -> None:
             status_updates.on_status(state, event)
         case on.WorkerSaid(Usage() as usage):
             gpu_binding.on_usage(state, usage)
+            idle.on_usage(state, usage)
             accounts.on_usage(state, usage)
         case on.WorkerSaid():
             video.on_message(state, event.message)
@@ -107,6 +110,12 @@ def handle(state: State, event: on.Event, now: float) -> None:
             work.stop(state, event.owner, event.cause)
         case on.SetQuota():
             _set_quota(state, event)
+        case on.DrainNode():
+            maintenance.drain(state, event)
+        case on.UndrainNode():
+            maintenance.undrain(state, event)
+        case on.DrainDue():
+            maintenance.follow(state)
         case on.WorkloadDue():
             state.reconcile_soon(event.owner)
         case on.TaskDue():

@@ -177,7 +177,23 @@ class SetQuota:
     quota: TeamQuota | None  # None removes it
 
 
+@frozen
+class DrainNode:
+    host: str  # a hostname, or a node's id
+    within: float | None = None  # seconds, for the runs there to finish
+
+
+@frozen
+class UndrainNode:
+    host: str
+
+
 # From the scheduler's own timers
+
+
+@frozen
+class DrainDue:
+    pass
 
 
 @frozen
@@ -249,6 +265,7 @@ Timer = (
     | HoldDue
     | PauseDue
     | FindingsDue
+    | DrainDue
 )
 Request = (
     Deploy
@@ -260,6 +277,8 @@ Request = (
     | StartRun
     | StopWork
     | SetQuota
+    | DrainNode
+    | UndrainNode
 )
 Submission = Deploy | SetJob | StartRun  # the work that follows is charged to its `user`
 FromCluster = (

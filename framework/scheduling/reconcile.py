@@ -59,4 +59,5 @@ def _forget(state: State, owner: str) -> None:
     state.streaks.pop(owner, None)
     state.backoffs.set_stand_in(owner, None)
     state.holds.evictors.forget(owner)
+    state.holds.note_idler(owner, None)
     reservations.release_all(state, owner)

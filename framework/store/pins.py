@@ -32,7 +32,8 @@ class Pins:
 
 TABLES = Pins(
     "facts apps folders releases deployments past_deployments tasks failures reservations work "
-    "jobs next_runs runs histories quotas submitters usage usage_totals counted_until ended_unseen"
+    "jobs next_runs runs histories quotas submitters usage usage_totals counted_until ended_unseen "
+    "drains"
 )
 
 KEYS: Mapping[type, Pins] = {
@@ -80,6 +81,7 @@ KEYS: Mapping[type, Pins] = {
     job.Schedule: Pins("id cron timezone starting_deadline concurrency enabled"),
     network.Network: Pins("mode name labels"),
     network.Port: Pins("service_port name protocol labels container_port host_port network_names"),
+    node.Drain: Pins("deadline"),
     node.Node: Pins("id hostname attributes region zone"),
     Resources: Pins("cpus mem disk gpus"),
     task.Failure: Pins("task message at"),
@@ -89,7 +91,7 @@ KEYS: Mapping[type, Pins] = {
         "id owner version configured node role resources staged_at ports reservation state "
         "started_at addresses health ready check killed_at unreachable_since written_off devices "
         "moving",
-        added="kill_cause delisted_until rank",
+        added="kill_cause delisted_until rank gpu_profile",
     ),
     teams.TeamQuota: Pins("guarantee limit weight max_priority"),
     usage.Account: Pins("team app user"),

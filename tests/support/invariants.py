@@ -67,7 +67,7 @@ def _apps(state):
 def _tasks(state):
     tasks, notes = state.tasks.values(), state.task_notes
     assert not any(task.state.ended for task in tasks), "an ended task is kept"
-    noted = {*notes.unconfirmed, *notes.start_by, *notes.readiness, *notes.usage}
+    noted = {*notes.unconfirmed, *notes.start_by, *notes.readiness, *notes.usage, *notes.idle_until}
     for leases in state.leases.values():
         noted |= {*leases.holders.values(), *leases.markers, *leases.progress, *leases.warnings}
     by_node = _grouped((task.node.id, task.id) for task in tasks)
@@ -76,7 +76,9 @@ def _tasks(state):
         own = (t.resources for t in tasks if t.role == role and t.unreachable_since is None)
         assert state.tasks.by_role.get(role, NOTHING) == sum(own, NOTHING), "a role's sum is stale"
     assert all(id in state.tasks for id in noted), "a note has outlived its task"
-    evictable = (task for task in tasks if state.app_of(task).may_borrow and not task.reservation)
+    apps = ((task, state.app_of(task)) for task in tasks if not task.reservation)
+    evictable = (t for t, app in apps if app.may_borrow or (app.idle_reclaim and t.resources.gpus))
+    assert state.nodes._drained == state.drains.keys(), "the index of drains is stale"
     by_node = _grouped((task.node.id, task.id) for task in evictable)
     assert _sets(notes.preemptible) == by_node, "the index of preemptible tasks is stale"
     for owner, pauses in state.backoffs.pauses.items():

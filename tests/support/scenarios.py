@@ -14,6 +14,8 @@ APP_IDS = [f"/{team}/{name}" for team in ("audio", "vision") for name in "abcde"
 EXTRAS = [
     *[{}] * 6,
     {"constraints": (Constraint("hostname", Operator.UNIQUE),)},
+    {"labels": {"GPU_PROFILE": "1g.10gb"}, "gpus": 1},
+    {"labels": {"MAX_RUNTIME_SECONDS": "20"}},
     {"ports": (Port(31001),), "require_ports": True},
 ]
 
@@ -35,7 +37,9 @@ def crowded_day(seed, moves=40):
     choose = random.choice
     world = World(app_behavior=choose(list(Behavior)), job_behavior=choose(list(Behavior)))
     for number in range(random.randint(2, 3)):
-        world.add_node(f"n{number}", cpus=choose([4, 8]), gpus=choose([0, 2, 2, 4, 4]))
+        gpus = choose([0, 2, 2, 4, 4])
+        slices = {"gpu_profiles": "1x1g.10gb"} if gpus and number == 1 else {}
+        world.add_node(f"n{number}", cpus=choose([4, 8]), gpus=gpus, **slices)
     world.deliver()
     shapes = [_shape(random) for _ in range(3)]
 

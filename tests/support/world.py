@@ -9,6 +9,7 @@ from random import Random
 
 from framework.model.app import App, Upgrade
 from framework.model.app_parts.container import Container, PersistentVolume
+from framework.model.job import Job, Restart
 from framework.model.node import Capacity, Node, NodeState, Quota
 from framework.model.offer import Offer, ResourceSlice, joined_ports
 from framework.model.resources import Ports, Resources
@@ -291,6 +292,15 @@ class World:
 def run(world, *apps, **options):
     world.deploy(*apps, force=True, **options)
     world.settle()
+
+
+def start_run(world, id="j", restart=None, **fields):
+    """Returns its key."""
+    job = Job(id, app(f"/{id}", **fields), restart=restart or Restart())
+    world.send(events.SetJob(job), events.StartRun(id))
+    key = world.state.runs.of(id)[-1].key
+    world.settle(rounds=4)
+    return key
 
 
 def why(world, owner):

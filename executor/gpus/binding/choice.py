@@ -43,11 +43,12 @@ def _as_settled(settled: Devices, inventory: Inventory) -> Grant:
 
 
 def _locked(request: GpuRequest, inventory: Inventory, stop: threading.Event) -> Grant:
-    shortfall = inventory.shortfall(request.counted)
-    worth_waiting = not shortfall and len(inventory.well) >= request.count
+    shortfall = "" if request.profile else inventory.shortfall(request.counted)
+    suited = [card for card in inventory.well if card.profile == request.profile]
+    worth_waiting = not shortfall and len(suited) >= request.count
     deadline = time.monotonic() + PATIENCE * worth_waiting
     while True:
-        held = lock_some(inventory.well, request.count)
+        held = lock_some(suited, request.count)
         is_whole = len(held) == request.count
         if is_whole or shortfall:
             binding, cause = (Binding.BOUND, "") if is_whole else (Binding.GENERIC, shortfall)
@@ -56,6 +57,7 @@ def _locked(request: GpuRequest, inventory: Inventory, stop: threading.Event) ->
         for descriptor in held.values():
             os.close(descriptor)
         if time.monotonic() >= deadline or stop.wait(POLL):
-            taken = [f"{c.uuid} is held by another task" for c in inventory.well if c not in held]
-            causes = "; ".join([*inventory.faults, *taken])
+            taken = [f"{c.uuid} is held by another task" for c in suited if c not in held]
+            kind = f"slices of {request.profile}" if request.profile else "whole cards"
+            causes = "; ".join([*inventory.faults, *taken]) or f"it has {len(suited)} {kind}"
             return Grant(Finding(None, inventory), obstacle=f"Too few cards are free: {causes}")

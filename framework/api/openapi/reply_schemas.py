@@ -1,6 +1,7 @@
 """JSON Schemas of the main replies, by the names that routes give as `reply`."""
 
 from framework.api.replies import Json
+from framework.model.node import NodeState
 
 TEXT = {"type": "string"}
 COUNT = {"type": "integer", "minimum": 0}
@@ -99,8 +100,32 @@ _USE = record(
     {"gpuSeconds": AMOUNT, "idleGpuSeconds": AMOUNT},
     {"team": TEXT, "app": TEXT, "user": TEXT_OR_NULL, "start": INSTANT, "end": INSTANT},
 )
+_DEADLINE = {"deadline": {**INSTANT, "type": ["string", "null"]}}
+_NODE = record(
+    {
+        "id": TEXT,
+        "hostname": TEXT,
+        "state": {"enum": [each.value for each in NodeState]},
+        "drain": {**record(_DEADLINE), "type": ["object", "null"]},
+        "gpuProfiles": {"type": "object", "additionalProperties": COUNT},
+        "tasks": many(TEXT),
+    }
+)
+_LEFT = record({"id": TEXT, "owner": TEXT, "reason": TEXT, "cure": TEXT_OR_NULL, "stuck": FLAG})
+_DRAIN = record(
+    {
+        "host": TEXT,
+        "nodes": many(TEXT),
+        "draining": FLAG,
+        **_DEADLINE,
+        "overdue": FLAG,
+        "tasks": many(_LEFT),
+    }
+)
 
 SCHEMAS = {
+    "nodes": record({"nodes": many(_NODE)}),
+    "drain": _DRAIN,
     "error": record({"message": TEXT}),
     "deployed": record({"deploymentId": TEXT, "version": INSTANT}),
     "steps": record({"steps": _STEPS}),

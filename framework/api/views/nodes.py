@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from attrs import asdict
 
 from framework.api.replies import Json
+from framework.model.deployment import timestamp
+from framework.model.node import Node
 from framework.model.resources import NOTHING
 from framework.model.task import Task, TaskState
-from framework.scheduling.nodes import gpu_binding, traits
-from framework.scheduling.reports import gpu_status
+from framework.scheduling.nodes import gpu_binding, slices, traits
+from framework.scheduling.placement import maintenance
+from framework.scheduling.reports import drains, gpu_status
 from framework.scheduling.reports.explain import explain
 from framework.scheduling.reports.gpu_status import Gpu, GpuState, NodeStatus
 from framework.scheduling.state.queue import PendingTasks
@@ -27,15 +30,47 @@ def _node(state: View, counted: NodeStatus) -> Json:
         "id": node.id,
         "hostname": node.hostname,
         "state": counted.state,
+        "drain": _drain(state, [node]) if state.nodes.drained_as(node) else None,
         "pool": node.attributes.get(traits.POOL),
         "gpuModel": node.attributes.get(traits.GPU_MODEL),
         "gpuMemoryMib": int(memory) if memory.isdecimal() else None,
+        "gpuProfiles": {name: n for name, n in (slices.kinds(state, node) or {}).items() if name},
         "attributes": dict(node.attributes),
         "total": asdict(capacity.total),
         "used": asdict(capacity.used),
         "binding": counted.binding,
         "tasks": [task.id for task in counted.tasks],
         "gpus": [_gpu(state, gpu) for gpu in counted.gpus],
+    }
+
+
+def _drain(state: View, nodes: Sequence[Node]) -> Json:
+    deadlines = filter(None, (maintenance.deadline_of(state, node) for node in nodes))
+    deadline = min(deadlines, default=None)
+    return {"deadline": deadline and timestamp(round(deadline * 1000))}
+
+
+def drain_json(state: View, name: str, now: float) -> Json:
+    nodes = maintenance.nodes_named(state, name)
+    drained = [node for node in nodes if state.nodes.drained_as(node)]
+    deadlines = filter(None, (maintenance.deadline_of(state, node) for node in drained))
+    tasks = [task for node in drained for task in state.tasks.on(node.id)]
+    return {
+        "host": name,
+        "nodes": [node.id for node in nodes],
+        "draining": name in state.drains or (bool(nodes) and drained == nodes),
+        **_drain(state, drained),
+        "overdue": any(now >= each for each in deadlines),
+        "tasks": [
+            {
+                "id": each.task.id,
+                "owner": each.task.owner,
+                "reason": each.why.reason,
+                "cure": each.why.cure or None,
+                "stuck": each.is_stuck,
+            }
+            for each in drains.left(state, tasks)
+        ],
     }
 
 

@@ -10,6 +10,7 @@ from framework.cli.client.output import Failure, counted, explained, say
 
 PATIENCE = 2.0  # seconds without progress, before the reason for it is shown
 LONGEST_PAUSE = 1.0
+STUCK_AFTER = 10.0  # seconds for which a replacement has found no node
 
 
 @contextmanager
@@ -68,6 +69,27 @@ class Waiter:
             raise Failure(f"{name} failed: {outcome['error']}")
         say(f"{name} succeeded")
 
+    @_interruptible()
+    def drain(self, host: str) -> None:
+        """Until no task is left, or the deadline has passed and one cannot leave."""
+        moved_at = time.monotonic()
+        for _ in self._polls(f"the drain of {host}"):
+            drain = self._client.get(f"/v2/nodes/{host}/drain")
+            if not drain["draining"]:
+                raise Failure(f"{host} was undrained")
+            if not (tasks := drain["tasks"]):
+                break
+            self._tell(host, f"{counted(len(tasks), 'task')} left", None)
+            for each in {task["owner"]: task for task in tasks}.values():
+                if not each["stuck"] or time.monotonic() > self._began + PATIENCE:
+                    self._tell_once(each["owner"], f"{each['owner']}: {explained(each)}")
+            if not all(task["stuck"] for task in tasks):
+                moved_at = time.monotonic()
+            elif drain["overdue"] and time.monotonic() > moved_at + STUCK_AFTER:
+                owners = ", ".join(sorted({task["owner"] for task in tasks}))
+                raise Failure(f"the deadline has passed, and {owners} cannot leave {host}")
+        say(f"{host} is drained")
+
     def _video_work(self, app_ids: set[str]) -> None:
         for _ in self._polls("the video work"):
             ours = [each for each in self._client.get("/v2/work")["work"] if each["id"] in app_ids]
@@ -110,10 +132,13 @@ class Waiter:
             say(f"{subject}: {line}")
             self._progress[subject] = line, now
         elif explanation and (explanation["never"] or now > since + PATIENCE):
-            gist = re.sub(r"\d+", "", explained(explanation))  # a countdown is no change
-            if self._reasons.get(subject) != gist:
-                say(f"{subject} waits: {explained(explanation)}")
-                self._reasons[subject] = gist
+            self._tell_once(subject, f"{subject} waits: {explained(explanation)}")
+
+    def _tell_once(self, subject: str, line: str) -> None:
+        gist = re.sub(r"\d+", "", line)  # a countdown is no change
+        if self._reasons.get(subject) != gist:
+            say(line)
+            self._reasons[subject] = gist
 
 
 def _rollout(progress: Json) -> str:

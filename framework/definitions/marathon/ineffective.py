@@ -15,26 +15,38 @@ from framework.definitions.video import warn_about_memory
 from framework.model import gang
 from framework.model.app import (
     BEHAVIOR_LABEL,
+    IDLE_RECLAIM_LABEL,
+    MAX_RUNTIME_LABEL,
     MIN_HEALTHY_LABEL,
+    PROFILE_LABEL,
     SHUTDOWN_DELAY_LABEL,
     App,
     Behavior,
     Upgrade,
     seconds,
+    time_limit,
     whole_number,
 )
 from framework.model.app_parts.network import NetworkMode
 from framework.model.job import Job, RestartPolicy
 
 ROLLOUT_LABELS = (MIN_HEALTHY_LABEL, SHUTDOWN_DELAY_LABEL)
+TIME_LIMITS = (MAX_RUNTIME_LABEL, IDLE_RECLAIM_LABEL)
 # Too long for another label to be near by chance.
-LONG_LABELS = (BEHAVIOR_LABEL, "PREEMPTIBLE", "GPU_MEMORY_MIB", *ROLLOUT_LABELS)
+LONG_LABELS = (
+    BEHAVIOR_LABEL,
+    "PREEMPTIBLE",
+    "GPU_MEMORY_MIB",
+    PROFILE_LABEL,
+    *ROLLOUT_LABELS,
+    *TIME_LIMITS,
+)
 
 
 def warn_about_app(app: App, place: Place, context: Context) -> None:
     _labels(app, place / "labels")
-    if gang.SIZE_LABEL in app.labels:
-        (place / "labels" / gang.SIZE_LABEL).warn("has no effect on an app: use a job")
+    for name in (each for each in (gang.SIZE_LABEL, MAX_RUNTIME_LABEL) if each in app.labels):
+        (place / "labels" / name).warn("has no effect on an app: use a job")
     _gpus(app, place)
     warn_about_memory(app, place)
     _docker(app, place)
@@ -88,11 +100,20 @@ def _labels(app: App, place: Place) -> None:
     for name in ROLLOUT_LABELS:
         if name in app.labels and seconds(app.labels[name]) is None:
             ignored(name, "use a number of seconds, below a million")
+    for name in TIME_LIMITS:
+        if name in app.labels and time_limit(app.labels[name]) is None:
+            ignored(name, "use a number of seconds above 0, such as 3600")
     if app.labels.get("PREEMPTIBLE", "false").lower() not in ("true", "false"):
         ignored("PREEMPTIBLE", "use true")
     if app.preemptible and app.persistent_volumes:
         (place / "PREEMPTIBLE").warn("a task with persistent volumes is never evicted")
-    for name in ("GPU_MODEL", "GPU_MEMORY_MIB"):
+    if IDLE_RECLAIM_LABEL in app.labels and app.persistent_volumes:
+        (place / IDLE_RECLAIM_LABEL).warn("a task with persistent volumes is never evicted")
+    elif app.gpu_profile and app.idle_reclaim:
+        (place / IDLE_RECLAIM_LABEL).warn("has no effect, as a MIG slice does not tell its use")
+    if app.gpu_profile and "GPU_MEMORY_MIB" in app.labels:
+        ignored("GPU_MEMORY_MIB", f"{PROFILE_LABEL} decides the memory")
+    for name in ("GPU_MODEL", "GPU_MEMORY_MIB", PROFILE_LABEL, IDLE_RECLAIM_LABEL):
         if name in app.labels and not app.resources.gpus:
             (place / name).warn("is ignored, as gpus is 0")
 

@@ -6,7 +6,7 @@ from executor.protocol.schema.faults import Place, shown
 from framework.definitions.common import LONGEST_ID
 from framework.definitions.context import Context
 from framework.model import ids
-from framework.model.app import App, Upgrade
+from framework.model.app import PROFILE_LABEL, App, Upgrade
 from framework.model.app_parts.checks import CheckType, IpProtocol, Protocol
 from framework.model.app_parts.container import (
     Containerizer,
@@ -98,6 +98,16 @@ def _gpus(app: App, place: Place) -> None:
             "GPU resources only work with the Mesos containerizer",
             'gpus needs container.type "MESOS", which runs Docker images too',
         )
+
+
+@_reads()
+def _profile(app: App, place: Place) -> None:
+    check_profile(app, place / "labels")
+
+
+def check_profile(app: App, labels: Place) -> None:
+    if app.gpu_profile and app.resources.gpus > 1:
+        (labels / PROFILE_LABEL).refuse("needs gpus to be 1: a task gets one MIG slice")
 
 
 @_reads("cpus", "mem")

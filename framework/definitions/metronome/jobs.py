@@ -30,7 +30,12 @@ from framework.definitions.embedded import report_beyond_embedded
 from framework.definitions.marathon.containers import IMAGE_KEYS
 from framework.definitions.marathon.ineffective import warn_about_job
 from framework.definitions.marathon.networks import NETWORKS, checked_networks
-from framework.definitions.marathon.rules import check_fetch, secret_uses, uses_docker
+from framework.definitions.marathon.rules import (
+    check_fetch,
+    check_profile,
+    secret_uses,
+    uses_docker,
+)
 from framework.definitions.marathon.volumes import JobVolume
 from framework.definitions.metronome.schedules import SCHEDULE
 from framework.definitions.video import located
@@ -145,6 +150,7 @@ def read_job(document: Any, context: Context) -> Read[Job]:
     )
     _check_starts(job, place)
     _check_gang(app, place / "labels" / gang.SIZE_LABEL)
+    check_profile(app, place / "labels")
     if not unreadable:  # else a default stands in for what was meant
         warn_about_job(job, place, context)
     return place.outcome(job)

@@ -13,6 +13,7 @@ from framework.model.app_parts.network import NetworkMode
 from framework.model.findings import FailedStart, Findings
 from framework.model.task import Task, TaskState
 from framework.scheduling.events import FindingsDue, Status
+from framework.scheduling.nodes import slices
 from framework.scheduling.refusals import Reason, Refusal
 from framework.scheduling.state import State
 from framework.scheduling.state.view import View
@@ -28,6 +29,7 @@ class GpuNeed:
     count: int
     unbindable: str  # why our executor could not give it cards on any node
     is_video: bool
+    is_slice: bool  # which is of no use unless it is bound
 
     @classmethod
     def of(cls, app: App, count: int) -> "GpuNeed":
@@ -36,7 +38,11 @@ class GpuNeed:
             cause = f"{only} an image"
         else:
             cause = f"{only} a custom executor" if app.has_custom_executor else ""
-        return cls(count, cause, app.video is not None)
+        return cls(count, cause, app.video is not None, bool(app.gpu_profile))
+
+
+def _must_bind(state: View, task: Task) -> bool:
+    return state.settings.require_binding or bool(task.gpu_profile)
 
 
 def _fresh(state: View, node_id: str) -> Findings | None:
@@ -64,9 +70,9 @@ def _own_settings(app: App) -> object | None:
 
 
 def _failed_start(state: View, app: App, node_id: str) -> str:
-    recent = (
-        each for each in state.nodes.failed_starts if state.now < each.until and not app.video
-    )
+    if app.video or app.gpu_profile:  # they cannot do without it
+        return ""
+    recent = (each for each in state.nodes.failed_starts if state.now < each.until)
     here = (each for each in recent if each.node_id == node_id)
     return next((each.cause for each in here if each.settings == _own_settings(app)), "")
 
@@ -76,16 +82,17 @@ def request(state: View, task: Task) -> GpuRequest | None:
         return None
     capacity = state.nodes.capacities.get(task.node.id)
     counted = capacity.total.gpus if capacity else count
-    return GpuRequest(count, counted, task.devices, state.settings.require_binding)
+    return GpuRequest(count, counted, task.devices, _must_bind(state, task), task.gpu_profile)
 
 
 def refusal(state: View, need: GpuNeed, node_id: str, gpus: int) -> Refusal | None:
     """Why the task could not have its cards out of so many of the node's GPUs."""
-    if not (state.nodes.findings or state.settings.require_binding):
+    must_bind = state.settings.require_binding or need.is_slice
+    if not (state.nodes.findings or must_bind):
         return None
     spare = max(gpus - need.count, 0)
     cause = _fault(state, node_id, spare)
-    if not cause and state.settings.require_binding:
+    if not cause and must_bind:
         generic = _why_generic(state, need, node_id, spare)
         cause = generic and f"would be {NOT_BOUND} ({generic})"
     return Refusal(Reason.GPUS, cause) if cause else None
@@ -105,10 +112,10 @@ def _fault(state: View, node_id: str, spare: int) -> str:
 def _why_generic(state: View, need: GpuNeed, node_id: str, spare: int) -> str:
     capacity, findings = state.nodes.capacities.get(node_id), _fresh(state, node_id)
     if capacity and capacity.isolated:
-        return ""
+        return "the gpu/nvidia isolator knows no MIG slices" if need.is_slice else ""
     if cause := _why_unbound(need, findings):
         return cause
-    if capacity is None or findings is None:
+    if capacity is None or findings is None or need.is_slice:
         return ""
     counted = capacity.total.gpus
     is_short = findings.withheld(counted) + findings.generic(counted) > spare
@@ -121,7 +128,8 @@ def learn(state: State, node_id: str, findings: Findings) -> None:
     state.nodes.learn(node_id, findings)
     capacity, inventory = state.nodes.capacities.get(node_id), findings.inventory
     is_short = capacity and findings.generic(capacity.total.gpus)
-    if inventory is None or inventory.unwell or is_short:
+    is_odd = is_short or (capacity and inventory and slices.contradicts(inventory, capacity))
+    if inventory is None or inventory.unwell or is_odd:
         state.timers.set(FindingsDue(node_id), state.now + LOOK_AGAIN_AFTER)
     else:
         state.timers.cancel(FindingsDue(node_id))
@@ -152,7 +160,7 @@ def on_status(state: State, task: Task, status: Status) -> Status:
             learn(state, task.node.id, Findings(finding.inventory))
         state.tasks[task.id] = evolve(task, devices=finding.devices)
         is_generic = finding.devices and finding.devices.binding is Binding.GENERIC
-        is_refused_again = is_retry and is_generic and state.settings.require_binding
+        is_refused_again = is_retry and is_generic and _must_bind(state, task)
         if status.state is TaskState.FAILED and (finding.devices is None or is_refused_again):
             return evolve(status, state=TaskState.DROPPED)
     elif _lacks_executor(state, task, status):
@@ -160,7 +168,7 @@ def on_status(state: State, task: Task, status: Status) -> Status:
         settings = _own_settings(state.app_of(task))
         if settings is None:
             learn(state, task.node.id, Findings(cause=cause))
-        if state.settings.require_binding and (settings or not is_retry):
+        if _must_bind(state, task) and (settings or not is_retry):
             return evolve(status, message=f"GPU binding is required, but {cause}")
         if settings:
             new = FailedStart(task.node.id, settings, cause, state.now + LOOK_AGAIN_AFTER)

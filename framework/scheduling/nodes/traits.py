@@ -21,7 +21,8 @@ class Traits:
 
     @classmethod
     def of(cls, app: App, *, with_gpus: bool) -> "Traits":
-        return cls(app.pool, app.gpu_models, app.gpu_memory_mib) if with_gpus else cls(app.pool)
+        memory = None if app.gpu_profile else app.gpu_memory_mib
+        return cls(app.pool, app.gpu_models, memory) if with_gpus else cls(app.pool)
 
     def unmet(self, node: Node) -> str | None:
         has = node.attributes

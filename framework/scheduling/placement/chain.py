@@ -12,6 +12,7 @@ from typing import ClassVar, Self, TypeVar
 
 from framework.model.deployment import Release
 from framework.model.node import Capacity, Node
+from framework.scheduling.nodes import slices
 from framework.scheduling.placement import room
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.refusals import Refusal
@@ -82,6 +83,8 @@ class UsageFilter(Filter):
 
     __slots__ = ()
 
+    foresees: ClassVar[bool] = True  # it can be asked about what would be free after an eviction
+
     @abstractmethod
     def refusal(self, draft: Draft, node: Node, free: FreeResources) -> Refusal | None: ...
 
@@ -124,6 +127,11 @@ class Chain:
                 return refusal
         return None
 
+    def would_refuse(self, node: Node, free: FreeResources) -> bool:
+        """If the node were held for the task, and this were free there."""
+        asked = (each for each in self.usage_filters if each.foresees)
+        return any(each.refusal(self._draft, node, free) for each in asked)
+
     def refusal(self, node: Node, free: FreeResources) -> Refusal | None:
         return self.node_refusal(node) or self.usage_refusal(node, free)
 
@@ -152,7 +160,13 @@ class Chain:
 
     def most_tasks(self) -> float:
         """That the cluster could take at once, if it had no others."""
-        return sum(room.most_on(self._requirements, each) for each in self._able())
+        return sum(room.most_on(self._requirements, self.its_part(each)) for each in self._able())
+
+    def its_part(self, capacity: Capacity) -> Capacity:
+        """Less the GPUs of another kind than the task's."""
+        if not self._requirements.resources.gpus:
+            return capacity
+        return slices.only(self._draft.state, capacity, self._requirements.gpu_profile)
 
     def _able(self) -> Iterator[Capacity]:
         lasting = [each for each in self.node_filters if each.never]

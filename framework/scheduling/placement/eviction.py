@@ -16,7 +16,7 @@ from framework.model.node import Capacity
 from framework.model.task import Move, Task
 from framework.model.teams import team_of
 from framework.scheduling.events import HoldDue, OffersDue
-from framework.scheduling.placement import node_holds, reclaim, room, shares, victims
+from framework.scheduling.placement import idle, node_holds, reclaim, room, shares, victims
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.filters import chain_for
@@ -92,7 +92,8 @@ def proceed(state: State) -> None:
             continue
         pending, capacity = state.queue[hold.owner], draft.capacity(node_id)
         chain = chain_for(draft, pending)
-        if not (capacity and victims.would_start(draft, pending, chain, capacity, staying)):
+        helps = capacity and victims.would_start(draft, pending, chain, capacity, staying)
+        if not helps or any(_is_back_at_work(draft, hold, pending, task) for task in staying):
             draft.end_hold(node_id)
             commit(state, draft.plan())
             continue
@@ -105,7 +106,19 @@ def proceed(state: State) -> None:
             state.holds.evictors.note_eviction(each.release, node_id)
         for owner, own in () if waiting else victims.by_owner(staying).items():
             leaving = [state.tasks[task.id] for task in own]
-            kills.retire(state, leaving, in_force(state, owner), _cause(hold))
+            idled = [task for task in leaving if idle.is_reclaimable(state, task)]
+            release = in_force(state, owner)
+            if idled and release:
+                state.holds.note_idler(owner, release.configured)
+            kills.retire(state, idled, release, f"Its GPUs have idled. {_cause(hold)}")
+            kills.retire(state, [t for t in leaving if t not in idled], release, _cause(hold))
+
+
+def _is_back_at_work(draft: Draft, hold: NodeHold, pending: PendingTasks, task: Task) -> bool:
+    app = draft.release_of(task).app
+    if app.idle_reclaim is None or (hold.reclaims and app.may_borrow):
+        return False
+    return not victims.may_evict(draft, pending, task)
 
 
 def _cause(hold: NodeHold) -> str:
@@ -145,7 +158,7 @@ def spares_its_own(draft: Draft, pending: PendingTasks) -> bool:
     """Whether it spares tasks that others of its equivalence class may evict."""
     if not (pending.requirements.resources.gpus and draft.has_preemptible()):
         return False
-    if paused_until(draft, pending):
+    if paused_until(draft, pending) or idle.was_reclaimed(draft.state, pending):
         return True
     own = draft.tasks_of(pending.owner)
     return any(victims.may_evict(draft, pending, task) for task in own)

@@ -15,17 +15,19 @@ from framework.model.app_parts.constraint import Constraint
 from framework.model.deployment import Release
 from framework.model.node import Node
 from framework.model.resources import NOTHING, Resources
-from framework.scheduling.nodes import gpu_binding
+from framework.model.work import is_run
+from framework.scheduling.nodes import gpu_binding, slices
 from framework.scheduling.nodes.constraints import Spread, may_leave_region
 from framework.scheduling.nodes.gpu_binding import GpuNeed
 from framework.scheduling.nodes.traits import Traits
-from framework.scheduling.placement import room, shares
+from framework.scheduling.placement import backfill, room, shares
 from framework.scheduling.placement.chain import Chain, Filter, NodeFilter, OwnerFilter, UsageFilter
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.refusals import Reason, Refusal
 from framework.scheduling.state.node_holds import NodeHold
 from framework.scheduling.state.offer_book import FreeResources
 from framework.scheduling.state.queue import PendingTasks, Requirements
+from framework.scheduling.tasks import time_limits
 
 
 @frozen
@@ -159,9 +161,34 @@ class Maintenance(NodeFilter):
         return cls()
 
     def refusal(self, draft: Draft, node: Node) -> Refusal | None:
+        if draft.state.nodes.drained_as(node):
+            return Refusal(Reason.MAINTENANCE, "the node is draining")
         if node.id in draft.state.nodes.closing:
             return Refusal(Reason.MAINTENANCE, "the node is about to go down for maintenance")
         return None
+
+
+@frozen
+class GpuKind(NodeFilter):
+    """A MIG slice is only for a task that names its profile, and nothing else will do for that."""
+
+    profile: str
+    count: int
+
+    never = "no node has its kind of GPU. On {host}, it {message}"
+
+    @classmethod
+    def of(cls, release: Release, requirements: Requirements) -> Self | None:
+        count = requirements.resources.gpus
+        return cls(requirements.gpu_profile, count) if count else None
+
+    def refusal(self, draft: Draft, node: Node) -> Refusal | None:
+        kinds = slices.kinds(draft.state, node)
+        if kinds.get(self.profile, 0) >= self.count if kinds else not self.profile:
+            return None
+        has = ", ".join(slices.named(*each) for each in sorted((kinds or {}).items()) if each[1])
+        needs = slices.named(self.profile, self.count)
+        return Refusal(Reason.GPUS, f"needs {needs}; the node has {has or 'no MIG slices'}")
 
 
 @frozen
@@ -186,14 +213,18 @@ class UsableGpus(NodeFilter):
 
 @frozen
 class NotHeld(UsageFilter):
-    """The node is not held for another's GPU task."""
+    """The node is not held for another's GPU task, or this one will be gone in time."""
 
     requirements: Requirements
+    longest_stay: float | None
     owner: str = field(eq=False)
+
+    foresees = False
 
     @classmethod
     def of(cls, release: Release, requirements: Requirements) -> Self:
-        return cls(requirements, release.owner)
+        stay = time_limits.longest_stay(release.app) if is_run(release.owner) else None
+        return cls(requirements, stay, release.owner)
 
     @classmethod
     def singles_out(cls, draft: Draft) -> Iterable[str]:
@@ -206,6 +237,8 @@ class NotHeld(UsageFilter):
         if not hold.reclaims and self._is_admitted(draft, hold):
             return None
         if draft.gives_way(node.id) and not self.requirements.preemptible:
+            return None
+        if self.longest_stay and self.longest_stay <= backfill.window(draft, hold, node.id):
             return None
         return Refusal(Reason.SCARCE, f"the node is kept for {hold.owner}, which waits for it")
 
@@ -252,6 +285,27 @@ class UsableFreeGpus(UsageFilter):
 
     def refusal(self, draft: Draft, node: Node, free: FreeResources) -> Refusal | None:
         return gpu_binding.refusal(draft.state, self.need, node.id, free.gpus)
+
+
+@frozen
+class FreeGpuKind(UsageFilter):
+    """An offer does not say which of a node's GPUs are the free ones."""
+
+    profile: str
+    count: int
+
+    foresees = False  # `room.fits` does that, as it is told who leaves
+
+    @classmethod
+    def of(cls, release: Release, requirements: Requirements) -> Self | None:
+        count = requirements.resources.gpus
+        return cls(requirements.gpu_profile, count) if count else None
+
+    def refusal(self, draft: Draft, node: Node, free: FreeResources) -> Refusal | None:
+        if (left := room.gpus_left(draft, self.profile, node)) >= self.count:
+            return None
+        message = f"needs {slices.named(self.profile, self.count)}, with {left} free"
+        return Refusal(Reason.GPUS, message, self.count, left)
 
 
 @frozen
@@ -307,10 +361,12 @@ FILTERS: tuple[type[Filter], ...] = (
     WantedTraits,
     Constraints,
     Maintenance,
+    GpuKind,
     UsableGpus,
     NotHeld,
     NotJustEvicted,
     UsableFreeGpus,
+    FreeGpuKind,
     Scarcity,
 )
 

@@ -14,7 +14,7 @@ from framework.scheduling.events import HoldDue, OffersDue
 from framework.scheduling.placement import eviction, node_holds, reclaim, room, shares, victims
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
-from framework.scheduling.placement.filters import NotHeld, chain_for
+from framework.scheduling.placement.filters import chain_for
 from framework.scheduling.state.node_holds import TIME_TO_MOVE
 from framework.scheduling.state.offer_book import FreeResources
 from framework.scheduling.state.queue import PendingTasks
@@ -149,8 +149,7 @@ def _members_on(
     if not count:
         return 0
     free = FreeResources.on(capacity.using(capacity.used - room.total_of(gone)))
-    filters = (each for each in chain.usage_filters if not isinstance(each, NotHeld))
-    return 0 if any(each.refusal(draft, capacity.node, free) for each in filters) else count
+    return 0 if chain.would_refuse(capacity.node, free) else count
 
 
 def _usable(

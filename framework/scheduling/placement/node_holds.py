@@ -40,7 +40,8 @@ def hold_a_vacated_node(draft: Draft, pending: PendingTasks, chain: Chain) -> No
 
 
 def _could_serve(draft: Draft, pending: PendingTasks, capacity: Capacity) -> bool:
-    return is_open(draft, pending, capacity.node.id) and capacity.free.gpus > 0
+    left = room.gpus_left(draft, pending.requirements.gpu_profile, capacity.node)
+    return is_open(draft, pending, capacity.node.id) and min(capacity.free.gpus, left) > 0
 
 
 def hold_for(pending: PendingTasks, victims: tuple[str, ...] = ()) -> NodeHold:

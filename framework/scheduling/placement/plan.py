@@ -78,6 +78,8 @@ def commit(state: State, plan: Plan) -> None:
                 assert_never(decision)
     for owner, node_ids in launched.items():
         state.queue.note_launches(owner, node_ids, state.now)
+        if owner not in state.queue:
+            state.holds.note_idler(owner, None)
     for offers in plan.offers_left:
         state.offers.shrink(offers)
 

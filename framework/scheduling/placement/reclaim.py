@@ -13,7 +13,7 @@ from attrs import evolve, field, frozen
 
 from framework.model.node import Capacity
 from framework.model.task import Task
-from framework.scheduling.placement import node_holds, room, shares, victims
+from framework.scheduling.placement import idle, node_holds, room, shares, victims
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.state.node_holds import TIME_TO_MOVE, NodeHold
@@ -50,6 +50,8 @@ def take_back(draft: Draft, pending: PendingTasks, chain: Chain, most: int) -> i
 
 def is_owed(draft: Draft, pending: PendingTasks) -> bool:
     wanted = pending.requirements
+    if idle.was_reclaimed(draft.state, pending):
+        return False
     return shares.fits_guarantee(draft, wanted) and shares.fits_guarantee(
         draft, wanted, shares.promised_gpus(draft, wanted.team)
     )

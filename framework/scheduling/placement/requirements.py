@@ -32,11 +32,13 @@ def requirements_of(state: View, release: Release, role: str) -> Requirements:
         priority=state.priority_of(release),
         preemptible=app.preemptible,
         may_borrow=app.may_borrow,
+        gpu_profile=app.gpu_profile,
         team=team_of(release.owner) if resources.gpus else "",
         gang_size=gang.size_of(app) if is_run(release.owner) else 1,
     )
     if _falls_back_to_cpu(state, release, requirements):
-        requirements = evolve(requirements, resources=evolve(resources, gpus=0), team="")
+        on_cpu = evolve(resources, gpus=0)
+        requirements = evolve(requirements, resources=on_cpu, team="", gpu_profile="")
     if requirements.resources.gpus or app.preemptible:
         return requirements
     default = workload_of(state, release).default_behavior(state.settings)

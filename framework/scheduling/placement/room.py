@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterable, Iterator
 
 from attrs import astuple, evolve
 
-from framework.model.node import Capacity, Quota
+from framework.model.node import Capacity, Node, Quota
 from framework.model.offer import UNRESERVED
 from framework.model.resources import NOTHING, Resources
 from framework.model.task import Task
+from framework.scheduling.nodes import slices
 from framework.scheduling.offers import matching
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.refusals import Refusal
@@ -77,11 +78,29 @@ def ports_lacking(
     return exact_ports(wanted) & taken, max(too_few, 0)
 
 
+def gpus_left(draft: Draft, profile: str, node: Node, leaving: Collection[Task] = ()) -> int:
+    """Of one kind, with these tasks gone. Where all are whole cards, Mesos's count is the limit."""
+    kinds = slices.kinds(draft.state, node, well=True)
+    if kinds is None:
+        return 0 if profile else UNLIMITED
+    gone = {task.id for task in leaving}
+    staying = (task for task in draft.tasks_on(node.id) if task.id not in gone)
+    return max(kinds.get(profile, 0) - slices.held(staying, profile), 0)
+
+
+def _free_after(
+    draft: Draft, wanted: Requirements, capacity: Capacity, leaving: Collection[Task]
+) -> Resources:
+    free = free_for(wanted, capacity) + total_of(leaving)
+    left = gpus_left(draft, wanted.gpu_profile, capacity.node, leaving)
+    return evolve(free, gpus=left) if left < free.gpus else free
+
+
 def fits(
     draft: Draft, wanted: Requirements, capacity: Capacity, leaving: Collection[Task] = ()
 ) -> bool:
     """Whether the node has room for the task, with these tasks gone."""
-    free = free_for(wanted, capacity) + total_of(leaving)
+    free = _free_after(draft, wanted, capacity, leaving)
     is_enough = matching.is_enough(free, size(wanted)) and has_ports(wanted, capacity)
     return is_enough and not any(ports_lacking(draft, wanted, capacity, leaving))
 
@@ -91,7 +110,7 @@ def count(
 ) -> int:
     """How many of a gang's members the node has room for, with these tasks gone."""
     # The list of nodes may predate the launch of those that leave.
-    free = (free_for(wanted, capacity) + total_of(leaving)).capped_at(capacity.total)
+    free = _free_after(draft, wanted, capacity, leaving).capped_at(capacity.total)
     most = int(min(_most_in(wanted, free, len(capacity.ports)), wanted.gang_size))
     return most and max(most - ports_lacking(draft, times(wanted, most), capacity, leaving)[1], 0)
 

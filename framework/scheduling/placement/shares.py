@@ -11,6 +11,7 @@ from attrs import frozen
 
 from framework.model.task import Task
 from framework.model.teams import NO_QUOTA, TeamQuota, team_of
+from framework.scheduling.placement import idle
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.state.node_holds import NodeHold
 from framework.scheduling.state.queue import Requirements
@@ -139,7 +140,8 @@ def spares_guarantees(
     """
     lost: dict[str, list[Task]] = {}
     for task in draft.with_their_gangs(victims):
-        if task.resources.gpus and task.killed_at is None:
+        is_at_work = task.killed_at is None and not idle.is_reclaimable(draft.state, task)
+        if task.resources.gpus and is_at_work:
             lost.setdefault(team_of(task.owner), []).append(task)
     for other, tasks in lost.items():
         if other == team or not (guarantee := quota_of(draft, other).guarantee):

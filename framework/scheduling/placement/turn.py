@@ -104,6 +104,7 @@ class Turn:
             reservation=reservation_id,
             health=(Health(),) * len(release.app.health_checks),
             ready=not release.app.readiness_checks,
+            gpu_profile=self._requirements.gpu_profile,
             devices=gpu_binding.settled(state, release.app, node.id) if resources.gpus else None,
             rank=len(self._members) if self._is_gang else None,
         )

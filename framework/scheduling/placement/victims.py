@@ -1,41 +1,46 @@
 """Whom a GPU task would have to evict from a node, so that it is sure to start there."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from framework.model.node import Capacity, Quota
 from framework.model.resources import NOTHING, Resources
 from framework.model.task import Task
 from framework.model.teams import team_of
+from framework.scheduling.nodes import slices
 from framework.scheduling.offers import matching
-from framework.scheduling.placement import room, shares
+from framework.scheduling.placement import idle, room, shares
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
-from framework.scheduling.placement.filters import NotHeld
 from framework.scheduling.state.offer_book import FreeResources
 from framework.scheduling.state.queue import PendingTasks, Requirements
 from framework.scheduling.workloads.kinds import in_force, workload_of
 
-Cost = tuple[int, int, float, float, float]
+Cost = tuple[int, int, int, float, float, float]
 
 
 def may_evict(draft: Draft, pending: PendingTasks, task: Task) -> bool:
-    """No team loses a GPU to another unless it is above its guarantee."""
+    """No team loses a GPU at work to another unless it is above its guarantee."""
     release, wanted = draft.release_of(task), pending.requirements
-    if not (task.counts and release.app.preemptible):
+    if not task.counts or idle.was_reclaimed(draft.state, pending):
+        return False
+    if idle.is_reclaimable(draft.state, task):
+        return True
+    if not release.app.preemptible:
         return False
     is_weaker = wanted.may_evict(task.resources, draft.state.priority_of(release))
     return is_weaker and shares.spares_guarantees(draft, wanted.team, [task])
 
 
 def cost(draft: Draft, tasks: Sequence[Task]) -> Cost:
-    """The fewest GPUs, then the fewest tasks, then those of the team with the largest share."""
+    """The fewest GPUs at work, GPUs and tasks, then those of the team with the largest share."""
     if any(task.rank is not None for task in tasks):  # a gang that goes anyway costs no more
         teams = {team_of(task.owner) for task in tasks}
         going = {t.id for team in teams for _, t in draft.doomed(team) if t.rank is not None}
         tasks = [task for task in draft.with_their_gangs(tasks) if task.id not in going]
     freed = room.total_of(tasks)
     share = min((shares.share(draft, team_of(task.owner)) for task in tasks), default=0)
-    return freed.gpus, len(tasks), -share, freed.cpus, freed.mem
+    at_work = sum(t.resources.gpus for t in tasks if not idle.is_reclaimable(draft.state, t))
+    return at_work, freed.gpus, len(tasks), -share, freed.cpus, freed.mem
 
 
 def choose(draft: Draft, pending: PendingTasks, chain: Chain, capacity: Capacity) -> list[Task]:
@@ -58,6 +63,8 @@ def choose_borrowers(
         app = draft.release_of(task).app
         if not task.resources.gpus:
             return app.preemptible
+        if idle.is_reclaimable(draft.state, task):
+            return task.owner != pending.owner
         return app.may_borrow and team_of(task.owner) != pending.requirements.team
 
     tasks = (t for t in draft.preemptible_on(capacity.node.id) if t.counts and t not in going)
@@ -107,17 +114,22 @@ def _enough(
 ) -> list[Task]:
     chosen = [task for task in others if room.exact_ports(wanted).intersection(task.ports)]
     # The smallest, those of the team with the largest share, and the youngest settle ties.
-    others = sorted(others, key=lambda t: (cost(draft, [t])[:4], -t.staged_at, t.id))
+    others = sorted(others, key=lambda t: (cost(draft, [t])[:5], -t.staged_at, t.id))
 
     def rest() -> list[Task]:
         return [task for task in others if task not in chosen]
 
+    of_its_kind = room.gpus_left(draft, wanted.gpu_profile, capacity.node, [*leaving, *chosen])
+    if of_its_kind < wanted.resources.gpus:
+        alike = [task for task in rest() if slices.held([task], wanted.gpu_profile)]
+        chosen += fewest(Resources(gpus=wanted.resources.gpus), Resources(gpus=of_its_kind), alike)
     for quota in room.quotas_of(draft, wanted):
         left = _left_of(draft, quota, capacity, [*leaving, *chosen])
         chosen += fewest(wanted.resources, left, [t for t in rest() if quota.covers(t.role)])
-    for gpus in _team_may_have(draft, wanted, capacity, [*leaving, *chosen]):
-        own = [task for task in rest() if team_of(task.owner) == wanted.team]
-        chosen += fewest(Resources(gpus=wanted.resources.gpus), Resources(gpus=gpus), own)
+    for bound in shares.bounds(draft, wanted, node_id=capacity.node.id):
+        gpus = _left_after(draft, wanted, bound, [*leaving, *chosen])
+        counted = [task for task in rest() if _counts_against(draft, wanted, bound, task)]
+        chosen += fewest(Resources(gpus=wanted.resources.gpus), Resources(gpus=gpus), counted)
     free = room.free_for(wanted, capacity) + room.total_of([*leaving, *chosen])
     chosen += fewest(room.size(wanted), free, rest())
     for task in (each for each in rest() if any(each.ports)):
@@ -127,18 +139,23 @@ def _enough(
     return chosen
 
 
-def _team_may_have(
-    draft: Draft, wanted: Requirements, capacity: Capacity, gone: Sequence[Task]
-) -> Iterator[int]:
-    """GPUs, by each of its bounds. Tasks that may borrow count only against its limit."""
-    for bound in shares.bounds(draft, wanted, node_id=capacity.node.id):
-        own = (task for task in gone if team_of(task.owner) == wanted.team)
-        counted = (t for t in own if isinstance(bound, shares.Limit) or not _may_borrow(draft, t))
-        yield bound.left + sum(task.resources.gpus for task in counted)
+def _left_after(
+    draft: Draft, wanted: Requirements, bound: shares.Bound, gone: Sequence[Task]
+) -> int:
+    counted = (task for task in gone if _counts_against(draft, wanted, bound, task))
+    return bound.left + sum(task.resources.gpus for task in counted)
 
 
-def _may_borrow(draft: Draft, task: Task) -> bool:
-    return draft.release_of(task).app.may_borrow
+def _counts_against(draft: Draft, wanted: Requirements, bound: shares.Bound, task: Task) -> bool:
+    """Tasks that may borrow count only against their team's limit."""
+    team = team_of(task.owner)
+    if isinstance(bound, shares.Limit):
+        return team == wanted.team
+    if draft.release_of(task).app.may_borrow:
+        return False
+    if isinstance(bound, shares.Unguaranteed):
+        return not shares.quota_of(draft, team).guarantee
+    return team == wanted.team
 
 
 def would_start(
@@ -151,13 +168,13 @@ def would_start(
     if not (room.fits(draft, wanted, capacity, gone) and chain.could_use(capacity)):
         return False
     if not shares.spares_guarantees(draft, wanted.team, victims) or any(
-        left < wanted.resources.gpus for left in _team_may_have(draft, wanted, capacity, gone)
+        _left_after(draft, wanted, bound, gone) < wanted.resources.gpus
+        for bound in shares.bounds(draft, wanted, node_id=node.id)
     ):
         return False
     quotas = (_left_of(draft, each, capacity, gone) for each in room.quotas_of(draft, wanted))
     free = FreeResources.on(capacity.using(capacity.used - room.total_of(gone)))
-    filters = (each for each in chain.usage_filters if not isinstance(each, NotHeld))
-    is_refused = any(each.refusal(draft, node, free) for each in filters)
+    is_refused = chain.would_refuse(node, free)
     return not is_refused and all(matching.is_enough(left, wanted.resources) for left in quotas)
 
 
@@ -170,9 +187,10 @@ def _left_of(draft: Draft, quota: Quota, capacity: Capacity, gone: Sequence[Task
 
 
 def awaiting_replacement(draft: Draft, victims: Sequence[Task]) -> list[Task]:
-    """Those whose apps would fall below their minimum health."""
+    """Those whose apps would fall below their minimum health. An idle one has waived that."""
     waiting = []
-    for owner, own in by_owner(victims).items():
+    at_work = [task for task in victims if not idle.is_reclaimable(draft.state, task)]
+    for owner, own in by_owner(at_work).items():
         release = in_force(draft.state, owner)
         workload = workload_of(draft.state, release) if release else None
         if workload and workload.needs_replacement(own, draft.tasks_of(owner)):

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Sequence
 
+from attrs import evolve
+
 from framework.model.app import BEHAVIOR_LABEL, Behavior
 from framework.model.deployment import Release
 from framework.model.node import Capacity, NodeState
 from framework.model.task import Move, Task
+from framework.scheduling.nodes import slices
 from framework.scheduling.offers import matching
 from framework.scheduling.placement import eviction, node_holds, room
 from framework.scheduling.placement.chain import Chain
@@ -15,7 +18,7 @@ from framework.scheduling.placement.filters import Scarcity, Volumes, chain_for
 from framework.scheduling.placement.gangs import as_one_task
 from framework.scheduling.placement.victims import may_evict
 from framework.scheduling.refusals import Reason, Refusal
-from framework.scheduling.reports import failures, gangs, out_of_service, team_bounds
+from framework.scheduling.reports import failures, gangs, out_of_service, sooner, team_bounds
 from framework.scheduling.reports.explanation import (
     OR,
     Explanation,
@@ -57,6 +60,11 @@ def explain(state: View, owner: str) -> Explanation | None:
 
 def explain_pending(draft: Draft, pending: PendingTasks, last_launch: str = "") -> Explanation:
     """Why these tasks have no node, by the filters that placing asks."""
+    found = _obstacle(draft, pending, last_launch)
+    return found if found.never else sooner.besides(draft, pending, found)
+
+
+def _obstacle(draft: Draft, pending: PendingTasks, last_launch: str) -> Explanation:
     if draft.state.connection is None:
         return Explanation("the framework is not connected to its cluster")
     chain = chain_for(draft, pending)
@@ -73,7 +81,7 @@ def explain_pending(draft: Draft, pending: PendingTasks, last_launch: str = "") 
         or _may_not_evict(draft, pending)
         or _upgrade_needs_room(draft, pending, nodes)
         or gangs.without_room(draft, pending, chain, nodes)
-        or _without_room(draft, pending, chain, nodes)
+        or _without_room(draft, pending, chain, [chain.its_part(each) for each in nodes])
         or _refused_offers(pending)
         or Explanation(f"no offer has come yet{last_launch}")
     )
@@ -152,7 +160,8 @@ def _owner_refused(draft: Draft, pending: PendingTasks, chain: Chain) -> Explana
 def _tied_to_volumes(draft: Draft, pending: PendingTasks, chain: Chain, reason: str) -> Explanation:
     nodes = [each.node for each in draft.idle_reservations(pending.owner)]
     if all(chain.node_refusal(node, has_its_volumes=True) for node in nodes):
-        return Explanation(reason, "it starts when the maintenance there is over")
+        cure = next(filter(None, (out_of_service.undrain(draft, node) for node in nodes)), "")
+        return Explanation(reason, cure or "it starts when the maintenance there is over")
     for offered in filter(None, (pending.latest.get(node.id) for node in nodes)):
         if all(each.reason is not Reason.RESERVATION for each in offered.refusals):
             return Explanation(f"{reason}, where it {offered.refusals[0].message}")
@@ -203,6 +212,12 @@ def _upgrade_needs_room(
 def _lack(draft: Draft, pending: PendingTasks, nodes: Sequence[Capacity]) -> str:
     """Of nodes where it does not fit."""
     wanted = pending.requirements
+    left = [
+        room.gpus_left(draft, wanted.gpu_profile, each.node) for each in nodes if each.total.gpus
+    ]
+    if left and max(left) < wanted.resources.gpus:
+        needs = slices.named(wanted.gpu_profile, wanted.resources.gpus)
+        return f"needs {needs} on one node; the most free is {max(left)}"
     usable = [each.using(each.total - room.free_for(wanted, each)) for each in nodes]
     lack = shortage(room.size(wanted), usable, "free") or _port_in_use(draft, pending, nodes)
     return lack or f"needs {matching.amount(room.port_count(wanted), 'ports')}, with too few free"
@@ -318,7 +333,8 @@ def _apps_in_the_way(pending: PendingTasks, node: Capacity, tasks: Sequence[Task
 
 def _are_in_the_way(pending: PendingTasks, node: Capacity, tasks: Sequence[Task]) -> bool:
     wanted, ports = pending.requirements, {port for task in tasks for port in task.ports if port}
-    has_room = matching.is_enough(node.total - room.total_of(tasks), wanted.resources)
+    taken = evolve(room.total_of(tasks), gpus=slices.held(tasks, wanted.gpu_profile))
+    has_room = matching.is_enough(node.total - taken, wanted.resources)
     has_ports = room.port_count(wanted) <= len(node.ports) - len(ports)
     return not (has_room and has_ports) or bool(room.exact_ports(wanted) & ports)
 

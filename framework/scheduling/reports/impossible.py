@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
+from framework.model.app import PROFILE_LABEL
 from framework.model.node import Capacity, Node
-from framework.scheduling.nodes import traits
+from framework.scheduling.nodes import slices, traits
 from framework.scheduling.nodes.constraints import Spread, value_of
 from framework.scheduling.offers import matching
 from framework.scheduling.placement import room
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
-from framework.scheduling.placement.filters import Constraints, HomeRegion, WantedTraits
+from framework.scheduling.placement.filters import Constraints, GpuKind, HomeRegion, WantedTraits
 from framework.scheduling.reports.explanation import Explanation, cures, shortage
 from framework.scheduling.state.queue import PendingTasks, Requirements
 
@@ -98,12 +99,27 @@ def _refused_everywhere(
         first = each.refusal(draft, nodes[0].node)
         if each.never and first and all(each.refusal(draft, node.node) for node in nodes):
             reason = each.never.format(host=nodes[0].node.hostname, message=first.message)
+            if isinstance(each, GpuKind):
+                return Explanation(reason, _other_kinds(draft, pending, nodes), never=True)
             if not isinstance(each, Constraints):
                 return Explanation(reason, each.cure, never=True)
             edits = ["remove its constraints", *fewer_instances(pending)]
             cure = cures(draft, pending, edits, "add a node that meets them")
             return Explanation(reason, cure, never=True)
     return None
+
+
+def _other_kinds(draft: Draft, pending: PendingTasks, nodes: Sequence[Capacity]) -> str:
+    wanted, edits = pending.requirements, []
+    if profiles := ", ".join(slices.profiles_on(draft.state, (each.node for each in nodes))):
+        one = "gpus to 1 and " * (wanted.resources.gpus > 1)
+        edits.append(f"set {one}the label {PROFILE_LABEL} to one of {profiles}")
+    if not wanted.gpu_profile:
+        return cures(draft, pending, edits, "add a node")
+    if any(slices.only(draft.state, each, "").total.gpus for each in nodes):
+        edits.append(f"remove the label {PROFILE_LABEL}")
+    add = "add a node with such slices, and its attributes from `doctor --agent-flags`"
+    return cures(draft, pending, edits, add)
 
 
 def fewer_instances(pending: PendingTasks) -> list[str]:

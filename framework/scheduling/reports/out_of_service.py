@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from framework.model.node import Capacity, NodeState
+from framework.model.node import Capacity, Node, NodeState
 from framework.scheduling.placement import room
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
@@ -53,4 +53,11 @@ def _about(draft: Draft, capacity: Capacity) -> tuple[str, str]:
     """Its state, and the cure for that."""
     state = draft.state.nodes.state_of(capacity)
     said = "about to go down for maintenance" if state is NodeState.MAINTENANCE else state
-    return f"{capacity.node.hostname} is {said}", BRING_BACK[state]
+    cure = undrain(draft, capacity.node) if capacity.offers else ""
+    return f"{capacity.node.hostname} is {said}", cure or BRING_BACK[state]
+
+
+def undrain(draft: Draft, node: Node) -> str:
+    """The cure, if an admin has drained it."""
+    name = draft.state.nodes.drained_as(node)
+    return f"run `framework node undrain {name}`" if name else ""

@@ -14,6 +14,7 @@ from attrs import Factory, define, fields
 
 from framework.model.deployment import Deployment, Folder, Release
 from framework.model.job import Job
+from framework.model.node import Drain
 from framework.model.task import Failure, Reservation
 from framework.model.teams import TeamQuota
 from framework.model.usage import Meter
@@ -67,6 +68,7 @@ class Stored:
     usage_totals: UseTable = Factory(UseTable)  # for counters, which never fall
     counted_until: Table[float] = _table(float)  # see accounts.py
     ended_unseen: Table[Meter] = _table(Meter)  # by task id: its agent may yet say when
+    drains: Table[Drain] = _table(Drain)  # by hostname or node id
 
     def tables(self) -> dict[str, Table[Any]]:
         return {each.name: getattr(self, each.name) for each in fields(Stored)}

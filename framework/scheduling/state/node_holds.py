@@ -67,6 +67,8 @@ class NodeHolds:
         self._withheld: dict[Requirements, Withheld] = {}
         self.withheld: Mapping[Requirements, Withheld] = self._withheld
         self.evictors = Evictors()
+        self._idlers: dict[str, int] = {}
+        self.idlers: Mapping[str, int] = self._idlers  # owners evicted for idling, as `configured`
         self.by_node: Mapping[str, NodeHold] = self._by_node
         self.vacated: Set[str] = self._vacated  # where a GPU task has ended since the last round
         self.left_by_any: Set[str] = self._left_by_any  # where any task has
@@ -94,6 +96,12 @@ class NodeHolds:
             doubled = min(2 * last.seconds, LONGEST_WITHHELD_PAUSE) if last else None
             seconds = doubled or FIRST_WITHHELD_PAUSE
             self._withheld[requirements] = Withheld(hostname, seconds, now + seconds)
+
+    def note_idler(self, owner: str, configured: int | None) -> None:
+        if configured is None:
+            self._idlers.pop(owner, None)
+        else:
+            self._idlers[owner] = configured
 
     def forget_withheld(self) -> None:
         self._withheld.clear()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from attrs import evolve
 
 from framework.model.findings import FailedStart, Findings
-from framework.model.node import Capacity, NodeState, Quota
+from framework.model.node import Capacity, Node, NodeState, Quota
 from framework.model.resources import NOTHING, Resources
 
 DEPARTED_SHOWN_FOR = 86400.0  # seconds
@@ -35,6 +35,7 @@ class Nodes:
         self.capacities: Mapping[str, Capacity] = self._capacities
         self.gpus = 0  # of all that are listed
         self.closing: Set[str] = frozenset()  # about to go down
+        self._drained: Set[str] = frozenset()  # hostnames and ids
         self.findings: Mapping[str, Findings] = self._findings
         self.failed_starts: Sequence[FailedStart] = ()
         self.departed: Mapping[str, tuple[Capacity, float]] = {}  # no longer listed, and since when
@@ -56,6 +57,8 @@ class Nodes:
         }
 
     def state_of(self, capacity: Capacity) -> NodeState:
+        if capacity.offers and self.drained_as(capacity.node):
+            return NodeState.DRAINING
         is_closing = capacity.offers and capacity.node.id in self.closing
         return NodeState.MAINTENANCE if is_closing else capacity.state
 
@@ -78,6 +81,19 @@ class Nodes:
     def close(self, node_ids: Set[str]) -> None:
         """These and no others."""
         self.closing = node_ids
+
+    def drain(self, names: Set[str]) -> None:
+        """These and no others."""
+        self._drained = names
+
+    def drained_as(self, node: Node) -> str | None:
+        """The name under which an admin has drained it."""
+        if node.hostname in self._drained:
+            return node.hostname
+        return node.id if node.id in self._drained else None
+
+    def is_closed(self, node: Node) -> bool:
+        return node.id in self.closing or self.drained_as(node) is not None
 
     def learn(self, node_id: str, findings: Findings) -> None:
         self._findings[node_id] = findings

@@ -29,6 +29,7 @@ class Requirements:
     may_borrow: bool = False
     team: str = ""  # only of GPU tasks: teams share nothing else
     gang_size: int = 1  # so many start together, or none
+    gpu_profile: str = ""  # of its MIG slice; empty for whole cards
 
     @property
     def gpus_at_once(self) -> int:

@@ -16,7 +16,10 @@ class TaskNotes:
         self._start_by: dict[str, float] = {}
         self._readiness: dict[str, Probed] = {}
         self._usage: dict[str, Mapping[str, Reading]] = {}
-        self.preemptible: Mapping[str, Iterable[str]] = self._preemptible  # task ids, by node id
+        self._idle_until: dict[str, float] = {}
+        self.idle_until: Mapping[str, float] = self._idle_until  # past its IDLE_RECLAIM_SECONDS
+        # Task ids, by node id: all that can be evicted, now or once they have idled.
+        self.preemptible: Mapping[str, Iterable[str]] = self._preemptible
         self.unconfirmed: Set[str] = self._unconfirmed  # not heard of since reconciliation began
         self.start_by: Mapping[str, float] = self._start_by  # of those in sight and not yet running
         self.readiness: Mapping[str, Probed] = self._readiness  # the last reply, until it is ready
@@ -46,8 +49,15 @@ class TaskNotes:
         self._start_by.clear()
 
     def shift(self, seconds: float) -> None:
-        for task_id in self._start_by:
-            self._start_by[task_id] += seconds
+        for times in (self._start_by, self._idle_until):
+            for task_id in times:
+                times[task_id] += seconds
+
+    def note_idle(self, task_id: str, until: float | None) -> None:
+        if until is None:
+            self._idle_until.pop(task_id, None)
+        else:
+            self._idle_until[task_id] = until
 
     def note_unready(self, probed: Probed) -> None:
         self._readiness[probed.task_id] = probed
@@ -60,7 +70,7 @@ class TaskNotes:
 
     def forget(self, task: Task) -> None:
         self._unconfirmed.discard(task.id)
-        for notes in (self._start_by, self._readiness, self._usage):
+        for notes in (self._start_by, self._readiness, self._usage, self._idle_until):
             notes.pop(task.id, None)
         if self.is_preemptible(task):
             del self._preemptible[task.node.id][task.id]

@@ -1,5 +1,7 @@
 """A task from its launch to its end: updates, kills and deadlines."""
 
+import math
+
 from attrs import evolve
 
 from framework.model.task import PROGRESSION, Move, Task, TaskState
@@ -8,9 +10,11 @@ from framework.scheduling.actions import Kill, KillDecided, TaskChanged
 from framework.scheduling.events import PauseDue, Status, TaskDue
 from framework.scheduling.offers import reservations
 from framework.scheduling.state import State
+from framework.scheduling.tasks import time_limits
 
 LAUNCH_TIMEOUT = 600.0  # seconds to reach RUNNING; a CUDA image takes minutes to pull
 KILL_AGAIN_AFTER = 30.0
+LOOK_AGAIN_AFTER = 2.0  # at a task that is past its time limit, and out of sight
 BY_A_USER = "A user killed it"
 TOO_SLOW = f"It did not start within {LAUNCH_TIMEOUT:g} s"
 
@@ -19,7 +23,8 @@ def stage(state: State, task: Task, *, may_borrow: bool) -> None:
     state.tasks[task.id] = task
     state.nodes.allocate(task.node.id, task.resources, exclusive=state.settings.exclusive)
     enrol(state, task, may_borrow=may_borrow)
-    state.timers.set(TaskDue(task.id), _start_by(state, task))
+    limit = time_limits.deadline(state, task) or math.inf
+    state.timers.set(TaskDue(task.id), min(_start_by(state, task), limit))
     state.notices.append(TaskChanged(task))
 
 
@@ -28,7 +33,7 @@ def enrol(state: State, task: Task, *, may_borrow: bool) -> None:
     state.team_gpus.add(task, may_borrow=may_borrow)
     if task.resources.gpus:
         accounts.keep_counting(state)
-    if may_borrow:
+    if may_borrow or (task.resources.gpus and state.app_of(task).idle_reclaim):
         state.task_notes.note_preemptible(task)
 
 
@@ -157,4 +162,17 @@ def is_lost(state: State, task_id: str) -> bool:
             state.timers.set(timer, at)
         else:
             kill(state, task, TOO_SLOW)
+    _keep_time_limit(state, state.tasks[task_id])
     return False
+
+
+def _keep_time_limit(state: State, task: Task) -> None:
+    """One that is out of sight may have ended in time, and in another way."""
+    if (limit := time_limits.deadline(state, task)) is None:
+        return
+    if state.now < limit:
+        state.timers.hasten(TaskDue(task.id), limit)
+    elif state.connection is None or task.id in state.task_notes.unconfirmed:
+        state.timers.hasten(TaskDue(task.id), state.now + LOOK_AGAIN_AFTER)
+    else:
+        kill(state, task, time_limits.cause(state.app_of(task)))

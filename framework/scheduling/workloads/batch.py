@@ -12,6 +12,7 @@ from framework.model.work import Run, Work, is_run
 from framework.scheduling.events import Status
 from framework.scheduling.settings import Settings
 from framework.scheduling.state import State
+from framework.scheduling.tasks import time_limits
 from framework.scheduling.workloads import jobs, services, work
 from framework.scheduling.workloads.workload import Changes, Workload
 
@@ -77,6 +78,9 @@ class BatchWorkload(Workload):
 
     def count_failure(self, state: State, record: Work, task: Task, status: Status) -> None:
         """A move is none, and nor is a launch that never took place."""
+        if time_limits.was_ended(task):  # another try would take as long
+            work.end(state, evolve(record, failures=record.failures + 1), task.kill_cause)
+            return
         if task.moving and task.state is not TaskState.FAILED:
             return
         # The agent refuses a launch, as for a user whom it does not know, with a dead executor.

@@ -50,6 +50,21 @@ def test_a_tasks_card_and_its_use_show_everywhere_and_a_sick_card_is_left(rig, s
     assert "lastTaskFailure" not in framework.app("/b")
 
 
+def test_slices_go_to_those_that_name_them_and_an_idle_card_to_a_run(rig, serve, tmp_path):
+    framework, seen = serve(environment=rig.for_framework("gm")), tmp_path / "seen"
+    cmd = f"echo $MARATHON_APP_ID $CUDA_VISIBLE_DEVICES >> {seen}; exec sleep 600"
+    framework.add("/small", cmd, gpus=1, labels={"GPU_PROFILE": "1g.4gb"})
+    framework.add("/notebook", cmd, gpus=1, labels={"IDLE_RECLAIM_SECONDS": "0.5"})
+    assert sorted(lines_of(seen, 2)) == [f"/notebook {uuid(0)}", f"/small {uuid(1, 1)}"]
+    size = {"cpus": 0.1, "mem": 32, "disk": 0, "gpus": 1}
+    job = {"id": "j", "labels": {"MAX_RUNTIME_SECONDS": "1"}, "run": {"cmd": cmd, **size}}
+    framework.post("/v1/jobs", job)
+    done = run("job", "run", "j", "--wait", "--url", framework.url)
+    assert done.returncode == 1 and "MAX_RUNTIME_SECONDS, 1 s" in done.stderr
+    assert [line.split()[1] for line in lines_of(seen, 4)[2:]] == [uuid(0)] * 2
+    assert "Its GPUs have idled" in framework.log.read_text()
+
+
 def test_declared_gpus_with_no_hardware_are_scheduled_and_marked(serve):
     framework = serve(environment=declared(2, FRAMEWORK_GPU_MODEL="Tesla T4"))
     assert "warning: FRAMEWORK_GPU_COUNT is 2, but " in framework.log.read_text()

@@ -9,14 +9,22 @@ from attrs import evolve
 
 from framework.model.task import TaskState
 from framework.scheduling import accounts, core, status_updates
-from framework.scheduling.placement import node_holds, room
-from framework.scheduling.tasks import lifecycle, reconciliation
-from framework.scheduling.workloads import jobs, trial
+from framework.scheduling.placement import filters, maintenance, node_holds, room
+from framework.scheduling.tasks import lifecycle, reconciliation, time_limits
+from framework.scheduling.workloads import jobs, services, trial
 from framework.scheduling.workloads.gang_runs import GangRun
 from framework.service.service import Service
 from framework.store import rows
 from framework.store.sqlite import SqliteStore
-from tests.support.faults import checker, operated, real, simulated, with_accounts, with_gangs
+from tests.support.faults import (
+    checker,
+    operated,
+    real,
+    simulated,
+    with_accounts,
+    with_drains,
+    with_gangs,
+)
 from tests.support.faults.checker import violations
 
 FAULTS = {
@@ -213,6 +221,34 @@ def test_the_checker_catches_a_gang_that_goes_on_without_a_member(monkeypatch, t
         line for _, run in with_gangs.play(range(200), tmp_path) for line in violations(run.history)
     )
     assert any(line.startswith("part of a gang") for line in found)
+
+
+@pytest.mark.slow
+def test_drains_and_time_limits_keep_every_promise(tmp_path):
+    causes = set()
+    for seed, run in with_drains.play(range(10), tmp_path):
+        again = f"python -m tests.support.faults with_drains 1 --seed {seed}"
+        assert not violations(run.history), again
+        causes |= {each["cause"][:8] for each in run.history if each["is"] == "killing"}
+    assert causes >= {"Its node", "The drai", "It has r"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("bug", "promise"),
+    [
+        (does_not_store("drains"), "not drained"),
+        (replaced(filters.Maintenance, "refusal", None), "not drained"),
+        (replaced(maintenance, "deadline_of", None), "overran"),
+        (replaced(maintenance, "deadline_of", 0), "false cause"),
+        (replaced(services, "upgrade_limits", (0, 9)), "false cause"),
+        (replaced(time_limits, "deadline", None), "overran"),
+    ],
+)
+def test_the_checker_catches_a_bug_in_drains_or_time_limits(bug, promise, monkeypatch, tmp_path):
+    bug(monkeypatch.setattr)
+    runs = with_drains.play(range(100), tmp_path)
+    assert any(line.startswith(promise) for _, run in runs for line in violations(run.history))
 
 
 def test_the_checker_catches_a_run_that_was_only_said_to_have_happened():

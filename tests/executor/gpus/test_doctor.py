@@ -167,7 +167,17 @@ def test_it_says_which_mesos_can_isolate_the_cards(host, needed, cause):
 def test_agent_flags_leave_out_an_isolator_that_could_not_work(host, cause):
     made = agent_flags(host, None)
     assert list(made.flags) == ["resources", "attributes"] and cause in made.notes[-1]
-    assert [each.count(":") for each in made.flags["attributes"].split(";")] == [1, 1, 1]
+    attributes = dict(each.split(":") for each in made.flags["attributes"].split(";"))
+    assert len(attributes) == 3 + (cause == "MIG")
+
+
+def test_agent_flags_count_the_slices_and_describe_the_whole_cards():
+    names = ("1g.10gb", "1g.10gb+me", "1g.10gb")
+    cards = [Card(f"MIG-{n}", f"NVIDIA A100 MIG {name}", 2**33) for n, name in enumerate(names)]
+    made = agent_flags(evolve(WELL, inventory=Inventory((T4, *cards))), None)
+    assert made.flags["attributes"] == (
+        "gpu_model:Tesla_T4;gpu_memory_mib:15360;gpu_profiles:2x1g.10gb/1x1g.10gb_me;gpu_count:4"
+    )
 
 
 @pytest.mark.parametrize(

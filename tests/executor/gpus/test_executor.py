@@ -44,12 +44,21 @@ def is_free(rig, card, monkeypatch):
 
 def test_executors_that_start_together_get_distinct_cards_among_those_permitted(rig):
     node = rig.environment("gfmg")
-    tasks = [rig.launch(TELL, count, counted=4, environment=node) for count in (1, 2, 1)]
+    wanted = ((1, "1g.4gb"), (2, ""), (1, "1g.4gb"))
+    tasks = [rig.launch(TELL, n, counted=4, environment=node, profile=p) for n, p in wanted]
     statuses = [task.status() for task in tasks]
     assert {each.finding.devices.binding for each in statuses} == {Binding.BOUND}
     told = [",".join(card.uuid for card in each.finding.devices.cards) for each in statuses]
     assert told == list(map(seen_by, tasks))
     assert sorted(",".join(told).split(",")) == [uuid(0), uuid(3), uuid(2, 1), uuid(2, 3)]
+    assert told[1] == f"{uuid(0)},{uuid(3)}"
+
+
+@pytest.mark.parametrize(("cards", "profile"), [("m", ""), ("gm", "2g.8gb"), ("g", "1g.4gb")])
+def test_no_card_of_another_kind_stands_in(rig, cards, profile):
+    status = rig.launch(environment=rig.environment(cards), profile=profile).status()
+    assert status.state is TaskState.FAILED and status.finding.devices is None
+    assert "it has 0 " in status.message
 
 
 def test_a_task_waits_for_the_last_holder_of_its_card(rig):
@@ -213,13 +222,14 @@ def test_a_fatal_xid_is_named_even_if_the_task_dies_first_and_bars_the_card(rig)
 
 def test_the_programs_own_xid_and_another_mig_instances_leave_a_card_well(rig):
     node = rig.environment("m")
-    task = rig.launch("until test -e die; do sleep 0.01; done; exit 1", environment=node)
+    cmd = "until test -e die; do sleep 0.01; done; exit 1"
+    task = rig.launch(cmd, environment=node, profile="1g.4gb")
     task.status(), task.message()
     rig.raise_xid(0, 31, instance=1)
     rig.raise_xid(0, 95, instance=3)
     (task.sandbox / "die").touch()
     assert task.status().message == "Command exited with status 1"
-    again = rig.launch(environment=node)
+    again = rig.launch(environment=node, profile="1g.4gb")
     assert again.cards() == [uuid(0, 1)]
     again.message()
     rig.raise_xid(0, 95, instance=1)

@@ -15,12 +15,14 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from executor.protocol.gpus import Reading
+from executor.protocol.messages import Usage
 from framework.model.app import BEHAVIOR_LABEL, Behavior, Upgrade
 from framework.model.app_parts.constraint import Constraint, Operator
 from framework.model.app_parts.network import Port
 from framework.model.job import Job, Restart, RestartPolicy
 from framework.model.resources import Resources
-from framework.model.task import TaskState
+from framework.model.task import Move, TaskState
 from framework.scheduling import accounts, events
 from framework.scheduling.state import State
 from framework.scheduling.workloads.gang_runs import GangRun
@@ -45,6 +47,8 @@ APPS = st.builds(
             BEHAVIOR_LABEL: BEHAVIORS.map(str),
             "PREEMPTIBLE": st.just("true"),
             "PRIORITY": st.sampled_from(["-1", "5"]),
+            "GPU_PROFILE": st.sampled_from(["", "", "1g"]),
+            "IDLE_RECLAIM_SECONDS": st.just("60"),
         },
     ),
     upgrade=st.builds(Upgrade, st.sampled_from([0, 0.5, 1]), st.sampled_from([0, 1])),
@@ -60,7 +64,11 @@ GANGS = st.builds(
         gpus=st.sampled_from([0, 1, 1]),
         labels=st.fixed_dictionaries(
             {"GANG_SIZE": st.sampled_from("234")},
-            optional={"PREEMPTIBLE": st.just("true"), "PRIORITY": st.sampled_from(["-1", "5"])},
+            optional={
+                "PREEMPTIBLE": st.just("true"),
+                "PRIORITY": st.sampled_from(["-1", "5"]),
+                "MAX_RUNTIME_SECONDS": st.sampled_from(["3", "40"]),
+            },
         ),
     ),
     restart=st.builds(Restart, st.sampled_from(list(RestartPolicy))),
@@ -99,6 +107,17 @@ class StrictWorld(World):
             "not what the app asked for"
         )
         assert len(set(ports)) == len(app.ports)
+        assert task.node.id not in self.state.drains, "launched on a drained node"
+        slices = int(task.node.attributes.get("gpu_profiles", "0").partition("x")[0])
+        is_slice = bool(app.labels.get("GPU_PROFILE"))
+        beside = (
+            p.app
+            for p, _ in self.tasks.values()
+            if p.task.node == task.node and p.task.id in self.state.tasks
+        )
+        alike = (e for e in (app, *beside) if bool(e.labels.get("GPU_PROFILE")) == is_slice)
+        most = slices if is_slice else self.totals[task.node.id]["gpus"] // 1000 - slices
+        assert sum(each.resources.gpus for each in alike) <= most, "a GPU of the wrong kind"
         default = self.settings.job_behavior if placement.run else self.settings.app_behavior
         behavior = app.labels.get(BEHAVIOR_LABEL, default)
         if app.resources.gpus or "PREEMPTIBLE" in app.labels:
@@ -159,7 +178,8 @@ class Cluster(RuleBasedStateMachine):
         self.world = world = StrictWorld(app_behavior=behavior, reserve=Resources(cpus=1, mem=256))
         world.add_node("cpu", cpus=3, mem=2048, ports=3)
         world.add_node("gpu-1", cpus=4, mem=4096, gpus=1, ports=3)
-        world.add_node("gpu-2", cpus=4, mem=4096, gpus=3, ports=3)
+        world.add_node("gpu-2", cpus=4, mem=4096, gpus=3, ports=3, gpu_profiles="1x1g")
+        self.idled = set()  # task ids
         world.deploy(*apps)
         world.settle(rounds=1, start=False)
         self.launched_at_first = len(world.launched)
@@ -173,6 +193,20 @@ class Cluster(RuleBasedStateMachine):
     def start_gang(self, job, at_once):
         self.world.send(events.SetJob(job), events.StartRun(job.id))
         self.world.settle(rounds=2 * at_once)
+
+    @precondition(lambda self: self.world.state.nodes.capacities)
+    @rule(index=INDEX, within=st.sampled_from([None, 0, 30]))
+    def drain_or_undrain(self, index, within):
+        host = pick(self.world.nodes, index)
+        is_drained = host in self.world.state.drains
+        self.world.send(events.UndrainNode(host) if is_drained else events.DrainNode(host, within))
+
+    @rule(seconds=st.sampled_from([0, 59, 60, 60]))
+    def gpus_idle(self, seconds):
+        for task in list(self.world.state.tasks.values()):
+            readings = (Reading("card", idle_seconds=seconds),) * task.resources.gpus
+            self.idled |= {task.id} if seconds >= 60 else set()
+            self.world.in_flight.append(events.WorkerSaid(Usage(task.id, readings)))
 
     @rule(id=IDS, instances=st.integers(0, 4))
     def scale(self, id, instances):
@@ -259,9 +293,19 @@ class Cluster(RuleBasedStateMachine):
             assert state.queue and state.timers.next_time() <= state.now + (3 if state.runs else 1)
 
     @invariant()
-    def only_preemptible_tasks_are_evicted(self):
-        for task in self.world.state.tasks.values():
-            assert not task.moving or "PREEMPTIBLE" in self.world.state.app_of(task).labels
+    def only_preemptible_and_idle_tasks_are_evicted(self):
+        state = self.world.state
+        for task in (each for each in state.tasks.values() if each.moving is Move.EVICTED):
+            labels = state.app_of(task).labels
+            has_idled = "IDLE_RECLAIM_SECONDS" in labels and task.id in self.idled
+            assert has_idled or "PREEMPTIBLE" in labels
+
+    @invariant()
+    def only_a_drain_moves_a_task(self):
+        state = self.world.state
+        for task in (each for each in state.tasks.values() if each.counts):
+            must_move = task.node.id in state.drains and task.owner not in state.runs
+            assert (task.moving is Move.DRAINED) == must_move
 
     @invariant()
     def no_part_of_a_gang_is_left_running(self):
@@ -311,9 +355,12 @@ class Cluster(RuleBasedStateMachine):
         for id, state in list(world.states.items()):
             if state is TaskState.UNREACHABLE:
                 world.update(id, TaskState.RUNNING)
+        world.send(*map(events.UndrainNode, world.state.drains))
         for number in range(4):
             world.add_node(f"big-cpu-{number}", cpus=99, mem=99999, ports=20)
-            world.add_node(f"big-gpu-{number}", cpus=99, mem=99999, gpus=20, ports=20)
+            world.add_node(
+                f"big-gpu-{number}", cpus=99, mem=99999, gpus=40, ports=20, gpu_profiles="20x1g"
+            )
         world.deliver()
         world.wait(301)
         for _ in range(8):  # each wave of an upgrade waits for its tasks to last

@@ -20,6 +20,12 @@ An operator's runs have these too, and the true time `at` in every entry.
     planned   period, due_in                   a schedule's next time, at rest
     backed_up, restored
 
+An admin's own drains, and time limits, have these. `started` then has the `host` too.
+
+    closed    host, within                     seconds until the deadline, or None
+    opened    host
+    timed     name, seconds
+
 The members of gangs have entries of their own. Each hangs until all of its peers run.
 
     joined, left   task, run, peers, how       as `started` and `ended`
@@ -44,6 +50,7 @@ TIME_TO_COME_TRUE = 30  # seconds
 MISCOUNT = 60  # seconds by which the account of one task may be off
 TRIAL = 10  # before which nobody can tell a good task from a bad one
 PAUSE_AFTER_VAIN_EVICTION = 900
+LATE = 3  # by which a scheduler that restarts may miss a deadline
 
 
 def violations(history):
@@ -76,6 +83,7 @@ class _Judge:
         self.has_hidden_quota, self.vain_at = False, None
         self.took, self.gave = {}, {}  # entries, by task
         self.started_at, self.lasted = {}, set()  # by task; each (name, tag) that has
+        self.hosts, self.deadlines, self.limits = {}, {}, {}  # by task; by host; by job
         self.members = {}  # of gangs, and alive: their entries, by task
 
     def ask(self, entry, later):
@@ -105,6 +113,9 @@ class _Judge:
         if task in self.ever or self.starts[kind] < 1:
             self.found.append(f"doubled: nothing called for {task}")
         self.starts[kind] = max(self.starts[kind] - 1, 0)
+        if entry.get("host") in self.deadlines:
+            self.found.append(f"not drained: {task} started on {entry['host']}")
+        self.hosts[task] = entry.get("host")
         self.ever.add(task)
         self.started_at[task] = entry.get("at")
         self.alive[task] = kind
@@ -114,6 +125,8 @@ class _Judge:
         if "at" in entry and self._has_lasted(self.alive[task], entry):
             self.lasted.add(self.alive[task])
         name, tag = kind = self.alive.pop(task)
+        if not _is_app(name) and entry.get("at", 0) > min(self._ends_of(task, name)) + LATE:
+            self.found.append(f"overran: {task} ran past its limit, or a drain's deadline")
         if entry["how"] == "killed" and "at" in entry and task not in self.explained:
             self.found.append(f"unexplained: no cause was given for the end of {task}")
         if task in self.strays:
@@ -145,6 +158,14 @@ class _Judge:
             is_true = (
                 wanted != tag and len(worthy if self._has_lasted(kind, entry) else left) >= count
             )
+        elif cause.endswith("is being drained"):
+            is_healthy = name == "/lent" or len(left) >= count  # its minimum health is 0
+            is_true = is_healthy and self.hosts[task] in self.deadlines
+        elif cause.startswith(("It has run for", "The drain of")):
+            is_drain = cause.startswith("The drain")
+            is_true = entry["at"] >= self._ends_of(task, name)[is_drain] - 0.01
+            self.kills[kind] += 1
+            self.starts[kind] += is_drain
         elif cause.startswith("Its app has more tasks"):
             is_true = left.count(tag) >= count
         else:
@@ -152,6 +173,25 @@ class _Judge:
         if not is_true:
             self.found.append(f"false cause: {task} was killed, as '{cause}'")
         return None
+
+    def _ends_of(self, task, name):
+        """By its time limit, and by its host's drain."""
+        limit = (self.started_at[task] or 0) + self.limits.get(name, float("inf"))
+        return limit, self.deadlines.get(self.hosts[task], float("inf"))
+
+    def timed(self, entry):
+        self.limits[entry["name"]] = entry["seconds"]
+
+    def closed(self, entry):
+        within = float("inf") if entry["within"] is None else entry["within"]
+        self.deadlines[entry["host"]] = entry["at"] + within
+        for task, kind in self.alive.items():
+            if self.hosts[task] == entry["host"] and _is_app(kind[0]):
+                self.starts[kind] += 1
+                self.kills[kind] += 1
+
+    def opened(self, entry):
+        del self.deadlines[entry["host"]]
 
     def _has_lasted(self, kind, entry):
         starts = (self.started_at[task] for task, each in self.alive.items() if each == kind)

@@ -24,6 +24,8 @@ from tests.support.world import AT_ONCE, PREEMPTIBLE, WITH_DATA, World, app, res
 UNIQUE = (Constraint("hostname", Operator.UNIQUE),)
 IN_RACK = (Constraint("rack", Operator.IS, "r9"), Constraint("hostname", Operator.LIKE, ".*"))
 VIDEO = VideoSpec(("/in",), "/out")
+SLICE = {"GPU_PROFILE": "1g.10gb"}
+DRAIN = events.DrainNode("n")
 HEADROOM = {BEHAVIOR_LABEL: "headroom"}
 
 
@@ -121,6 +123,15 @@ CASES = {
     "all is guaranteed": ({"gpus": 4}, True, quota("v", guarantee=4), app(gpus=1)),
     "deactivated": ({}, False, lambda world: world.inactive.add("n"), app()),
     "the only CPU node is out": ({"gpus": 1}, False, deactivated_cpu_node, app()),
+    "drained": ({}, False, lambda world: world.send(world.in_flight[0], DRAIN), app()),
+    "only slices": ({"gpus": 2, "gpu_profiles": "2x1g.10gb"}, True, app(gpus=2)),
+    "no slices": ({"gpus": 1}, True, app(gpus=1, labels=SLICE)),
+    "other slices": ({"gpus": 2, "gpu_profiles": "1x3g.40gb"}, True, app(gpus=1, labels=SLICE)),
+    "a taken slice": (
+        {"gpus": 2, "gpu_profiles": "1x1g.10gb"},
+        False,
+        *(app(id, gpus=1, labels=SLICE) for id in ("/b", "/a")),
+    ),
     "maintenance": ({}, False, lambda w: w.downtimes.update(n=((0, math.inf),)), app()),
 }
 
@@ -153,6 +164,7 @@ class User:
     def add_node(self, more):
         """add a (?:larger )?node(.*)"""
         size = {"cpus": 64, "gpus": 8 * bool(self.app.resources.gpus), "ports": 100}
+        size |= {"gpu_profiles": "1x1g.10gb"} if self.app.gpu_profile else {}
         self.world.add_node("new", **size, rack="r9", pool="big", gpu_model="H100")
 
     def label(self, key, value, health):
@@ -163,6 +175,14 @@ class User:
     def pool(self, name):
         r"""set the label POOL to one of (\w+).*"""
         self.change(labels={"POOL": name})
+
+    def profile(self, name):
+        r"""set (?:gpus to 1 and )?the label GPU_PROFILE to one of ([\w.]+).*"""
+        self.change(labels={"GPU_PROFILE": name}, resources=evolve(self.app.resources, gpus=1))
+
+    def undrain(self, host):
+        r"""run `framework node undrain (\S+)`"""
+        self.world.send(events.UndrainNode(host))
 
     def unlabel(self, names):
         """remove the labels? (.*)"""
