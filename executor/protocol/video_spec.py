@@ -1,6 +1,8 @@
 """The `video` object of an app: its values, and reading and writing its JSON. Light to import."""
 
 import glob
+import json
+from collections import Counter
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path, PurePosixPath
@@ -28,9 +30,12 @@ from executor.protocol.wall_time import MICROSECONDS, moment_of
 
 Fit = Literal["stretch", "crop", "letterbox"]
 Dtype = Literal["uint8", "float16", "float32"]
+When = Literal["always", "moving"]
 Rectangle = tuple[float, float, float, float]  # x, y, width, height: shares of the upright picture
 LONGEST_SIDE = 8192
 _MOST_SECONDS = 10**7  # into a recording; more is a date that lacks its hyphens
+_LONGEST_ARGS = 64 << 10
+_MOST_PLUGINS = 32
 
 
 @frozen
@@ -56,6 +61,16 @@ class Thumbnails:
 
 
 @frozen
+class Plugin:
+    function: str  # module:name
+    args: str = "{}"  # a JSON object, as text so that it is hashable and can be stored
+    version: str | None = None
+    tensors: Tensors | None = None  # by default, the video's
+    batch_size: int | None = None
+    when: When = "always"
+
+
+@frozen
 class VideoSpec:
     inputs: tuple[str, ...]
     output: str
@@ -66,8 +81,8 @@ class VideoSpec:
     tensors: Tensors | None = None
     thumbnails: Thumbnails | None = None
     contact_sheet: bool = False
-    plugin: str | None = None
-    more_plugins: tuple[str, ...] = ()
+    lone_plugin: str | None = None  # where `plugin` is one name, and nothing more
+    listed_plugins: tuple[Plugin, ...] = ()  # where it is anything else
     replace: bool = False
     mask: tuple[Rectangle, ...] = ()
     path_pattern: str | None = None
@@ -79,8 +94,15 @@ class VideoSpec:
     settle_seconds: float = 5.0
 
     @property
-    def plugins(self) -> tuple[str, ...]:
-        return (self.plugin, *self.more_plugins) if self.plugin else ()
+    def plugins(self) -> dict[str, Plugin]:
+        """By name, which is the function's, with #2 after it for its second use."""
+        uses: Counter[str] = Counter()
+        named = {}
+        for each in [Plugin(self.lone_plugin)] if self.lone_plugin else self.listed_plugins:
+            uses[each.function] += 1
+            use = uses[each.function]
+            named[f"{each.function}#{use}" if use > 1 else each.function] = each
+        return named
 
 
 @frozen
@@ -154,39 +176,92 @@ class _Settings(shapes.Record):
 
     def report_unknown(self, name: str, place: Place) -> None:
         near = shapes.nearest(name[:100], self.keys, place, 0.6)
-        place.warn(
-            f"unknown key, ignored; did you mean {near}?" if near else "unknown key, ignored"
-        )
+        guess = f"; did you mean {near}?" if near else ""
+        if self.closed:
+            place.refuse(f"is an unknown key{guess}")
+        else:
+            place.warn(f"unknown key, ignored{guess}")
 
 
 class _Video(_Settings):
     def read(self, value: Any, place: Place) -> Any:
         before = len(place.faults)
         spec = super().read(value, place)
-        if isinstance(value, dict) and isinstance(value.get("tensors"), dict):
-            _check_tensors(value["tensors"], value.get("plugin"), place / "tensors")
+        if isinstance(value, dict) and isinstance(tensors := value.get("tensors"), dict):
+            _check_tensors(tensors, place / "tensors")
+            if tensors.get("store") is False and value.get("plugin") is None:
+                (place / "tensors" / "store").refuse(
+                    "false needs a plugin, or nothing would use the tensors"
+                )
         if len(place.faults) == before:
             _check_bounds(spec, place)
         if len(place.faults) > before:
             return BAD
-        if isinstance(spec.plugin, tuple):
-            first, *more = dict.fromkeys(spec.plugin)
-            return evolve(spec, plugin=first, more_plugins=tuple(more))
+        if len(plugins := spec.listed_plugins) == 1 and _is_bare(plugins[0]):
+            return evolve(spec, lone_plugin=plugins[0].function, listed_plugins=())
         return spec
 
     def values(self, model: Any) -> Json:
-        return super().values(model) | (
-            {"plugin": list(model.plugins)} if model.more_plugins else {}
-        )
+        return super().values(model) | {"plugin": tuple(model.plugins.values()) or None}
 
 
-def _check_tensors(tensors: Json, plugin: object, place: Place) -> None:
+class _Plugins(Shape):
+    """A name, an object, or a list of either. Each is written in the shortest of these forms."""
+
+    def read(self, value: Any, place: Place) -> Any:
+        if not isinstance(value, list):
+            return BAD if (one := self._one(value, place)) is BAD else (one,)
+        if not 1 <= len(value) <= _MOST_PLUGINS:
+            place.refuse(f"must list from 1 to {_MOST_PLUGINS} plugins, not {len(value)}")
+            return BAD
+        found = [self._one(each, place / at) for at, each in enumerate(value)]
+        return BAD if BAD in found else tuple(dict.fromkeys(found))
+
+    def _one(self, value: Any, place: Place) -> Any:
+        if not isinstance(value, dict):
+            return BAD if (name := _FUNCTION.read(value, place)) is BAD else Plugin(name)
+        plugin = _PLUGIN.read(value, place)
+        if isinstance(tensors := value.get("tensors"), dict):
+            _check_tensors(tensors, place / "tensors")
+            if tensors.get("store") is True:
+                (place / "tensors" / "store").refuse("a plugin's own tensors are never stored")
+        return plugin
+
+    def write(self, value: Any) -> Any:
+        written = [each.function if _is_bare(each) else _PLUGIN.write(each) for each in value]
+        return written if len(written) > 1 else written[0]
+
+    def schema(self) -> Json:
+        one = [_FUNCTION.schema(), _PLUGIN.schema()]
+        many = {"type": "array", "items": {"anyOf": one}, "minItems": 1, "maxItems": _MOST_PLUGINS}
+        return {"anyOf": [*one, many]}
+
+
+class _Args(Shape):
+    def read(self, value: Any, place: Place) -> Any:
+        if isinstance(value, dict):
+            with suppress(TypeError, ValueError, RecursionError):
+                if len(text := json.dumps(value, allow_nan=False)) <= _LONGEST_ARGS:
+                    return text
+        place.refuse(f"must be a JSON object of keyword arguments, up to {_LONGEST_ARGS >> 10} KiB")
+        return BAD
+
+    def write(self, value: Any) -> Any:
+        return json.loads(value)
+
+    def schema(self) -> Json:
+        return {"type": "object"}
+
+
+def _is_bare(plugin: Plugin) -> bool:
+    return plugin == Plugin(plugin.function)
+
+
+def _check_tensors(tensors: Json, place: Place) -> None:
     if tensors.get("dtype") in (None, "uint8"):
         for key in ("mean", "std"):
             if tensors.get(key) is not None:
                 (place / key).refuse("needs dtype float16 or float32")
-    if tensors.get("store") is False and plugin is None:
-        (place / "store").refuse("false needs a plugin, or nothing would use the tensors")
 
 
 def _check_bounds(spec: VideoSpec, place: Place) -> None:
@@ -255,8 +330,11 @@ _POSITIVE = Described("a number above 0", Number(0, ANY_AMOUNT, above=True))
 _LOCATION = Described("a path or URL", Text(pattern=r"[^\x00]+", is_path=True))
 _INPUTS = Described("a list of one or more files, folders, globs or URLs", Many(_LOCATION, 1, None))
 _SIZE = Described("[width, height]", Many(_whole(LONGEST_SIDE), 2, 2))
-_PLUGIN = Described("module:function", Text(pattern=r"\w+(\.\w+)*:\w+(\.\w+)*"))
-_PLUGINS = Described("module:function, or a list of up to 32", Many(_PLUGIN, 1, 32))
+_FUNCTION = Described("module:function", Text(pattern=r"\w+(\.\w+)*:\w+(\.\w+)*"))
+_VERSION = Described(
+    "a string or a whole number",
+    shapes.Converted(shapes.Either(Text(1, 200), shapes.integer()), lambda given, _: str(given)),
+)
 _OUTPUT = shapes.Converted(_LOCATION, lambda text, _: text.strip() or text)
 _RECTANGLE = Described(
     "x, y, width and height of a rectangle inside the picture, as shares of it from 0 to 1",
@@ -289,6 +367,18 @@ _THUMBNAILS = _Settings(
     {"width": Key(_whole(LONGEST_SIDE), "width"), "quality": Key(_whole(100), "quality")},
     Thumbnails,
 )
+_PLUGIN = _Settings(
+    {
+        "function": Key(_FUNCTION, "function", required=True),
+        "args": Key(_Args(), "args"),
+        "version": Key(_VERSION, "version"),
+        "tensors": Key(Described("an object", evolve(_TENSORS, closed=True)), "tensors"),
+        "batchSize": Key(_whole(4096), "batch_size"),
+        "when": Key(_one_of(When), "when"),
+    },
+    Plugin,
+    closed=True,  # or a misspelt key would cost a run of the model
+)
 _VIDEO = _Video(
     {
         "inputs": Key(_INPUTS, "inputs", required=True),
@@ -300,7 +390,7 @@ _VIDEO = _Video(
         "tensors": Key(Described("an object", _TENSORS), "tensors"),
         "thumbnails": Key(Described("an object", _THUMBNAILS), "thumbnails"),
         "contactSheet": Key(_FLAG, "contact_sheet"),
-        "plugin": Key(shapes.Either(_PLUGIN, _PLUGINS), "plugin"),
+        "plugin": Key(_Plugins(), "listed_plugins"),
         "replace": Key(_FLAG, "replace"),
         "mask": Key(_MASK, "mask"),
         "pathPattern": Key(shapes.Converted(Text(1, 500), _pattern), "path_pattern"),

@@ -164,7 +164,17 @@ TUNED_VIDEO_APP = {
         },
         "thumbnails": {"width": 64, "quality": 70},
         "contactSheet": True,
-        "plugin": ["models:detect", "models:embed"],
+        "plugin": [
+            "models:embed",
+            {
+                "function": "models:Detect",
+                "args": {"labels": ["person"], "threshold": 0.5},
+                "version": "2",
+                "tensors": {"size": [16, 8]},
+                "batchSize": 4,
+                "when": "moving",
+            },
+        ],
         "replace": True,
     },
 }

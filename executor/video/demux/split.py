@@ -78,7 +78,7 @@ class Reader:
         index: Index | None = None,
     ) -> None:
         self.recording, self.planned = recording, planned
-        pictured = spec.tensors or spec.thumbnails or spec.contact_sheet or spec.plugin
+        pictured = spec.tensors or spec.thumbnails or spec.contact_sheet or spec.plugins
         self.view = recording.view() if pictured or spec.mask else Orientation()
         self.clock = Clock(recording, spec.fps, spec.keyframes_only)
         self.unplanned_from: int | None = None  # the piece that runs to the end, once that is met

@@ -43,7 +43,7 @@ def run_worker(
     """
     output, summary = Output(spec.output, run_id), None
     setup = Setup(spec, device, cpus, mem, run_id)
-    if not spec.plugin:  # for this process and its decoders: OpenBLAS's idle threads spin at first
+    if not spec.plugins:  # for this process and its decoders: OpenBLAS's idle threads spin at first
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     dispatcher = Dispatcher(setup, output, coordinator, stop)
     with closing(dispatcher), heeding(stop), suppress(StoppedError):

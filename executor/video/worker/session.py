@@ -48,7 +48,7 @@ def joined(
     spec: VideoSpec, output: Output, dispatcher: Dispatcher, stop: threading.Event, piece: int
 ) -> Iterator["OutputSession"]:
     """Raises, with the output as it was, if the settings do not suit it."""
-    code = dispatcher.wait_until_ready().plugin_code if spec.plugin else {}
+    code = dispatcher.wait_until_ready().plugin_code if spec.plugins else {}
     if stop.is_set():
         raise StoppedError
     asked = settings.settings_of(spec, code)
@@ -61,7 +61,7 @@ def joined(
 
 
 def _wanted(spec: VideoSpec, asked: Settings, catalog: Catalog, location: str) -> Settings:
-    wanted = asked if spec.replace else settings.continuing(asked, catalog.settings)
+    wanted = asked if spec.replace else settings.continuing(spec, asked, catalog.settings)
     if not spec.replace and (found := settings.differences(wanted, catalog.settings)):
         raise WorkError(
             f"the output {location} was made with other settings:"

@@ -44,7 +44,7 @@ def size(
     engines = process.decoder_engines
     wanted = _THREADS_PER_ENGINE * engines if engines else min(ceil(cpus), _MOST_CPU_THREADS)
     # A plugin's model is loaded once, and called by one thread at a time.
-    processes = 1 if spec.plugin else ceil((engines or 1) / _ENGINES_PER_PROCESS)
+    processes = 1 if spec.plugins else ceil((engines or 1) / _ENGINES_PER_PROCESS)
     processes = int(max(1, min(processes, ceil(cpus), most_processes)))
     most = processes
     thread = _THREAD + _BATCHES_PER_THREAD * max(_SMALLEST_BATCH, _tensor(spec))

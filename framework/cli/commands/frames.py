@@ -50,6 +50,17 @@ def _rectangles(context: Any, parameter: Any, texts: Sequence[str]) -> list[list
     return [_numbers(",", "0,0.9,0.3,0.1")(context, parameter, text) for text in texts]
 
 
+def _plugins(context: Any, parameter: Any, texts: Sequence[str]) -> list[Any]:
+    plugins: list[Any] = []
+    for text in texts:
+        try:
+            given = json.loads(text) if text.lstrip().startswith(("{", "[")) else text
+        except (ValueError, RecursionError) as error:
+            raise click.BadParameter(f"is not JSON: {error}") from None
+        plugins += given if isinstance(given, list) and given else [given]
+    return plugins
+
+
 @click.command()
 @click.argument("inputs", nargs=-1, required=True)
 @option("--output", required=True, metavar="DIR", help="A folder or URL. A rerun resumes from it.")
@@ -83,9 +94,10 @@ def _rectangles(context: Any, parameter: Any, texts: Sequence[str]) -> list[list
 @option("--contact-sheet", is_flag=True, help="Draw a sheet with a motion plot for each recording.")
 @option(
     "--plugin",
-    metavar="MODULE:FUNCTION",
+    metavar="MODULE:NAME|JSON",
     multiple=True,
-    help="Add the columns that this function returns. May be repeated.",
+    callback=_plugins,
+    help="Add the columns that this function or class returns. May be repeated.",
 )
 @click.option("--replace", is_flag=True, help="Redo what the output has with other settings.")
 @option(
@@ -186,6 +198,7 @@ def _spec(given: dict[str, Any]) -> "VideoSpec":
     )
     if spec is None:
         paths = [re.sub(r"(/\d+)+$", "", fault.path) for fault in faults]
+        paths = [re.sub(r"^/plugin/\d+/", "/plugin's ", path) for path in paths]
         names = [_OPTIONS_BY_PATH.get(path, f"--{path[1:]}") for path in paths]
         raise click.UsageError(
             "; ".join(f"{name} {fault.message}" for name, fault in zip(names, faults, strict=True))

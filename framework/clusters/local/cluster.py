@@ -123,7 +123,7 @@ class LocalCluster:
 
     def _launch(self, placement: Placement) -> None:
         task, app = placement.task, placement.app
-        if app.video and app.video.plugin:
+        if app.video and app.video.plugins:
             # Its module may lie in the current directory, and the task's own is its sandbox.
             given = app.env.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
             paths = os.pathsep.join(filter(None, (given, str(self._directory))))

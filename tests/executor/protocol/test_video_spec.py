@@ -44,7 +44,7 @@ specs = st.builds(
     tensors=st.none() | tensors,
     thumbnails=st.none() | st.builds(Thumbnails, sides, st.integers(1, 100)),
     contact_sheet=st.booleans(),
-    plugin=st.sampled_from([None, "a.b:c"]),
+    lone_plugin=st.sampled_from([None, "a.b:c"]),
 )
 any_json = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),

@@ -6,7 +6,7 @@ from itertools import product
 from attrs import evolve
 
 from executor.protocol.output_layout import FRAMES, WORK
-from executor.protocol.video_spec import VideoSpec, write_spec
+from executor.protocol.video_spec import Plugin, VideoSpec, write_spec
 from executor.video.output.model.records import Shard, joined
 from executor.video.output.model.settings import (
     PLUGIN,
@@ -38,10 +38,11 @@ def candidates(spec: VideoSpec, plugin_code: Mapping[str, str]) -> dict[str, Set
 
 def _lesser(spec: VideoSpec) -> Iterator[VideoSpec]:
     tensors = [None, spec.tensors, spec.tensors and evolve(spec.tensors, store=False)]
-    choices = (tensors, [None, spec.thumbnails], {False, spec.contact_sheet}, [None, *spec.plugins])
+    bare = [name for name, each in spec.plugins.items() if each == Plugin(name)]
+    choices = (tensors, [None, spec.thumbnails], {False, spec.contact_sheet}, [None, *bare])
     for tensor, thumbnails, sheet, plugin in product(*choices):
         lesser = evolve(spec, tensors=tensor, thumbnails=thumbnails, contact_sheet=sheet)
-        yield evolve(lesser, plugin=plugin, more_plugins=())
+        yield evolve(lesser, lone_plugin=plugin, listed_plugins=())
 
 
 def recognised(shard: Shard, known: Mapping[str, Settings], *, is_mixed: bool) -> Shard | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from attrs import asdict, frozen
 
-from executor.protocol.video_spec import VideoSpec
+from executor.protocol.video_spec import Plugin, Tensors, VideoSpec
 
 ROWS, TENSORS, THUMBNAILS, SHEET = "rows", "tensors", "thumbnails", "contactSheet"
 PLUGIN = "plugin="  # and then its name
@@ -25,27 +25,41 @@ def digest(value: object, length: int) -> str:
 
 def settings_of(spec: VideoSpec, plugin_code: Mapping[str, str]) -> Settings:
     """`plugin_code` has a digest of each plugin's source."""
-    tensors = spec.tensors and asdict(spec.tensors, filter=lambda each, _: each.name != "store")
     parts: dict[str, Any] = {ROWS: {"fps": spec.fps, "keyframesOnly": spec.keyframes_only}}
     if spec.mask:
         parts[ROWS]["mask"] = sorted(set(spec.mask))
     if spec.tensors and spec.tensors.store:
-        parts[TENSORS] = tensors
+        parts[TENSORS] = _of_tensors(spec.tensors)
     if spec.thumbnails:
         parts[THUMBNAILS] = asdict(spec.thumbnails)
     if spec.contact_sheet:
         parts[SHEET] = {}
-    for name in spec.plugins:
-        parts[PLUGIN + name] = {"code": plugin_code[name], "tensors": tensors}
+    for name, plugin in spec.plugins.items():
+        parts[PLUGIN + name] = _of_plugin(plugin, plugin_code[name], spec.tensors)
     return dict(json.loads(json.dumps(parts)))  # as they will be read back
 
 
-def continuing(wanted: Settings, stored: Iterable[Settings]) -> Settings:
-    """A plugin that got whole pictures goes on getting them when tensors are added."""
+def _of_tensors(tensors: Tensors | None) -> dict[str, Any] | None:
+    return asdict(tensors, filter=lambda each, _: each.name != "store") if tensors else None
+
+
+def _of_plugin(plugin: Plugin, code: str, tensors: Tensors | None) -> dict[str, Any]:
+    """All that decides its columns' values, which the size of a batch must not."""
+    settings: dict[str, Any] = {"version": plugin.version} if plugin.version else {"code": code}
+    if not plugin.version and (args := json.loads(plugin.args)):
+        settings["args"] = args
+    if plugin.when != "always":
+        settings["when"] = plugin.when
+    return settings | {"tensors": _of_tensors(plugin.tensors or tensors)}
+
+
+def continuing(spec: VideoSpec, wanted: Settings, stored: Iterable[Settings]) -> Settings:
+    """A plugin that got whole pictures goes on getting them when the video gains tensors."""
+    following = {PLUGIN + name for name, each in spec.plugins.items() if not each.tensors}
     parts = dict(wanted)
     for settings in stored:
-        for part in settings.keys() & parts.keys():
-            if part.startswith(PLUGIN) and settings[part]["tensors"] is None:
+        for part in settings.keys() & following:
+            if settings[part]["tensors"] is None:
                 parts[part] = {**parts[part], "tensors": None}
     return parts
 

@@ -35,7 +35,7 @@ def test_sizes(process, cpus, mem, processes, threads):
 
 
 def test_a_plugin_is_loaded_in_one_process_alone():
-    found = size(VideoSpec(("in",), "out", plugin="a:b"), H100, 16, None)
+    found = size(VideoSpec(("in",), "out", lone_plugin="a:b"), H100, 16, None)
     assert (found.processes, found.threads) == (1, 14)
 
 
