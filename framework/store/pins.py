@@ -97,13 +97,15 @@ KEYS: Mapping[type, Pins] = {
     usage.Account: Pins("team app user"),
     usage.Meter: Pins("account gpus since"),
     usage.Use: Pins("account period start held idle"),
+    video_spec.Plugin: Pins("function args version tensors batch_size when"),
     video_spec.Tensors: Pins("size fit dtype mean std store"),
     video_spec.Thumbnails: Pins("width quality"),
     video_spec.VideoSpec: Pins(
         "inputs output cpu_fallback fps watch keyframes_only tensors thumbnails contact_sheet "
         "plugin",
-        added="more_plugins replace mask path_pattern timezone since until stream exclude "
+        added="listed_plugins replace mask path_pattern timezone since until stream exclude "
         "settle_seconds",
+        renamed={"plugin": "lone_plugin"},
     ),
     video_work.FailedRecording: Pins("recording cause"),
     video_work.Progress: Pins("recordings total done_before done_here frames decoders recording"),
@@ -149,6 +151,7 @@ VALUES: Mapping[Any, Pins] = {
     usage.Period: Pins("hour day month"),
     video_spec.Dtype: Pins("uint8 float16 float32"),
     video_spec.Fit: Pins("stretch crop letterbox"),
+    video_spec.When: Pins("always moving"),
 }
 
 # Each member of a union is known by a key that it always has, and that no other member has.

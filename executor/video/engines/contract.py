@@ -90,6 +90,21 @@ class Results:
     cells: Cells  # [pictures, rows, columns], which last as images do. Empty unless requested
 
 
+class ImageBuffer(Protocol):
+    """Gathers images from several batches, on the engine's device, for another thread to use."""
+
+    capacity: int
+
+    def extend(self, images: Any, indexes: Sequence[int]) -> None:
+        """Copy these of a batch's images `on_device`."""
+
+    def close(self) -> None:
+        """No more will be added."""
+
+    def lend(self, use: Callable[[Any], object]) -> object:
+        """Once, from any thread. `use` gets them as one array, which it may change or keep."""
+
+
 class Engine(Protocol):
     @property
     def damage(self) -> str | None:
@@ -125,6 +140,8 @@ class Engine(Protocol):
         Each batch is collected and used before anything is added to the batch after next, so two
         sets of buffers are enough.
         """
+
+    def image_buffer(self, rendering: Rendering, capacity: int) -> ImageBuffer: ...
 
     def close(self) -> None: ...
 

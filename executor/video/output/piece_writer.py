@@ -8,49 +8,67 @@ import pyarrow as pa
 
 from executor.video.output.model.units import ROWS_SUFFIX, Made, Unit
 from executor.video.output.storage.folder import DraftFile, Output
-from executor.video.output.tables import BATCH_ROWS, Columns, Table, arrow_table
+from executor.video.output.tables import BATCH_ROWS, Columns, Table, arrow_table, conformed
+from executor.video.output.widening import widest
+
+_BATCH_BYTES = 8 << 20
 
 
 class PieceWriter:
+    """A file has one schema, so another is begun whenever a column's type widens."""
+
     def __init__(self, output: Output, unit: Unit) -> None:
-        self._output, self._path = output, unit.path(ROWS_SUFFIX)
-        self._draft: DraftFile | None = None
-        self._writer: Any = None
+        self._output, self._unit = output, unit
+        self._drafts: list[DraftFile] = []
+        self._writer: Any = None  # of the last
+        self._schema: Any = None
         self._batches: list[Columns] = []  # that are not yet written
-        self._rows = 0
+        self._rows = self._bytes = 0
 
     def add(self, columns: Columns, rows: int) -> None:
         self._batches.append(columns)
         self._rows += rows
-        if self._rows >= BATCH_ROWS:
+        self._bytes += sum(each.nbytes for each in columns.values() if isinstance(each, pa.Array))
+        if self._rows >= BATCH_ROWS or self._bytes >= _BATCH_BYTES:
             self._write()
 
     def _write(self) -> None:
         table = arrow_table(self._batches)
+        schema = widest([self._schema, table.schema]) if self._writer else table.schema
+        table = conformed(table, schema)
         with self._output.writing():
-            if self._draft is None:
-                self._draft = self._output.draft()
-                self._writer = pa.ipc.new_stream(self._draft.file, table.schema)
+            if not (self._writer and schema.equals(self._schema)):
+                self._close()
+                self._drafts.append(self._output.draft())
+                self._writer = pa.ipc.new_stream(self._drafts[-1].file, schema)
+                self._schema = schema
             self._writer.write_table(table)
-        self._batches, self._rows = [], 0
+        self._batches, self._rows, self._bytes = [], 0, 0
+
+    def _close(self) -> None:
+        writer, self._writer = self._writer, None
+        if writer:
+            writer.close()
 
     def finish(self) -> None:
         if self._batches:
             self._write()
-        if self._draft:
-            with self._output.writing():
-                self._writer.close()
+        with self._output.writing():
+            self._close()
 
-    def commit(self) -> Made:
-        assert self._draft is not None
-        size, self._draft = self._output.publish(self._draft, self._path), None
-        return Made(self._path, size)
+    def commit(self) -> list[Made]:
+        made: list[Made] = []
+        while self._drafts:
+            path = self._unit.path(f"{len(made)}.{ROWS_SUFFIX}" if made else ROWS_SUFFIX)
+            made.append(Made(path, self._output.publish(self._drafts[0], path)))
+            del self._drafts[0]
+        return made
 
     def discard(self) -> None:
-        if self._draft:
-            with suppress(Exception):
-                self._writer.close()
-            self._output.discard(self._draft)
+        with suppress(Exception):
+            self._close()
+        while self._drafts:
+            self._output.discard(self._drafts.pop())
 
 
 def read_piece(output: Output, piece: Made) -> Generator[Table, None, None]:

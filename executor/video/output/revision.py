@@ -24,6 +24,7 @@ from executor.video.output.piece_writer import read_piece
 from executor.video.output.shard_writer import FramesWriter
 from executor.video.output.storage.journal import JournalPhase, Transaction
 from executor.video.output.tensor_files import Gatherer, with_unused_rows
+from executor.video.output.widening import wider
 
 # A shard takes new recordings until it has reached one of these. It is written again each time.
 SHARD_RECORDS, SHARD_ROWS, SHARD_BYTES = 2000, 128 << 10, 16 << 20
@@ -157,11 +158,13 @@ class Revision:
                 with closing(read_piece(self._output, piece)) as rows:
                     schema = next(rows).schema
                 for field in (field for field in schema if field.name in own):
-                    if (stored := fields.setdefault(field.name, field)).type != field.type:
+                    stored = fields.get(field.name, field)
+                    if (kind := wider(stored.type, field.type)) is None:
                         raise WorkError(
                             f"{called(owners[field.name])} gave the column {field.name} as"
                             f" {field.type}, and its other rows have {stored.type}"
                         )
+                    fields[field.name] = stored.with_type(kind)
         rank = {ROWS: 0, TENSORS: 1, THUMBNAILS: 2}
         kept = (field for field in fields.values() if field.name in owners)
         return pa.schema(sorted(kept, key=lambda field: rank.get(owners[field.name], 3)))

@@ -8,20 +8,22 @@ import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import chain
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from executor.protocol.wall_time import MICROSECONDS
+from executor.video.output import widening
 from executor.video.output.model.records import Record
 
 BATCH_ROWS = 8192
 SHARD_KEY = b"framework.shard"  # in a recordings file's footer: a copy of its part of the catalog
 
 Table = Any
-Column = NDArray[Any] | Sequence[str | None]  # None, NaT and what a MaskedArray masks are null
+# Or an Arrow array. None, NaT and what a MaskedArray masks are null.
+Column = NDArray[Any] | Sequence[str | None]
 MOMENT = np.dtype("datetime64[us]")  # in UTC
 Columns = Mapping[str, Column]
 
@@ -29,11 +31,13 @@ Columns = Mapping[str, Column]
 def arrow_table(batches: Sequence[Columns]) -> Any:
     """The batches' rows, one after another. All have the same columns."""
     names = list(batches[0])
-    arrays = [_array(_joined([batch[name] for batch in batches])) for name in names]
+    arrays = [arrow_array(_joined([batch[name] for batch in batches])) for name in names]
     return pa.Table.from_arrays(arrays, names=names)
 
 
 def _joined(parts: Sequence[Column]) -> Column:
+    if isinstance(parts[0], pa.Array):
+        return cast(Column, widening.joined(list(parts)))
     if any(hasattr(each, "mask") for each in parts):
         joined: Column = np.ma.concatenate(parts)  # type: ignore[no-untyped-call]
         return joined
@@ -79,7 +83,7 @@ def label_columns(record: Record, rows: Table) -> dict[str, Any]:
     }
     if record.has_positions:
         positions = np.from_dlpack(rows["position"].combine_chunks())
-        columns["timestamp"] = _array(timestamps(record.start, positions))
+        columns["timestamp"] = arrow_array(timestamps(record.start, positions))
     return columns
 
 
@@ -88,7 +92,9 @@ def as_stored(text: str) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def _array(values: Column) -> Any:
+def arrow_array(values: Column) -> Any:
+    if isinstance(values, pa.Array):
+        return values
     if not isinstance(values, np.ndarray):
         encoded = {text: as_stored(text or "") for text in set(values)}
         items = [encoded[text] for text in values]
@@ -97,14 +103,14 @@ def _array(values: Column) -> Any:
         array = pa.Array.from_buffers(pa.string(), len(items), buffers)
         return _nullable(array, values) if None in encoded else array
     if hasattr(values, "mask"):
-        return _with_nulls(_array(np.asarray(values)), ~np.ma.getmaskarray(values))
+        return _with_nulls(arrow_array(np.asarray(values)), ~np.ma.getmaskarray(values))
     if values.dtype == MOMENT:
-        moments = _array(values.view(np.int64)).view(pa.timestamp("us", "UTC"))
+        moments = arrow_array(values.view(np.int64)).view(pa.timestamp("us", "UTC"))
         return _with_nulls(moments, ~np.isnat(values))
     if values.ndim == 2:
-        return pa.FixedSizeListArray.from_arrays(_array(values.ravel()), values.shape[1])
+        return pa.FixedSizeListArray.from_arrays(arrow_array(values.ravel()), values.shape[1])
     if values.dtype.kind == "U":
-        return _array(values.tolist())
+        return arrow_array(values.tolist())
     data = np.packbits(values, bitorder="little") if values.dtype == bool else values.copy()
     kind = pa.from_numpy_dtype(values.dtype)
     return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(data)])
@@ -141,11 +147,11 @@ def empty_table(schema: Any) -> Table:
 
 def recordings_table(records: Sequence[Record]) -> Table:
     def texts(values: Sequence[str | None]) -> Any:
-        array = _array([each or "" for each in values])
+        array = arrow_array([each or "" for each in values])
         return _nullable(array, values) if values else array
 
     def numbers(values: Sequence[float], kind: type = np.int64) -> Any:
-        return _array(np.array(values, kind))
+        return arrow_array(np.array(values, kind))
 
     times = [_microseconds(each.creation_time) for each in records]
     created = numbers([each or 0 for each in times]).view(pa.timestamp("us", "UTC"))
@@ -181,7 +187,7 @@ def conformed(table: Table, schema: Any, given: Mapping[str, Any] = {}) -> Table
     def column(field: Any) -> Any:
         if (values := found.get(field.name)) is None:
             return pa.nulls(len(table), field.type)
-        return values if values.type == field.type else values.cast(field.type)
+        return widening.widened(values, field.type)
 
     return pa.Table.from_arrays(list(map(column, schema)), schema=schema)
 
@@ -202,4 +208,6 @@ class Cursor:
             yield taken
 
     def exactly(self, count: int) -> Table:
-        return pa.concat_tables(self.take(count))
+        tables = list(self.take(count))
+        schema = widening.widest([each.schema for each in tables])
+        return pa.concat_tables(conformed(each, schema) for each in tables)

@@ -1,5 +1,6 @@
 """Packets in, rows and files out: the loop that every engine and every stage shares."""
 
+from collections import deque
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -10,14 +11,16 @@ from executor.video.demux.frame_matcher import FrameMatcher
 from executor.video.demux.timeline import Clock, Feed, Frame
 from executor.video.engines.contract import Engine, Picture, Request, Results
 from executor.video.formats import Layout
+from executor.video.output.model.settings import ROWS
 from executor.video.output.model.units import Made
 from executor.video.output.piece_writer import PieceWriter
+from executor.video.output.tables import Column, Columns
 from executor.video.stages.columns import DecoderName, FrameFacts, Measures
 from executor.video.stages.images import TensorFiles, ThumbnailFiles, Tiles
-from executor.video.stages.plugin import PluginColumns
-from executor.video.stages.stage import Batch, Piece, Stage
+from executor.video.stages.plugins.columns import PluginColumns
+from executor.video.stages.stage import Batch, Pending, Piece, Stage
 
-# In the order of their columns. Plugins are last because they may write to the images.
+# In the order of their columns.
 STAGES = (FrameFacts, Measures, DecoderName, TensorFiles, ThumbnailFiles, Tiles, PluginColumns)
 
 
@@ -42,6 +45,7 @@ class Pipeline:
         self._last_rows: list[Frame] = []
         self.columns: dict[str, list[str]] = {}  # by part
         self._submitted: tuple[Callable[[], Results], list[Frame], Layout] | None = None
+        self._unwritten: deque[tuple[list[tuple[str, Columns | Pending]], int]] = deque()
         self.rows = 0
         self._sound_rows = 0  # before any sign of damage
         # The open batch:
@@ -68,6 +72,10 @@ class Pipeline:
         self.decode(None)
         self._submit()
         self._collect()
+        for stage in self._stages:
+            stage.flush()
+        while self._unwritten:
+            self._write()
         self._writer.finish()
 
     def settled(self, frames: int) -> tuple[int, int] | None:
@@ -80,7 +88,10 @@ class Pipeline:
 
     def commit(self) -> list[Made]:
         """After `finish`, from any thread. There must be rows."""
-        return [*(made for stage in self._stages for made in stage.commit()), self._writer.commit()]
+        return [
+            *(made for stage in self._stages for made in stage.commit()),
+            *self._writer.commit(),
+        ]
 
     def close(self) -> None:
         """Drop whatever was not committed."""
@@ -120,12 +131,28 @@ class Pipeline:
         if self._submitted is None:
             return
         (collect, frames, layout), self._submitted = self._submitted, None
-        batch = Batch(frames, layout, collect())
-        made = [(stage.part, stage.add(batch)) for stage in self._stages_of(frames[0])]
-        if frames[0].warm_up:
-            return
-        if not self._last_rows:
+        rows: dict[str, Column] = {}
+        batch, made = Batch(frames, layout, collect(), rows), []
+        for stage in self._stages_of(frames[0]):
+            made.append((stage.part, columns := stage.add(batch)))
+            if stage.part == ROWS and not isinstance(columns, Pending):
+                rows |= columns
+        if not frames[0].warm_up:
+            self._last_rows = [*self._last_rows, *frames][-_UNSETTLED - 1 :]
+            self._unwritten.append((made, len(frames)))
+        while self._unwritten and all(_is_done(each) for _, each in self._unwritten[0][0]):
+            self._write()
+
+    def _write(self) -> None:
+        awaited, count = self._unwritten.popleft()
+        made = [
+            (part, each.result() if isinstance(each, Pending) else each) for part, each in awaited
+        ]
+        if not self.columns:
             for part, columns in made:
                 self.columns.setdefault(part, []).extend(columns)
-        self._last_rows = [*self._last_rows, *frames][-_UNSETTLED - 1 :]
-        self._writer.add({k: v for _, columns in made for k, v in columns.items()}, len(frames))
+        self._writer.add({k: v for _, columns in made for k, v in columns.items()}, count)
+
+
+def _is_done(columns: Columns | Pending) -> bool:
+    return not isinstance(columns, Pending) or columns.done()

@@ -1,21 +1,24 @@
 """The one interface of everything that makes columns or files from decoded pictures."""
 
-from collections.abc import Callable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from attrs import frozen
 from numpy.typing import DTypeLike
 
 from executor.protocol.video_spec import VideoSpec
 from executor.video.demux.timeline import Frame
-from executor.video.engines.contract import Request, Results
+from executor.video.engines.contract import Engine, Request, Results
 from executor.video.formats import Layout, Orientation
 from executor.video.output.model.labels import Labels
 from executor.video.output.model.settings import ROWS
 from executor.video.output.model.units import Made, Unit
 from executor.video.output.storage.folder import Output
 from executor.video.output.tables import Columns
+from executor.video.stages.plugins.calls import CallQueue
+from executor.video.stages.plugins.loading import LoadedPlugin
 
 
 @frozen
@@ -29,7 +32,9 @@ class Piece:
     labels: Labels
     view: Orientation
     decoder: str
-    plugins: Mapping[str, Callable[[Any, int], Columns]]  # by part
+    engine: Engine
+    plugins: Mapping[str, LoadedPlugin]  # by part
+    calls: CallQueue
 
 
 @frozen
@@ -37,6 +42,18 @@ class Batch:
     frames: Sequence[Frame]
     layout: Layout
     results: Results
+    columns: Columns  # of the table's own rows, as far as the stages before have made them
+
+
+class Pending(ABC):
+    """Columns that another thread is still making."""
+
+    @abstractmethod
+    def done(self) -> bool: ...
+
+    @abstractmethod
+    def result(self) -> Columns:
+        """Waits for them."""
 
 
 class Stage:
@@ -58,9 +75,12 @@ class Stage:
         """What the engine must compute from each picture of this kind."""
         return Request()
 
-    def add(self, batch: Batch) -> Columns:
+    def add(self, batch: Batch) -> Columns | Pending:
         """Its columns for these frames. The batch's results are valid only during the call."""
         raise NotImplementedError
+
+    def flush(self) -> None:
+        """What is pending must not wait for more frames."""
 
     def commit(self) -> Sequence[Made]:
         """Publish its files, before the rows appear that name them. Called from any thread."""

@@ -7,7 +7,7 @@ from math import ceil, inf
 
 from attrs import frozen
 
-from executor.protocol.video_spec import VideoSpec
+from executor.protocol.video_spec import Tensors, VideoSpec
 
 MIB = 1 << 20
 _MOST_CPU_THREADS = 8  # beyond this the GIL is the limit, so further cores go to FFmpeg's threads
@@ -47,7 +47,9 @@ def size(
     processes = 1 if spec.plugins else ceil((engines or 1) / _ENGINES_PER_PROCESS)
     processes = int(max(1, min(processes, ceil(cpus), most_processes)))
     most = processes
-    thread = _THREAD + _BATCHES_PER_THREAD * max(_SMALLEST_BATCH, _tensor(spec))
+    for_plugins = 0 if engines else _plugin_batches(spec)
+    own = _THREAD + _BATCHES_PER_THREAD * for_plugins
+    thread = own + _BATCHES_PER_THREAD * max(_SMALLEST_BATCH, _tensor(spec))
 
     fixed = _WORKER + (0 if process.has_compiler else _COMPILER)
 
@@ -57,7 +59,7 @@ def size(
     while processes > 1 and spare(processes) < processes * ceil(wanted / processes) * thread:
         processes -= 1
     threads = int(max(1, min(ceil(wanted / processes), spare(processes) / thread)))
-    batch = (spare(processes) / (processes * threads) - _THREAD) / _BATCHES_PER_THREAD
+    batch = (spare(processes) / (processes * threads) - own) / _BATCHES_PER_THREAD
     batch = min(max(batch, _SMALLEST_BATCH), _LARGEST_BATCH)
     warning = None
     if processes < most or processes * threads < (engines or wanted) or spare(1) < thread:
@@ -65,6 +67,15 @@ def size(
         whole = f"this card's {engines} decoder engines" if engines else f"{wanted} core(s)"
         warning = f"mem {mem:g} is too little to keep {whole} busy; {enough} would do"
     return Sizing(processes, threads, int(batch * MIB), warning)
+
+
+def _plugin_batches(spec: VideoSpec) -> float:
+    """One of each plugin's, on the CPU. A whole picture is taken to be of 1920x1080."""
+    total = 0
+    for plugin in spec.plugins.values():
+        tensors = plugin.tensors or spec.tensors or Tensors((1920, 1080))
+        total += (plugin.batch_size or 1) * tensors.bytes_each
+    return total / MIB
 
 
 def _tensor(spec: VideoSpec) -> float:

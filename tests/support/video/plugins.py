@@ -75,14 +75,14 @@ def clashing(frames):
     return {"motion": np.ones(len(frames))}
 
 
-def ragged(frames):
-    return {"x": [None] * len(frames)}
+def unstorable(frames):
+    return {"x": [object()] * len(frames)}
 
 
 def fickle(frames):
     global _batches
     _batches += 1
-    return {"x": np.ones(len(frames), int if _batches == 1 else float)}
+    return {"x": np.ones(len(frames), int if _batches == 1 else str)}
 
 
 _calls = threading.Semaphore(0)

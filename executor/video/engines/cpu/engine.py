@@ -12,6 +12,8 @@ from av.video.reformatter import Colorspace, VideoReformatter
 from executor.video.demux.ffmpeg_log import LogListener
 from executor.video.engines.contract import Picture, RefusedStreamError, Request, Results
 from executor.video.engines.cpu.batches import Batches, batch_size
+from executor.video.engines.cpu.image_buffer import CpuImageBuffer
+from executor.video.engines.rendering import Rendering
 from executor.video.formats import FULL_RANGE, Layout, Source
 
 _PLANAR = re.compile(r"yuv[ja]?(4\d\d)p(?:(\d+)le)?")
@@ -120,6 +122,9 @@ class CpuEngine:
 
     def submit(self) -> Callable[[], Results]:
         return self._batches.submit()
+
+    def image_buffer(self, rendering: Rendering, capacity: int) -> CpuImageBuffer:
+        return CpuImageBuffer(rendering, capacity)
 
     def close(self) -> None:
         self._decoder, self._batches = None, Batches()

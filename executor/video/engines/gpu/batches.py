@@ -16,6 +16,7 @@ from executor.video.engines.gpu import launches
 from executor.video.engines.gpu.cuda import DeviceMemory, Event, Stream, pinned_bytes
 from executor.video.engines.gpu.faults import blamed_on_card
 from executor.video.engines.gpu.geometry import PARTS
+from executor.video.engines.gpu.image_buffer import on_device
 from executor.video.engines.gpu.launches import Packing, Renderer
 from executor.video.engines.grid import grid_of
 from executor.video.engines.rendering import Rendering
@@ -31,10 +32,10 @@ _RENDERERS_KEPT = 32
 
 def batch_size(layout: Layout, request: Request) -> int:
     packing = Packing(layout, bool(request.renderings))
-    on_device = packing.pitch * layout.sample_bytes + _narrowed_bytes(packing, request)
-    on_device += 2 * sum(rendering.image_bytes for rendering in request.renderings)
+    on_card = packing.pitch * layout.sample_bytes + _narrowed_bytes(packing, request)
+    on_card += 2 * sum(rendering.image_bytes for rendering in request.renderings)
     on_host = sum(rendering.image_bytes for rendering in request.on_host) or 1
-    return max(1, min(_MOST_PICTURES, _MOST_BYTES // on_device, request.batch_bytes // on_host))
+    return max(1, min(_MOST_PICTURES, _MOST_BYTES // on_card, request.batch_bytes // on_host))
 
 
 def _narrowed_bytes(packing: Packing, request: Request) -> int:
@@ -94,24 +95,13 @@ class _Outputs:
             {term: Sums(*total) for term, total in zip(request.terms, totals, strict=True)},
             on_host,
             {
-                each: self._on_device(each, offsets.images[each], count)
+                each: on_device(
+                    each, self.device.address + offsets.images[each], count, self.device
+                )
                 for each in request.on_device
             },
             np.ndarray(offsets.cells_shape, np.int16, self.host, offsets.sums_end),
         )
-
-    def _on_device(self, rendering: Rendering, offset: int, count: int) -> Any:
-        """It names no stream, so that nobody who is given it waits for later work on ours."""
-        interface = {
-            "version": 3,
-            "typestr": rendering.dtype.str,
-            "shape": (count, *rendering.shape),
-            "data": (self.device.address + offset, False),
-        }
-        with blamed_on_card():
-            from numba import cuda  # only a plugin pays for this
-
-            return cuda.from_cuda_array_interface(interface, owner=self.device)
 
 
 class Batches:

@@ -57,6 +57,15 @@ def use_card() -> int:
     return card().context
 
 
+def wait_for_all_streams() -> None:
+    """For the work that is queued now, whoever queued it. The thread's context stays as it was."""
+    checked(driver.cuCtxPushCurrent(card().context))
+    try:
+        checked(driver.cuCtxSynchronize())
+    finally:
+        driver.cuCtxPopCurrent()
+
+
 # The copy that is made for every picture only queues work. It keeps the GIL while it does, because
 # passing the GIL to another thread and back costs more than the call.
 _queue_copy = ctypes.PyDLL("libcuda.so.1").cuMemcpyDtoDAsync_v2

@@ -12,6 +12,8 @@ from executor.video.engines.gpu import batches, nvdec, nvdec_errors
 from executor.video.engines.gpu.bitstream import Bitstream, open_bitstream
 from executor.video.engines.gpu.cuda import Stream
 from executor.video.engines.gpu.decoder_pool import DecoderPool
+from executor.video.engines.gpu.image_buffer import GpuImageBuffer, SpareMemory
+from executor.video.engines.rendering import Rendering
 from executor.video.formats import Layout, Source
 
 
@@ -21,6 +23,7 @@ class GpuEngine:
     def __init__(self) -> None:
         stream = Stream()
         self._batches = batches.Batches(stream)
+        self._spare_memory = SpareMemory(stream)
         self._pool = DecoderPool(stream)
         self._decoder: nvdec.Decoder | None = None
         self._flushed: nvdec.Decoder | None = None  # whose last pictures may not be copied yet
@@ -68,6 +71,9 @@ class GpuEngine:
 
     def submit(self) -> Callable[[], Results]:
         return self._batches.submit()
+
+    def image_buffer(self, rendering: Rendering, capacity: int) -> GpuImageBuffer:
+        return GpuImageBuffer(self._spare_memory, rendering, capacity)
 
     def close(self) -> None:
         for decoder in filter(None, (self._flushed, self._decoder)):

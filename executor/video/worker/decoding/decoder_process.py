@@ -2,11 +2,13 @@
 
 import ctypes
 import gc
+import math
 import os
 import signal
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -23,7 +25,8 @@ from executor.video.output.model.settings import PLUGIN, settings_of
 from executor.video.output.storage.folder import Output
 from executor.video.sources.storage import cause
 from executor.video.stages.pipeline import columns_of
-from executor.video.stages.plugin import Plugin
+from executor.video.stages.plugins.calls import CallQueue
+from executor.video.stages.plugins.loading import load_plugins
 from executor.video.worker.decoding.decoder_thread import DecoderThread, Shared
 from executor.video.worker.decoding.reader_handoff import ReaderHandoff, ReaderTurn
 from executor.video.worker.decoding.readers import Downloads
@@ -85,28 +88,42 @@ class _Server:
         gc.freeze()  # spares later collections the imported modules
         gc.enable()  # `supervisor` turned it off for the imports
         setup: Setup = self._connection.recv()
+        if setup.cpus < (os.cpu_count() or 1):  # or a model starts a thread for each of the node's
+            os.environ.setdefault("OMP_NUM_THREADS", str(math.ceil(setup.cpus)))
         try:
             device = self._device(setup)
-            plugins = {name: Plugin(name, columns_of()) for name in setup.spec.plugins}
+            plugins = load_plugins(setup.spec.plugins, columns_of())
             output = Output(setup.spec.output, setup.run_id)
         except WorkError as error:
             self._send(Doomed(error))
             return
         by_part = {PLUGIN + name: plugin for name, plugin in plugins.items()}
-        shared = Shared(setup, device, output, by_part, self._send, Downloads(self._note_download))
+        calls, downloads = CallQueue(), Downloads(self._note_download)
+        shared = Shared(setup, device, output, by_part, calls, self._send, downloads)
         gc.freeze()  # and the GPU's, and the plugin's
         code = {name: plugin.code for name, plugin in plugins.items()}
         process = Process(device.decoder_engines, _memory_in_use(), "numba" in sys.modules)
         self._send(Ready(process, columns_of(settings_of(setup.spec, code)), code))
+        threading.Thread(target=self._take_jobs, args=[shared], daemon=True).start()
+        calls.serve()
+
+    def _take_jobs(self, shared: Shared) -> None:
+        """Ends the process when the worker has gone, whatever a plugin is doing."""
         handoff, threads = ReaderHandoff(), 0
-        while True:
-            job: DecodeJob = self._connection.recv()
-            self._jobs.put((job, handoff.turn(job.unit)))
-            if threads < job.sizing.threads:
-                threading.Thread(
-                    target=self._run, args=[DecoderThread(shared)], daemon=True
-                ).start()
-                threads += 1
+        try:
+            while True:
+                job: DecodeJob = self._connection.recv()
+                self._jobs.put((job, handoff.turn(job.unit)))
+                if threads < job.sizing.threads:
+                    threading.Thread(
+                        target=self._run, args=[DecoderThread(shared)], daemon=True
+                    ).start()
+                    threads += 1
+        except (EOFError, OSError):
+            os._exit(0)
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
 
     def _device(self, setup: Setup) -> Device:
         if setup.device != "cpu":

@@ -21,7 +21,8 @@ from executor.video.sources import identity
 from executor.video.sources.download import Download, DownloadError
 from executor.video.sources.storage import cause
 from executor.video.stages.pipeline import Pipeline
-from executor.video.stages.plugin import Plugin
+from executor.video.stages.plugins.calls import CallQueue
+from executor.video.stages.plugins.loading import LoadedPlugin
 from executor.video.stages.stage import Piece
 from executor.video.worker.decoding.reader_handoff import ReaderTurn, Supply
 from executor.video.worker.decoding.readers import Downloads, Opener
@@ -39,7 +40,8 @@ class Shared:
     setup: Setup
     device: Device
     output: Output
-    plugins: Mapping[str, Plugin]  # by part
+    plugins: Mapping[str, LoadedPlugin]  # by part
+    calls: CallQueue
     send: Callable[[Reply], None]
     downloads: Downloads
 
@@ -174,7 +176,9 @@ class DecoderThread:
             labels=labels_of(unit.input.entry.public, recording.clock, self._spec),
             view=reader.view,
             decoder=device.decoder,
+            engine=engine,
             plugins=self._shared.plugins,
+            calls=self._shared.calls,
         )
         pipeline = Pipeline(engine, reader.clock, piece, sizing.batch_bytes)
         with ExitStack() as uncommitted:

@@ -64,8 +64,8 @@ def test_an_exception_fails_that_recording_alone(recording, tmp_path):
         (f"{PLUGINS}:too_few", "returned 1 values of x for 64 frames"),
         (f"{PLUGINS}:a_list", "returned a list, not a dict of columns"),
         (f"{PLUGINS}:clashing", "returned a column named 'motion'"),
-        (f"{PLUGINS}:ragged", "returned a column x that is not of numbers"),
-        (f"{PLUGINS}:fickle", "returned the columns {'x': 'float64'} after {'x': 'int64'}"),
+        (f"{PLUGINS}:unstorable", "returned a column x that cannot be stored"),
+        (f"{PLUGINS}:fickle", "returned the column x as string after int64"),
     ],
 )
 def test_a_bad_plugin_dooms_the_work(recording, tmp_path, name, message):
