@@ -32,6 +32,7 @@ def test_rows_keep_coming_from_a_camera_that_drops_out(serve, tmp_path):
     began = datetime.now(UTC)
     with camera.switched_on() as server:
         until(lambda: len(segments()) >= 2)
+        until(lambda: b"moof" in (folder / max(segments())).read_bytes())  # a kill would spare it
         assert listeners(server) == [camera.address]
         server.send_signal(signal.SIGSTOP)  # as a pulled cable, which closes no connection
         (recorder,) = framework.running("/cameras/gate")
