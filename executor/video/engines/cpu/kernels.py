@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from numpy import int16, int32, int64
 
-from executor.video.engines.cpu.geometry import BAND, LANES
+from executor.video.engines.cpu.geometry import BAND, LANES, STRIP
 from executor.video.engines.cpu.vector_terms import LONGEST_RUN, fits_lanes, on_lanes
 from executor.video.engines.cpu.vectors import (
     blend,
-    block_total,
     load_shorts,
     no_ints,
     no_pairs,
@@ -23,6 +22,7 @@ from executor.video.engines.cpu.vectors import (
     repeated,
     repeated_pair,
     store_blended,
+    store_cells,
     store_rounded,
     total,
     transpose_pairs,
@@ -83,18 +83,23 @@ def average_cells(sample_bytes: int) -> Callable[..., None]:
     def kernel(
         plane: int, stride: int, width: int, height: int, side: int, shift: int, out: int
     ) -> None:
+        step = 2 * STRIP // side
         for row in range((height + side - 1) // side):
             band = plane + min(row * side, height - side) * stride
-            for column in range((width + side - 1) // side):
-                at, codes = band + min(column * side, width - side) * sample_bytes, int64(0)
-                if sample_bytes == 1 and side >= 8:
-                    for y in range(0, side, 8):
-                        for x in range(0, side, 8):
-                            codes += block_total(at + y * stride + x, stride)
+            strips = width // STRIP if sample_bytes == 1 and 8 <= side <= STRIP else 0
+            for strip in range(band, band + strips * STRIP, STRIP):
+                if side == 8:
+                    store_cells(out, strip, stride, 8, shift)
+                elif side == 16:
+                    store_cells(out, strip, stride, 16, shift)
                 else:
-                    for y in range(side):
-                        for x in range(side):
-                            codes += pointer(at + y * stride, sample)[x]
+                    store_cells(out, strip, stride, 32, shift)
+                out += step
+            for column in range(strips * STRIP // side, (width + side - 1) // side):
+                at, codes = band + min(column * side, width - side) * sample_bytes, int64(0)
+                for y in range(side):
+                    for x in range(side):
+                        codes += pointer(at + y * stride, sample)[x]
                 pointer(out, int16)[0] = codes << LEVEL_BITS >> shift
                 out += 2
 

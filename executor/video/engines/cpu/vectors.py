@@ -11,7 +11,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-from executor.video.engines.cpu.geometry import LANES
+from executor.video.engines.cpu.geometry import LANES, STRIP
+from executor.video.engines.grid import LEVEL_BITS
 
 primitive: Callable[[Callable[..., Any]], Any] = intrinsic
 _Type: Any = types.Type
@@ -176,19 +177,29 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @primitive
-def block_total(_: Any, address: Any, stride: Any) -> Any:
-    def build(builder: Any, at: Any, step: Any) -> Any:
-        kind = ir.VectorType(ir.IntType(8), 8)
-        sums = ir.VectorType(ir.IntType(16), 8)(None)
-        for _ in range(8):
-            sums = builder.add(sums, builder.zext(_load(builder, at, kind), sums.type))
-            at = builder.add(at, step)
-        add_up = builder.module.declare_intrinsic(
-            "llvm.vector.reduce.add.v8i16", fnty=ir.FunctionType(ir.IntType(16), [sums.type])
-        )
-        return builder.zext(builder.call(add_up, [sums]), ir.IntType(64))
+def store_cells(_: Any, out: Any, address: Any, stride: Any, side: Any, shift: Any) -> Any:
+    """Sum each square of a strip of STRIP bytes, and store `sum << LEVEL_BITS >> shift` as int16.
 
-    return defined(types.int64, [types.int64] * 2, build)
+    `side` is a constant: 8, 16 or 32.
+    """
+    if not isinstance(side, types.IntegerLiteral):
+        return None
+
+    def build(builder: Any, to: Any, at: Any, step: Any, _: Any, bits: Any) -> Any:
+        pairs = ir.VectorType(ir.IntType(16), STRIP // 2)
+        sums = pairs(None)
+        for _ in range(side.literal_value):
+            row = _load(builder, at, pairs)
+            both = builder.add(builder.and_(row, pairs(255)), builder.lshr(row, pairs(8)))
+            sums, at = builder.add(sums, both), builder.add(at, step)
+        sums = builder.zext(sums, _like(sums, 32))
+        while (count := sums.type.count) > STRIP // side.literal_value:
+            sums = builder.add(*(_pick(builder, sums, sums, range(n, count, 2)) for n in (0, 1)))
+        bits = _spread(builder, builder.trunc(bits, ir.IntType(32)), sums.type)
+        cells = builder.lshr(builder.shl(sums, sums.type(LEVEL_BITS)), bits)
+        _store(builder, to, builder.trunc(cells, _like(cells, 16)))
+
+    return defined(types.none, [types.int64] * 3 + [side, types.int64], build)
 
 
 @primitive
