@@ -112,6 +112,10 @@ class Call:
             raise self._refusal
         return self._parsed
 
+    def options(self) -> Any:
+        """A body that may be left out."""
+        return {} if _SAYS_NOTHING.fullmatch(self.data) else self.document()
+
     def refuse_a_body(self) -> None:
         if not _SAYS_NOTHING.fullmatch(self.data):
             raise HttpError(400, "This route takes no body, so nothing in it would take effect")

@@ -71,6 +71,7 @@ class Route:
     query: tuple[Parameter, ...]
     changes: bool  # so it is audited
     who: Who
+    optional: bool = False  # its body may be left out
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -90,6 +91,7 @@ class Routes:
         *,
         status: int = 200,
         body: str | None = None,
+        optional: bool = False,
         reply: str | None = None,
         media_type: str = JSON,
         only_reads: bool = False,
@@ -109,7 +111,17 @@ class Routes:
                 if each.kind is each.KEYWORD_ONLY
             )
             route = Route(
-                method, path, handler, status, body, reply, media_type, query, changes, who
+                method,
+                path,
+                handler,
+                status,
+                body,
+                reply,
+                media_type,
+                query,
+                changes,
+                who,
+                optional,
             )
             self.table.append(route)
             return handler

@@ -17,6 +17,7 @@ COMMANDS = (
     "state",
     "app",
     "job",
+    "exec",
     "task",
     "node",
     "pool",

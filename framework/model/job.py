@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from enum import StrEnum
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from framework.model.app import App
 
@@ -42,6 +42,10 @@ class Job:
     dependencies: tuple[str, ...] = ()  # ids of jobs
     schedules: tuple[Schedule, ...] = ()
     restart: Restart = Restart()
+    is_exec: bool = False  # it is removed once its client no longer renews it
+
+    def with_env(self, variables: Mapping[str, str]) -> "Job":
+        return evolve(self, run=self.run.with_env(variables))
 
     @property
     def labels(self) -> Mapping[str, str]:

@@ -55,6 +55,8 @@ class Run:
     ended_at: float | None = None
     error: str | None = None
     origins: Mapping[str, int] = field(factory=dict)  # the runs that led to it: job id: version
+    array_id: str | None = None
+    index: int | None = None  # in its array
 
     @property
     def lineage(self) -> Mapping[str, int]:

@@ -23,7 +23,7 @@ from framework.scheduling.state import State
 from framework.scheduling.state.offer_book import OfferBook
 from framework.scheduling.state.view import FRAMEWORK_ID
 from framework.scheduling.tasks import health, lifecycle, reconciliation
-from framework.scheduling.workloads import deployments, jobs, video, work
+from framework.scheduling.workloads import arrays, deployments, execs, jobs, video, work
 
 
 @frozen
@@ -52,6 +52,8 @@ def resume(state: State, now: float) -> None:
     for release in state.releases.values():
         state.version = max(state.version, release.version)
         state.reconcile_soon(release.owner)
+    arrays.resume(state)
+    execs.resume(state)
 
 
 def handle(state: State, event: on.Event, now: float) -> None:
@@ -104,8 +106,19 @@ def handle(state: State, event: on.Event, now: float) -> None:
             jobs.put(state, event.job, event.user)
         case on.RemoveJob():
             jobs.remove(state, event)
+            arrays.forget_all(state, event.job_id)
         case on.StartRun():
-            jobs.start(state, event.job_id, user=event.user)
+            jobs.start(state, event.job_id, user=event.user, changed=event.changed)
+        case on.StartArray():
+            arrays.start(state, event)
+        case on.RetryArray():
+            arrays.retry(state, event)
+        case on.StartExec():
+            execs.start(state, event)
+        case on.RenewExec():
+            execs.renew(state, event.job_id)
+        case on.StopWork() if event.owner in state.arrays:
+            arrays.stop(state, event.owner, event.cause)
         case on.StopWork():
             work.stop(state, event.owner, event.cause)
         case on.SetQuota():
@@ -126,6 +139,8 @@ def handle(state: State, event: on.Event, now: float) -> None:
             health.on_due(state, event)
         case on.ScheduleDue():
             jobs.on_due(state, event.job_id)
+        case on.ExecDue():
+            execs.on_due(state, event.job_id)
         case on.ReconcileDue():
             reconciliation.on_due(state)
         case on.CountDue():

@@ -161,11 +161,41 @@ class RemoveJob:
 class StartRun:
     job_id: str
     user: str | None = None
+    changed: Job | None = None  # for this run only
+
+
+@frozen
+class StartArray:
+    job: Job  # the stored one, with `env` in it
+    env: Mapping[str, str]
+    indexes: str
+    max_parallel: int | None = None
+    user: str | None = None
+
+
+@frozen
+class RetryArray:
+    job: Job  # likewise
+    env: Mapping[str, str]
+    array_id: str
+    max_parallel: int | None = None
+    user: str | None = None
+
+
+@frozen
+class StartExec:
+    job: Job
+    user: str | None = None
+
+
+@frozen
+class RenewExec:
+    job_id: str
 
 
 @frozen
 class StopWork:
-    """End a job's run, or an app's finite video work, as failed."""
+    """End a job's run, an array, or an app's finite video work, as failed."""
 
     owner: str
     cause: str
@@ -223,6 +253,11 @@ class ScheduleDue:
 
 
 @frozen
+class ExecDue:
+    job_id: str
+
+
+@frozen
 class ReconcileDue:
     pass
 
@@ -259,6 +294,7 @@ Timer = (
     | WorkerDue
     | ProbeDue
     | ScheduleDue
+    | ExecDue
     | ReconcileDue
     | CountDue
     | OffersDue
@@ -275,12 +311,17 @@ Request = (
     | SetJob
     | RemoveJob
     | StartRun
+    | StartArray
+    | RetryArray
+    | StartExec
+    | RenewExec
     | StopWork
     | SetQuota
     | DrainNode
     | UndrainNode
 )
-Submission = Deploy | SetJob | StartRun  # the work that follows is charged to its `user`
+# The work that follows one of these is charged to its `user`.
+Submission = Deploy | SetJob | StartRun | StartArray | RetryArray | StartExec
 FromCluster = (
     Connected
     | Disconnected

@@ -8,14 +8,14 @@ from framework.scheduling.placement.filters import filters_for
 from framework.scheduling.placement.requirements import requirements_of
 from framework.scheduling.state import State
 from framework.scheduling.tasks import kills
-from framework.scheduling.workloads import deployments, jobs, releases, work
+from framework.scheduling.workloads import arrays, deployments, jobs, releases, work
 from framework.scheduling.workloads.kinds import in_force, workload_of
 from framework.scheduling.workloads.workload import Changes
 
 
 def reconcile(state: State, owner: str) -> None:
     if run := state.runs.get(owner):
-        jobs.end_if_over(state, run)
+        arrays.note_run(state, jobs.end_if_over(state, run))
     release, tasks = in_force(state, owner), state.tasks.of(owner)
     if release:
         changes = workload_of(state, release).changes(state, tasks)

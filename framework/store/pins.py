@@ -12,7 +12,7 @@ from typing import Any
 from attrs import field, frozen
 
 from executor.protocol import gpus, video_spec, video_work
-from framework.model import app, deployment, job, node, task, teams, usage, work
+from framework.model import app, array, deployment, job, node, task, teams, usage, work
 from framework.model.app_parts import checks, constraint, container, network
 from framework.model.resources import Resources
 
@@ -33,7 +33,8 @@ class Pins:
 TABLES = Pins(
     "facts apps folders releases deployments past_deployments tasks failures reservations work "
     "jobs next_runs runs histories quotas submitters usage usage_totals counted_until ended_unseen "
-    "drains"
+    "drains "
+    "arrays array_results"
 )
 
 KEYS: Mapping[type, Pins] = {
@@ -47,6 +48,11 @@ KEYS: Mapping[type, Pins] = {
     app.Fetch: Pins("uri extract executable cache dest_path"),
     app.Unreachable: Pins("inactive_after expunge_after"),
     app.Upgrade: Pins("minimum_health maximum_over"),
+    array.Array: Pins(
+        "id job indexes max_parallel env version created_at origins submitter retries is_stopped "
+        "ended_at"
+    ),
+    array.ArrayResult: Pins("array_key index retries run"),
     checks.Check: Pins("type path port port_index command argv interval timeout delay"),
     checks.HealthCheck: Pins(
         "protocol path port port_index command grace_period interval timeout delay max_failures "
@@ -76,7 +82,7 @@ KEYS: Mapping[type, Pins] = {
     ),
     gpus.Card: Pins("uuid model memory_bytes"),
     gpus.Devices: Pins("binding cards cause"),
-    job.Job: Pins("id run description dependencies schedules restart"),
+    job.Job: Pins("id run description dependencies schedules restart", added="is_exec"),
     job.Restart: Pins("policy deadline"),
     job.Schedule: Pins("id cron timezone starting_deadline concurrency enabled"),
     network.Network: Pins("mode name labels"),
@@ -117,7 +123,8 @@ KEYS: Mapping[type, Pins] = {
         "successes failures succeeded failed last_started_at", added="unknown followed"
     ),
     work.Run: Pins(
-        "id job_id version created_at restart start_by tasks ended_at error", added="origins"
+        "id job_id version created_at restart start_by tasks ended_at error",
+        added="origins array_id index",
     ),
     work.RunTask: Pins("id state started_at ended_at", added="node rank"),
     work.Work: Pins(

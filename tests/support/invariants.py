@@ -16,12 +16,13 @@ from framework.scheduling.placement import room
 from framework.scheduling.placement.chain import equivalence_class
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.filters import chain_for, filters_for
+from framework.scheduling.workloads import arrays
 from framework.scheduling.workloads.kinds import in_force
 from framework.service.service import Service
 
 
 def check(state):
-    for part in (_tables, _apps, _tasks, _teams, _accounts, _queue, _holds, _offers):
+    for part in (_tables, _apps, _tasks, _teams, _accounts, _arrays, _queue, _holds, _offers):
         part(state)
     assert not state.to_reconcile, "an owner was left unreconciled"
 
@@ -103,6 +104,15 @@ def _accounts(state):
     assert noted <= state.tasks.keys(), "a meter has outlived its task"
     if state.settings.keeps_accounts and any(state.team_gpus.held.values()):
         assert CountDue() in state.timers, "GPUs are held, and nobody counts"
+
+
+def _arrays(state):
+    worked_out = {key: arrays.progress_of(state, each) for key, each in state.arrays.items()}
+    assert state.array_progress == worked_out, "an array's progress is stale"
+    assert all(each.array_key in state.arrays for each in state.array_results.values())
+    for key, array in state.arrays.items():
+        active = len(worked_out[key].active)
+        assert bool(active) == (array.ended_at is None) and active <= (array.max_parallel or active)
 
 
 def _queue(state):

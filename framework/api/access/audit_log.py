@@ -10,7 +10,7 @@ from aiohttp import web
 from executor.protocol.redact import masked
 from executor.protocol.text import printable
 from framework.api.access.credentials import User
-from framework.scheduling.events import Deploy, KillTasks, Request, SetJob
+from framework.scheduling.events import Deploy, KillTasks, Request, SetJob, StartExec
 
 log = logging.getLogger("framework.audit")
 log.setLevel(logging.INFO)  # also where the rest of the log is quiet
@@ -40,7 +40,7 @@ def _named_in_body(change: Request) -> list[str]:
     match change:
         case Deploy():
             return sorted({*change.apps, *change.folders, *change.restart, *change.victims})
-        case SetJob(job):
+        case SetJob(job) | StartExec(job):
             return [job.id]
         case KillTasks(task_ids):
             return list(task_ids)

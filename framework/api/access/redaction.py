@@ -38,4 +38,6 @@ def _defined_by(value: dict[str, Any]) -> str | None:
     match value:
         case {"id": str(id), "versionInfo": dict()} | {"id": str(id), "run": dict()}:
             return id
+        case {"jobId": str(id), "indexes": str()}:  # an array
+            return id
     return None

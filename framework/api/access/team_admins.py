@@ -43,8 +43,12 @@ class TeamAdmin:
         match request:
             case on.Deploy():
                 return self._deploy(request)
-            case on.SetJob(job):
+            case on.SetJob(job) | on.StartArray(job) | on.RetryArray(job) | on.StartExec(job):
                 return evolve(request, job=self._job(job))
+            case on.StartRun(changed=Job() as job):  # a variable can run code, as LD_PRELOAD does
+                return evolve(request, changed=self._job(job))
+            case on.RenewExec(id):
+                require(self.user, id)
             case on.CancelDeployment(id, rollback_id):
                 if deployment := self.state.deployments.get(id):
                     self._cancel(deployment, rolls_back=rollback_id is not None)

@@ -10,6 +10,7 @@ from framework.api.listener import OPEN_PATH
 from framework.api.openapi.reply_schemas import SCHEMAS, TEXT, many, record, reference
 from framework.api.replies import Json
 from framework.api.routing import PLACEHOLDER, WITH_SLASHES, Parameter, Route, Routes
+from framework.definitions import runs
 from framework.definitions.metronome.schedules import SCHEDULE
 from framework.definitions.quotas import QUOTA
 
@@ -59,7 +60,7 @@ def _operation(route: Route) -> Json:
     if route.path == OPEN_PATH:
         operation["security"] = []
     if route.body:
-        operation["requestBody"] = {"required": True, "content": _content(route.body)}
+        operation["requestBody"] = {"required": not route.optional, "content": _content(route.body)}
     return operation
 
 
@@ -84,6 +85,10 @@ def _schemas() -> Json:
         "appUpdate": update_of("app", version=TEXT),
         "appUpdates": {"type": "array", "items": {**reference("appUpdate"), "required": ["id"]}},
         "groupUpdate": update_of("group", version=TEXT, scaleBy={"type": "number", "minimum": 0}),
+        "runOptions": runs.RUN.schema(),
+        "arrayOptions": runs.ARRAY.schema(),
+        "retryOptions": runs.RETRY.schema(),
+        "exec": runs.EXEC.schema(),
         "quotaUpdate": QUOTA.schema(),
         "schedule": SCHEDULE.schema(),
         "taskIds": record({"ids": many(TEXT)}),

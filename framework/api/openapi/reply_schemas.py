@@ -85,7 +85,24 @@ _RUN = record(
         "createdAt": TEXT,
         "completedAt": TEXT_OR_NULL,
         "tasks": many(record({"id": TEXT, "status": TEXT})),
-    }
+    },
+    {
+        "array": record({"id": TEXT, "index": COUNT}),
+        "gang": record({"size": COUNT, "members": many(record({"rank": COUNT, "taskId": TEXT}))}),
+    },
+)
+_ARRAY = record(
+    {
+        **dict.fromkeys(("id", "jobId", "indexes", "failedIndexes", "createdAt"), TEXT),
+        "status": {"enum": ["ACTIVE", "SUCCESS", "FAILED"]},
+        "size": COUNT,
+        "maxParallel": {"type": ["integer", "null"]},
+        "completedAt": TEXT_OR_NULL,
+        "counts": record(
+            dict.fromkeys(("waiting", "running", "succeeded", "failed", "cancelled"), COUNT)
+        ),
+    },
+    {"runs": many(record({"index": COUNT, "status": TEXT, "id": TEXT_OR_NULL}))},
 )
 _QUOTA = record(
     {
@@ -145,6 +162,8 @@ SCHEMAS = {
     "quota": _QUOTA,
     "quotas": record({"quotas": many(reference("quota"))}),
     "jobs": many(reference("job")),
+    "array": _ARRAY,
+    "arrays": many(reference("array")),
     "run": _RUN,
     "runs": many(reference("run")),
     "usage": record({"since": TEXT_OR_NULL, "usage": many(_USE)}),

@@ -2,9 +2,11 @@
 
 from framework.api.routes import (
     apps,
+    arrays,
     dashboard,
     deployments,
     events,
+    execs,
     groups,
     insight,
     jobs,
@@ -34,6 +36,8 @@ _MODULES = (
     quotas,
     usage,
     jobs,
+    arrays,
+    execs,
     metrics,
     pages,
     dashboard,

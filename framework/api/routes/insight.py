@@ -25,9 +25,21 @@ def _owners(state: View, id: str) -> list[str]:
     """One name may fit both an app and a job. A run is named JOB/RUN."""
     owners = [each for each in (ids.resolve(id),) if each in state.apps or each in state.locks]
     owners += [id] if id in state.runs else [run.key for run in state.runs.of(id)]
+    if id in state.arrays:
+        owners += state.array_progress[id].active.values()
     if not owners and id not in state.jobs:
         raise NotFoundError(f"No app, job or active run is called '{id}'")
     return owners
+
+
+def _one_for_each_array(state: View, owners: list[str]) -> list[str]:
+    """Its first run that waits, or else its first."""
+    chosen: dict[str, str] = {}
+    for owner in owners:
+        whole = ((run := state.runs.get(owner)) and run.array_id) or owner
+        if whole not in chosen or (owner in state.queue and chosen[whole] not in state.queue):
+            chosen[whole] = owner
+    return list(chosen.values())
 
 
 @route("GET", "/v2/why/{id}", reply="why")
@@ -38,7 +50,7 @@ async def explain_waiting(call: Call, id: str) -> Json:
         owners = sorted(app_id for app_id in state.apps if ids.is_within(app_id, group))
     else:
         owners = _owners(state, id)
-    answers = [why_json(state, owner) for owner in owners]
+    answers = [why_json(state, owner) for owner in _one_for_each_array(state, owners)]
     if id in state.jobs and not state.runs.of(id):
         answers.append(why_idle(state, state.jobs[id]))
     return {"why": answers}

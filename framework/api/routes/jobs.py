@@ -11,7 +11,7 @@ from framework.api.replies import HttpError, Json
 from framework.api.routing import Routes, Who
 from framework.api.views.apps import embeds
 from framework.api.views.jobs import job_json, run_json, schedule_json
-from framework.definitions import Fault
+from framework.definitions import Fault, runs
 from framework.model.error_codes import ErrorCode
 from framework.model.job import Job, Schedule
 from framework.model.work import Run, run_key
@@ -56,7 +56,7 @@ def _store(call: Call, job: Job) -> Job:
 
 @route("GET", "/v1/jobs", reply="jobs")
 async def list_jobs(call: Call, *, embed: Sequence[str] = ()) -> Iterator[Json]:
-    """List jobs. Embeds: `activeRuns`, `schedules`, `history`, `historySummary`."""
+    """List jobs. Embeds: `activeRuns`, `arrays`, `schedules`, `history`, `historySummary`."""
     jobs = sorted(call.state.jobs.values(), key=lambda job: job.id)
     wanted = embeds(embed)
     return (job_json(call.state, job, wanted) for job in jobs)
@@ -156,11 +156,20 @@ async def list_runs(call: Call, job_id: str) -> list[Json]:
     return [run_json(call.state, run) for run in call.state.runs.of(job_id)]
 
 
-@route("POST", "/v1/jobs/{job_id}/runs", status=201, reply="run", who=Who.TEAMS)
+@route(
+    "POST",
+    "/v1/jobs/{job_id}/runs",
+    status=201,
+    body="runOptions",
+    optional=True,
+    reply="run",
+    who=Who.TEAMS,
+)
 async def start_run(call: Call, job_id: str) -> Json:
     """Run a job now, whatever its schedule and concurrency policy."""
-    _job(call.state, job_id)
-    notices = call.change(StartRun(job_id))
+    job = _job(call.state, job_id)
+    env = call.accept(runs.read_options(runs.RUN, call.options())).get("env", {})
+    notices = call.change(StartRun(job_id, changed=job.with_env(env)))
     return run_json(call.state, next(each.run for each in notices if isinstance(each, RunStarted)))
 
 
@@ -186,4 +195,4 @@ async def list_queued_runs(call: Call) -> list[Json]:
     waiting: dict[str, list[Json]] = {}
     for run in filter(None, map(call.state.runs.get, call.state.queue)):
         waiting.setdefault(run.job_id, []).append({"runId": run.id})
-    return [{"jobId": job_id, "runs": runs} for job_id, runs in sorted(waiting.items())]
+    return [{"jobId": job_id, "runs": own} for job_id, own in sorted(waiting.items())]

@@ -17,8 +17,10 @@ from framework.api.views.tasks import belongs_to_app, details, instance_id, list
 from framework.clusters.cluster import ClusterError
 from framework.definitions import Fault, Invalid
 from framework.model import ids
+from framework.model.array import result_key
 from framework.model.node import Node
 from framework.model.task import Task, TaskState
+from framework.model.work import Run
 from framework.scheduling.events import Deploy, KillTasks, NotFoundError
 from framework.scheduling.state.view import View
 from framework.service.service import Service
@@ -31,15 +33,20 @@ TASK_ID = re.compile(r".+\.(instance-|marathon-)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0
 LONGEST_EXCERPT = 2**20
 
 
-def _ended(service: Service) -> dict[str, Task]:
-    """The service remembers those since its start. Failures and runs are stored."""
-    failed = (failure.task for failure in service.state.failures.values())
-    return {task.id: task for task in (*_of_runs(service.state), *failed)} | service.ended_tasks
+def _ended(service: Service, name: str) -> dict[str, Task]:
+    """The service remembers those since its start. Failures and runs are stored.
+
+    Arrays keep too many to list, so there is only the one that `name` names: its id, or its run's.
+    """
+    state, key = service.state, name.partition(".instance-")[0].replace("_", "/")
+    named = [result.run] if (result := state.array_results.get(result_key(key))) else []
+    failed = (failure.task for failure in state.failures.values())
+    return {task.id: task for task in (*_of_runs(state, named), *failed)} | service.ended_tasks
 
 
-def _of_runs(state: View) -> Iterator[Task]:
+def _of_runs(state: View, more: Sequence[Run]) -> Iterator[Task]:
     past = (run for each in state.histories.values() for run in each.runs)
-    for run in (*past, *state.runs.values()):
+    for run in (*past, *state.runs.values(), *more):
         if job := state.jobs.get(run.job_id):
             role, version = job.run.role or state.settings.role, run.version
             for each in (each for each in run.tasks if each.state.ended):
@@ -47,7 +54,7 @@ def _of_runs(state: View) -> Iterator[Task]:
                 task = Task(
                     each.id, run.key, version, version, node, role, job.run.resources, began
                 )
-                yield evolve(task, state=each.state, started_at=each.started_at)
+                yield evolve(task, state=each.state, started_at=each.started_at, rank=each.rank)
 
 
 @route("GET", "/v2/tasks", reply="tasks")
@@ -66,7 +73,7 @@ async def list_tasks(
     if "details" not in wanted:
         tasks = listed(tasks)
     if "ended" in wanted:
-        tasks += _ended(call.api.service).values()
+        tasks += _ended(call.api.service, of).values()
     if "runs" not in wanted:
         tasks = list(filter(belongs_to_app, tasks))
     if of:
@@ -79,6 +86,8 @@ async def list_tasks(
 def _named(call: Call, tasks: Sequence[Task], name: str) -> list[Task]:
     app_id = ids.resolve(name)
     owned = [t for t in tasks if t.owner in (app_id, name) or t.owner.startswith(f"{name}/")]
+    if name in call.state.arrays:
+        owned = [task for task in tasks if task.owner.startswith(f"{name}-")]
     if owned or app_id in call.state.apps or name in call.state.jobs:
         return owned
     return [task for task in tasks if task.id.startswith(name)]
@@ -117,7 +126,7 @@ async def read_log(
     file is. Framework-Task-State is the task's state just before it was read.
     """
     service = call.api.service
-    task = call.state.tasks.get(task_id) or _ended(service).get(task_id)
+    task = call.state.tasks.get(task_id) or _ended(service, task_id).get(task_id)
     if task is None:
         raise NotFoundError(f"Task '{task_id}' does not exist")
     call.require(task.owner)
@@ -135,7 +144,7 @@ async def read_log(
         message = f"Task '{task_id}' has no {stream}: {cause}"
         raise HttpError(404, message, state=task.state) from None
     except (ClusterError, OSError) as error:
-        raise HttpError(502, str(error)) from error
+        raise HttpError(502, str(error), state=task.state) from error
     headers |= {"Framework-Offset": str(excerpt.offset), "Framework-Size": str(excerpt.size)}
     return web.Response(
         body=excerpt.data, headers=headers, content_type="text/plain", charset="utf-8"

@@ -10,6 +10,12 @@ def instant(seconds: float | None) -> str | None:
     return None if seconds is None else timestamp(seconds * 1000)
 
 
+def metronome_time(seconds: float | None) -> str | None:
+    """Metronome's clients fail on a Z."""
+    text = instant(seconds)
+    return text and text.replace("Z", "+0000")
+
+
 def version_named(text: str) -> int | None:
     try:
         moment = datetime.fromisoformat(text)

@@ -42,6 +42,10 @@ class Refused(Failure):
         super().__init__(CURES.get(code, "{message}").format(message=message, locks=locks))
 
 
+class NoAnswer(Failure):
+    pass
+
+
 class Answer(NamedTuple):
     data: bytes
     headers: Mapping[str, str]
@@ -60,10 +64,10 @@ class Client:
     def get(self, path: str, **query: Any) -> Any:
         return self.call("GET", path, **query)
 
-    def find(self, path: str, **query: Any) -> Any:
+    def find(self, path: str, method: str = "GET", **query: Any) -> Any:
         """None if there is no such thing."""
         try:
-            return self.get(path, **query)
+            return self.call(method, path, **query)
         except Refused as refusal:
             if refusal.status != 404:
                 raise
@@ -128,12 +132,12 @@ class Client:
             cause = failure.reason if isinstance(failure, error.URLError) else failure
             if isinstance(cause, ConnectionRefusedError):
                 advice = "start one with `framework run`, or name another with --url"
-                raise Failure(f"no framework listens at {self.url}: {advice}") from None
+                raise NoAnswer(f"no framework listens at {self.url}: {advice}") from None
             if isinstance(cause, SSLCertVerificationError):
                 doubt = cause.verify_message.rstrip(".")
                 raise Failure(f"cannot trust {self.url}: {doubt}. See --ca-bundle") from None
             said = getattr(cause, "strerror", None) or cause
-            raise Failure(f"no answer from {self.url}: {said}") from None
+            raise NoAnswer(f"no answer from {self.url}: {said}") from None
         except ValueError as fault:
             raise click.BadParameter(f"{self.url}: {fault}", param_hint="--url") from None
 

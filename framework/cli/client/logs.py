@@ -23,7 +23,7 @@ def read(client: Client, path: str, *, lines: int | None, follow: bool) -> Itera
     size = _first_size(client, path, patiently=follow)
     offset = 0 if lines is None else _start_of_last(client, path, lines, size)
     while follow or offset < size:
-        excerpt = _excerpt(client, path, offset)
+        excerpt = read_excerpt(client, path, offset)
         yield excerpt.data
         offset = excerpt.offset + len(excerpt.data)
         if excerpt.size < offset:  # Mesos rotated it, and counts afresh
@@ -34,7 +34,7 @@ def read(client: Client, path: str, *, lines: int | None, follow: bool) -> Itera
             time.sleep(PAUSE)
 
 
-def _excerpt(client: Client, path: str, offset: int, length: int | None = None) -> Excerpt:
+def read_excerpt(client: Client, path: str, offset: int, length: int | None = None) -> Excerpt:
     data, headers = client.send("GET", path, offset=offset, length=length)
     size = headers.get("Framework-Size", "")
     if not size.isdecimal():
@@ -47,7 +47,7 @@ def _first_size(client: Client, path: str, *, patiently: bool) -> int:
     """A task that is being launched has no sandbox yet."""
     while True:
         try:
-            return _excerpt(client, path, 0, 0).size
+            return read_excerpt(client, path, 0, 0).size
         except Refused as refusal:
             if not patiently or refusal.body.get("state") not in LIVE:
                 raise
@@ -58,7 +58,7 @@ def _start_of_last(client: Client, path: str, lines: int, size: int) -> int:
     end = size - 1  # a line break at the very end starts no line
     while lines and end > 0:
         start = max(end - BLOCK, 0)
-        data, begins, *_ = _excerpt(client, path, start, end - start)
+        data, begins, *_ = read_excerpt(client, path, start, end - start)
         data = data[: max(end - begins, 0)]
         if lines <= data.count(b"\n"):
             return begins + len(data.rsplit(b"\n", lines)[0]) + 1

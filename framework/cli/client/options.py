@@ -52,6 +52,19 @@ def wait_options(command: Command) -> Command:
     return wait(limit(command))
 
 
+def pairs_option(flag: str, help: str) -> Callable[[Command], Command]:
+    """One that repeats, and gives a dict."""
+
+    def read(_: click.Context, __: click.Parameter, given: Iterable[str]) -> dict[str, str]:
+        pairs = [each.partition("=") for each in given]
+        for name, sign, value in pairs:
+            if not (name and sign):
+                raise click.BadParameter(f"{name + sign + value!r} is not NAME=VALUE")
+        return {name: value for name, _sign, value in pairs}
+
+    return click.option(flag, multiple=True, metavar="NAME=VALUE", callback=read, help=help)
+
+
 def connected() -> Client:
     ctx = click.get_current_context()
     client: Client | None = ctx.meta.get(CLIENT)

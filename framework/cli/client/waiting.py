@@ -5,8 +5,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from framework.cli.client.following import Follower, patiently
 from framework.cli.client.http import Client, Json
-from framework.cli.client.output import Failure, counted, explained, say
+from framework.cli.client.output import Failure, counted, explained, say, shortened
 
 PATIENCE = 2.0  # seconds without progress, before the reason for it is shown
 LONGEST_PAUSE = 1.0
@@ -49,25 +50,39 @@ class Waiter:
 
     @_interruptible()
     def run(self, job_id: str, run_id: str) -> None:
-        name = f"{job_id}/{run_id}"
-        for _ in self._polls(f"the run {name}"):
-            run = self._client.find(f"/v1/jobs/{job_id}/runs/{run_id}")
-            if run is None:
-                break
-            work = self._client.find(f"/v2/work/{name}") or {"work": []}
-            line = next(map(_amount_done, work["work"]), run["status"].lower())
-            self._tell(name, line, self._why(name))
-        history = self._client.get(f"/v1/jobs/{job_id}", embed="history")["history"]
-        filed = history["successfulFinishedRuns"] + history["failedFinishedRuns"]
-        for each in history.get("unknownFinishedRuns", ()):
-            if each["id"] == run_id:
-                raise Failure(f"{name}: {each['error']}")
-        outcome = next((each for each in filed if each["id"] == run_id), None)
-        if outcome is None:
-            raise Failure(f"{name} has ended, and later runs have pushed it out of the history")
-        if "error" in outcome:
-            raise Failure(f"{name} failed: {outcome['error']}")
+        name, follower = f"{job_id}/{run_id}", Follower(self._client, job_id, run_id)
+        told_at = 0.0
+
+        def attend(run: Json) -> None:
+            nonlocal told_at
+            self._check_time(f"the run {name}")
+            if follower.output.ends_a_line and time.monotonic() > told_at + LONGEST_PAUSE / 2:
+                work = self._client.find(f"/v2/work/{name}") or {"work": []}
+                line = next(map(_amount_done, work["work"]), run["status"].lower())
+                self._tell(name, line, self._why(name))
+                told_at = time.monotonic()
+
+        outcome = follower.to_its_end(attend)
+        if not follower.output.ends_a_line:
+            say("")
+        if error := outcome.get("error"):
+            raise Failure(f"{name}: {error}" if outcome["unknown"] else f"{name} failed: {error}")
         say(f"{name} succeeded")
+
+    @_interruptible()
+    def array(self, job_id: str, array_id: str) -> None:
+        name = f"{job_id}/{array_id}"
+        for _ in self._polls(f"the array {name}"):
+            array = patiently(self._client.get, f"/v1/jobs/{job_id}/arrays/{array_id}")
+            if array["status"] != "ACTIVE":
+                break
+            why = None if array["counts"]["running"] else patiently(self._why, name)
+            self._tell(name, summary_of(array), why)
+        if array["status"] == "FAILED":
+            raise Failure(
+                f"{name}: {summary_of(array)}. `framework job runs {name}` has the causes"
+            )
+        say(f"{name}: {summary_of(array)}")
 
     @_interruptible()
     def drain(self, host: str) -> None:
@@ -120,10 +135,13 @@ class Waiter:
         pause = 0.05
         while True:
             yield
-            if self._timeout and time.monotonic() > self._began + self._timeout:
-                raise Failure(f"{subject} is not over after {self._timeout:g} s; it goes on")
+            self._check_time(subject)
             time.sleep(pause)
             pause = min(pause * 1.3, LONGEST_PAUSE)
+
+    def _check_time(self, subject: str) -> None:
+        if self._timeout and time.monotonic() > self._began + self._timeout:
+            raise Failure(f"{subject} is not over after {self._timeout:g} s; it goes on")
 
     def _tell(self, subject: str, line: str, explanation: Json | None) -> None:
         now = time.monotonic()
@@ -139,6 +157,13 @@ class Waiter:
         if self._reasons.get(subject) != gist:
             say(line)
             self._reasons[subject] = gist
+
+
+def summary_of(array: Json) -> str:
+    which = {"failed": f" ({shortened(array['failedIndexes'])})"}
+    return ", ".join(
+        f"{n:,} {kind}{which.get(kind, '')}" for kind, n in array["counts"].items() if n
+    )
 
 
 def _rollout(progress: Json) -> str:

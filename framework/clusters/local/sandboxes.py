@@ -1,5 +1,6 @@
 """The folders that tasks run in, of which only so many outlast their tasks."""
 
+import re
 import shutil
 import threading
 from collections import defaultdict
@@ -8,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 KEPT = 100  # of tasks that have ended
+# What tells apart the tasks of one app, of one job or of one team's `framework exec`.
+_OF_ONE_TASK = re.compile(r"((?<=exec)-[0-9a-f]+)?(_[0-9]{14}[^.]+)?\.instance-.*")
 
 
 class Sandboxes:
@@ -28,7 +31,7 @@ class Sandboxes:
             ended = ages.keys() - map(self.of, running())  # asked last, as one may have begun
             by_owner = defaultdict(list)
             for path in sorted(ended, key=ages.__getitem__, reverse=True):
-                by_owner[path.name.rpartition(".instance-")[0]].append(path)
+                by_owner[_OF_ONE_TASK.sub("", path.name)].append(path)
             for _ in range(len(ended) - KEPT):
                 crowded = (paths for paths in by_owner.values() if paths)
                 most = max(crowded, key=lambda paths: (len(paths), -ages[paths[-1]]))

@@ -12,6 +12,7 @@ from typing import Any
 
 from attrs import Factory, define, fields
 
+from framework.model.array import Array, ArrayResult
 from framework.model.deployment import Deployment, Folder, Release
 from framework.model.job import Job
 from framework.model.node import Drain
@@ -22,6 +23,7 @@ from framework.model.work import History, Run, Work
 from framework.scheduling.actions import Action, Notice, Probe
 from framework.scheduling.events import Connected
 from framework.scheduling.settings import Settings
+from framework.scheduling.state.array_progress import ArrayProgress
 from framework.scheduling.state.backoffs import Backoffs
 from framework.scheduling.state.directory import Directory
 from framework.scheduling.state.gpu_demand import GpuDemand
@@ -69,6 +71,8 @@ class Stored:
     counted_until: Table[float] = _table(float)  # see accounts.py
     ended_unseen: Table[Meter] = _table(Meter)  # by task id: its agent may yet say when
     drains: Table[Drain] = _table(Drain)  # by hostname or node id
+    arrays: Table[Array] = _table(Array, "job.id")  # by key
+    array_results: Table[ArrayResult] = _table(ArrayResult, "array_key")  # by `result_key`
 
     def tables(self) -> dict[str, Table[Any]]:
         return {each.name: getattr(self, each.name) for each in fields(Stored)}
@@ -93,6 +97,7 @@ class State(Stored, View):
     backoffs: Backoffs = Factory(Backoffs)
     streaks: dict[str, Streak] = Factory(dict)  # by owner
     leases: dict[str, WorkerLeases] = Factory(dict)  # by owner
+    array_progress: dict[str, ArrayProgress] = Factory(dict)  # by key
     metrics: Metrics = Factory(Metrics)
     metering: Metering = Factory(Metering)
     timers: Timers = Factory(Timers)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from attrs import evolve
 
 from framework.model import cron, gang
+from framework.model.app import App
 from framework.model.deployment import Release
 from framework.model.error_codes import ErrorCode
 from framework.model.job import Concurrency, Job, Schedule
@@ -109,25 +110,34 @@ def start(
     start_by: float | None = None,
     parents: Sequence[Run] = (),
     user: str | None = None,
+    changed: Job | None = None,
 ) -> None:
     job = get(state, job_id)
+    run = evolve(open_run(state, job, parents), start_by=start_by)
+    begin(state, run, (changed or job).run, user)
+
+
+def open_run(state: State, job: Job, parents: Sequence[Run] = ()) -> Run:
+    """A new run's id and its place in the job's rounds."""
     inherited = {id: at for parent in reversed(parents) for id, at in parent.lineage.items()}
     origins = inherited or job_rounds.latest_origins(state, job)
     stamp = datetime.fromtimestamp(state.now, UTC).strftime("%Y%m%d%H%M%S")
     suffix = "".join(state.random.choices(string.ascii_letters + string.digits, k=5))
-    version = state.new_version()
-    run = Run(stamp + suffix, job_id, version, state.now, job.restart, start_by, origins=origins)
-    state.runs[run.key] = run
-    state.work[run.key] = Work(run.key, version)
-    user = user or state.submitters.get(job_id)
-    release = Release(run.key, gang.as_launched(job.run), version, version, submitter=user)
-    state.releases[release_key(run.key, version)] = release
-    history = state.histories.get(job_id, History())
+    history = state.histories.get(job.id, History())
     followed = {
         parent.job_id: max(parent.version, history.followed.get(parent.job_id, 0))
         for parent in parents or job_rounds.latest_successes(state, job)
     }
-    state.histories[job_id] = evolve(history, last_started_at=state.now, followed=followed)
+    state.histories[job.id] = evolve(history, last_started_at=state.now, followed=followed)
+    return Run(stamp + suffix, job.id, state.new_version(), state.now, job.restart, origins=origins)
+
+
+def begin(state: State, run: Run, app: App, user: str | None) -> None:
+    version, user = run.version, user or state.submitters.get(run.job_id)
+    state.runs[run.key] = run
+    state.work[run.key] = Work(run.key, version)
+    release = Release(run.key, gang.as_launched(app), version, version, submitter=user)
+    state.releases[release_key(run.key, version)] = release
     state.notices.append(RunStarted(run))
     state.reconcile_soon(run.key)
 
@@ -142,8 +152,11 @@ def note_task(state: State, task: Task, *, ended: bool = False) -> None:
         state.runs[run.key] = evolve(run, tasks=(*others, noted)[-kept:])
 
 
-def end_if_over(state: State, run: Run) -> None:
-    """Fail a run that has not started in time, and file one whose last task has ended."""
+def end_if_over(state: State, run: Run) -> Run:
+    """Fail a run that has not started in time, and file one whose last task has ended.
+
+    Returns the run, with its end if it is over.
+    """
     tasks = state.tasks.of(run.key)
     has_launched = tasks or any(each.state is not TaskState.DROPPED for each in run.tasks)
     if run.start_by is not None and not has_launched:
@@ -154,12 +167,16 @@ def end_if_over(state: State, run: Run) -> None:
     result = state.work[run.key]
     if result.ended_at is not None and not tasks:
         del state.runs[run.key]
-        if run.job_id in state.jobs:
-            _file(state, evolve(run, ended_at=result.ended_at, error=result.error))
+        run = evolve(run, ended_at=result.ended_at, error=result.error)
+        if run.job_id in state.jobs and run.array_id is None:
+            file(state, run)
+    return run
 
 
-def _file(state: State, run: Run) -> None:
+def file(state: State, run: Run) -> None:
     past = state.histories.get(run.job_id, History())
+    # An array that was retried is listed once.
+    past = evolve(past, failed=tuple(each for each in past.failed if each.id != run.id))
     if run.error == UNKNOWN_END:
         state.histories[run.job_id] = evolve(past, unknown=(run, *past.unknown)[:RUNS_KEPT])
         return

@@ -70,9 +70,9 @@ def test_changes_wait_a_while_for_the_framework_to_have_an_id(start_api, monkeyp
 def test_a_body_for_a_route_that_takes_none_is_refused_unless_it_says_nothing(api):
     api.post("/v1/jobs", job("j"))
     api.add("/a")
-    for path in ("/v1/jobs/j/runs", "/v2/apps/a/restart"):
-        refused = api.call("POST", path, {"env": {"A": "1"}})
-        assert refused.status_code == 400 and "takes no body" in refused.text
+    refused = api.call("POST", "/v2/apps/a/restart", {"env": {"A": "1"}})
+    assert refused.status_code == 400 and "takes no body" in refused.text
+    assert api.call("POST", "/v1/jobs/j/runs", {"cpus": 2}).status_code == 422
     assert api.get("/v1/jobs/j/runs") == []
     for body in (None, {}, "j"):
         api.post("/v1/jobs/j/runs", body)

@@ -61,6 +61,7 @@ def stored(api):
         lambda: (
             [dict(table) for table in tables],
             set(state.runs),
+            dict(state.arrays),
             {id for id, task in state.tasks.items() if task.counts},
         )
     )
@@ -77,6 +78,10 @@ def furnish(api, team, output):
     api.post("/v2/apps", video_app(f"/{team}/video", output, instances=0))
     api.post("/v1/jobs", {"id": f"{team}.j", "run": job("j")["run"] | {"env": env}})
     api.post(f"/v1/jobs/{team}.j/schedules", SCHEDULE)
+    arrays = f"/v1/jobs/{team}.j/arrays"
+    array_id = api.post(arrays, {"indexes": "0", "env": env})["id"]
+    api.post(f"{arrays}/{array_id}/actions/stop")
+    until(lambda: api.get(arrays)[0]["completedAt"])
     return {
         "team": team,
         "app_id": f"{team}/a",
@@ -87,7 +92,9 @@ def furnish(api, team, output):
         "stream": "stdout",
         "deployment_id": deployment["id"],
         "job_id": f"{team}.j",
+        "exec_id": api.post("/v2/exec", {"args": ["sleep"], "team": team, "cpus": 0.1})["jobId"],
         "schedule_id": "s",
+        "array_id": array_id,
         "run_id": api.post(f"/v1/jobs/{team}.j/runs")["id"],
         "key": outputs.recordings(str(output))[0][0]["key"],
     }
@@ -98,6 +105,8 @@ def request_for(method, template, operation, names):
     team, is_new = names["team"], method == "POST"
     if template.startswith("/v2/queue"):
         names = names | {"app_id": f"{team}/waits"}
+    if template.startswith("/v2/exec/"):
+        names = names | {"job_id": names["exec_id"]}
     path = re.sub(r"\{(\w+)\}", lambda found: names.get(found[1], "x"), template)
     bodies = {
         "app": app(f"/{team}/new"),
@@ -107,6 +116,10 @@ def request_for(method, template, operation, names):
         "groupUpdate": {"id": f"/{team}", "scaleBy": 2},
         "job": job(f"{team}.new" if is_new else f"{team}.j"),
         "schedule": SCHEDULE | {"cron": "0 0 2 1 *"},
+        "runOptions": {"env": {"A": "1"}},
+        "retryOptions": {"env": {"A": "1"}},
+        "arrayOptions": {"indexes": "0-1"},
+        "exec": {"args": ["true"], "team": team},
         "taskIds": {"ids": [names["task_id"]]},
     }
     body = None
@@ -431,3 +444,29 @@ def test_one_name_may_have_several_teams_each_with_its_own_allowances():
     user = Credentials.parse(text).user(f"Bearer {ADA[1]}")
     assert (user.name, user.full_role) == ("allow", "admin:/audio,/vision")
     assert [len(user.allowed(team)) for team in ("audio", "vision")] == [1, 0]
+
+
+def test_variables_do_not_get_it_what_an_admin_gave_its_job(start):
+    api = start("user vision")
+    as_root = job("vision.j")
+    as_root["run"]["user"] = "root"
+    api.post("/v1/jobs", as_root)
+    runs, arrays, env = "/v1/jobs/vision.j/runs", "/v1/jobs/vision.j/arrays", {"BASH_ENV": "x"}
+    assert ada(api, "POST", runs).ok
+    array = f"{arrays}/{ada(api, 'POST', arrays, {'indexes': '0'}).json()['id']}"
+    ada(api, "POST", f"{array}/actions/stop")
+    until(lambda: api.get(array)["completedAt"])
+    for path, more in ((runs, {}), (arrays, {"indexes": "0"}), (f"{array}/actions/retry", {})):
+        refused = ada(api, "POST", path, {"env": env, **more})
+        assert refused.status_code == 403 and "allow /vision user root" in refused.text
+
+
+def test_its_commands_and_its_variables_run_as_its_teams_user(start):
+    api = start("user vision")
+    api.post("/v1/jobs", job("vision.j"))
+    assert ada(api, "POST", "/v1/jobs/vision.j/runs", {"env": {"A": "1"}}).ok
+    assert ada(api, "POST", "/v1/jobs/vision.j/arrays", {"indexes": "0", "env": {"A": "1"}}).ok
+    assert ada(api, "POST", "/v2/exec", {"args": ["id"]}).json()["jobId"].startswith("vision.exec-")
+    releases = api.on_loop(lambda: list(api.service.state.releases.values()))
+    assert [(each.app.user, each.submitter) for each in releases] == [("vision", "ada")] * 3
+    assert ada(api, "POST", "/v2/exec", {"args": ["id"], "user": "root"}).status_code == 422

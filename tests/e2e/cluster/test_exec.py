@@ -1,0 +1,68 @@
+"""`framework exec`, `job run --wait` and arrays, with real processes on both back ends."""
+
+import json
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.api.served import command, job
+from tests.support.running import FRAMEWORK, TIED_TO_US, is_alive
+
+SMALL = ("--cpus", "0.1", "--mem", "64")
+
+
+@pytest.fixture(params=["embedded", pytest.param("mesos", marks=pytest.mark.slow)])
+def framework(request, serve):
+    if request.param == "embedded":
+        return serve()
+    mesos = request.getfixturevalue("mesos")
+    mesos.add_agent("a", "cpus:2;mem:2048")
+    return serve("--master", mesos.address)
+
+
+@contextmanager
+def executing(framework, script):
+    line = [*TIED_TO_US, FRAMEWORK, "exec", "--url", framework.url, *SMALL, "sh", "-c", script]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as client:
+        try:
+            yield client
+        finally:
+            client.kill()
+
+
+def test_commands_runs_and_arrays(framework, tmp_path, monkeypatch):
+    def cli(*arguments, status=0):
+        return command(*arguments, url=framework.url, status=status)
+
+    (here := tmp_path / "it's $HERE").mkdir()
+    monkeypatch.chdir(here)
+    words = ["a b", "$HOME", "`id`; *", "", "it's\n", "--gpus", "é"]
+    script = 'printf "<%s>" "$PWD" "$K" "$@"; echo oh >&2; exit 7'
+    done = cli("exec", *SMALL, "--env", "K=a=b", "--", "sh", "-c", script, "sh", *words, status=7)
+    assert done.stdout == "".join(f"<{each}>" for each in (here, "a=b", *words))
+    assert [line for line in done.stderr.splitlines() if not line.startswith("waiting")] == ["oh"]
+    cli("exec", *SMALL, "sh", "-c", "kill -9 $$", status=137)
+    assert "it can never start: needs 9 GPUs" in cli("exec", "--gpus", 9, "true", status=1).stderr
+
+    with executing(framework, 'trap "echo bye; exit" TERM; echo $$; sleep 600 & wait') as client:
+        pid = int(client.stdout.readline())
+        client.send_signal(signal.SIGINT)
+        assert (client.stdout.read(), client.wait(30)) == (b"bye\n", 130)
+    assert not is_alive(pid) and framework.get("/v1/jobs") == []
+    assert framework.get("/v2/tasks", embed="runs")["tasks"] == []
+
+    script = 'printf "index %s, $K" "$ARRAY_INDEX"; [ "$ARRAY_INDEX" != "$BAD" ]'
+    framework.post("/v1/jobs", job("j", script))
+    assert (
+        "\nindex , one\n" in cli("job", "run", "j", "--env=K=one", "--env=BAD=x", "--wait").stdout
+    )
+    first = cli("job", "run", "j", "--array=0-2", "--env=K=two", "--env=BAD=1", "--wait", status=1)
+    assert "2 succeeded, 1 failed (1)" in first.stderr
+    framework.stop(signal.SIGKILL)
+    framework.start()
+    assert "3 succeeded" in cli("job", "run", "j", "--retry-failed", "--env=BAD=", "--wait").stdout
+    (array,) = framework.get("/v1/jobs/j/arrays")
+    for each in json.loads(cli("job", "runs", f"j/{array['id']}", "--json").stdout):
+        assert cli("task", "log", f"j/{each['id']}").stdout == f"index {each['index']}, two"
