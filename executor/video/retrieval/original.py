@@ -96,7 +96,8 @@ class Original:
 
     def zero(self, recording: Recording) -> int:
         """The pts from which the seconds of its rows count."""
-        return recording.first_pts
+        start = recording.start if self.rows.has_positions else None
+        return recording.first_pts if start is None else start
 
     def row_pts(self, recording: Recording) -> NDArray[np.int64]:
         ticks = np.rint(self.rows.seconds / float(recording.time_base)).astype(np.int64)

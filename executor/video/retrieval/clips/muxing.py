@@ -40,8 +40,9 @@ class ClipFile:
         self._stream = self._container.add_stream_from_template(first.stream, opaque=True)
         if name == "mp4":
             self._stream.time_base = Fraction(1, _TICKS)
-        elif name == "avi" and first.source.codec_tag:  # which alone tells the pixel format
-            self._stream.codec_context.codec_tag = first.source.codec_tag
+        # In AVI the tag alone tells the pixel format, and Apple's players take HEVC only as hvc1.
+        if (tag := first.source.codec_tag) and (name == "avi" or tag == "hvc1"):
+            self._stream.codec_context.codec_tag = tag
         self._extradata: bytes | None = first.source.extradata
         self._dts: int | None = None
         self._delay = 0  # of showing after decoding

@@ -1,42 +1,19 @@
 import fcntl
-import json
 import os
 import re
-from zlib import crc32
 
 import av
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from PIL import Image
 
 from executor.video.output.reading import OutputReader
 from executor.video.retrieval.clips.events import Query, matches
-from framework import cli, video
+from framework import video
 from tests.support.clips import NOISY, clip
+from tests.support.video.answers import clips, cut, played
 from tests.support.video.harness import by_name, work
 from tests.support.video.kinds import KINDS
-
-
-def clips(output, where, folder, *options):
-    arguments = ["clips", output, "--where", where, "--output", folder, *options]
-    return CliRunner().invoke(cli.main, list(map(str, arguments)), catch_exceptions=False)
-
-
-def cut(output, where, folder, *options):
-    """The entries of clips.json."""
-    done = clips(output, where, folder, *options)
-    assert done.exit_code == 0, done.output
-    return json.loads((folder / "clips.json").read_text())
-
-
-def played(path):
-    """Each frame's time and checksum, as a player gets them."""
-    with av.open(f"file:{path}", metadata_errors="replace") as container:
-        frames = list(container.decode(video=0))
-    assert not any(each.is_corrupt for each in frames)
-    sums = [crc32(each.to_ndarray(format="rgb24").tobytes()) for each in frames]
-    return [each.time for each in frames], sums
 
 
 def contents(folder):

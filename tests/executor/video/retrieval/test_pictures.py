@@ -39,7 +39,7 @@ def kinds(kinds_output):
 def long(tmp_path_factory):
     """Of 40 groups."""
     path = tmp_path_factory.mktemp("long") / "long.mp4"
-    once = clip(path.with_stem("once"), frames=100, size=(320, 240), source=NOISY, gop=25)
+    once = clip(path.with_stem("once"), frames=100, size=(160, 120), source=NOISY, gop=25)
     return remux(once, path, before=["-stream_loop", 9])
 
 
@@ -99,10 +99,10 @@ def test_a_url_gives_at_most_twice_the_groups(suffix, long, tmp_path):
     path = remux(long, tmp_path / f"a{suffix}")
     with av.open(path) as container:
         sizes = [each.size for each in container.demux(video=0)]
-    frames = [24, 310, 311, 640, 777, 999]
+    frames = [0, 120, 310, 315, 470, 640, 775, 900, 995]
     groups = sum(sum(sizes[25 * n : 25 * n + 25]) for n in {each // 25 for each in frames})
     with serving(tmp_path) as server:
-        work(f"{server.url}/{path.name}", tmp_path / "out", tensors={"size": list(SIZE)})
+        work(f"{server.url}/{path.name}", tmp_path / "out", fps=5, tensors={"size": list(SIZE)})
         rows = [row for row in read_frames(tmp_path / "out") if row["frame"] in frames]
         before = server.ranged_bytes + server.whole_bytes
         ours = video.open(tmp_path / "out").pictures(rows, SIZE)
