@@ -1,22 +1,71 @@
 """Video work from Python. This module is the whole public Python surface."""
 
+import math
+import numbers
 import os
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
-from executor.protocol.video_keywords import read_target
-from executor.protocol.video_spec import Fit
-from executor.protocol.video_work import WorkError
+from executor.protocol.video_keywords import read_keywords, read_target
+from executor.protocol.video_spec import Fit, anchored
+from executor.protocol.video_work import Summary, WorkError
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-__all__ = ["Data", "Error", "open"]
+__all__ = ["Data", "Error", "open", "process"]
 
 Error = WorkError
 Location = str | os.PathLike[str]
+
+
+def process(
+    inputs: Location | Iterable[Location],
+    output: Location,
+    *,
+    device: Literal["auto", "gpu", "cpu"] = "auto",
+    cpus: float | None = None,
+    mem: float | None = None,
+    **settings: Any,
+) -> Summary:
+    """Do what `framework frames` does. `settings` are the keys of `video`, in snake case.
+
+    `plugin` may also be a function or a class. A recording that fails gives a warning, and
+    Error is raised if all do.
+    """
+    from executor.video.worker.alone import run_interruptibly
+    from executor.video.worker.live_plugins import named
+
+    if device not in ("auto", "gpu", "cpu"):
+        raise Error(f"device must be auto, gpu or cpu, not {device!r}")
+    for name, value in (("cpus", cpus), ("mem", mem)):
+        if not (value is None or (isinstance(value, numbers.Real) and 0 < value < math.inf)):
+            raise Error(f"{name} must be a number above 0, not {value!r}")
+    plugin, code = named(settings.pop("plugin", None))
+    inputs = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    spec = read_keywords({"inputs": inputs, "output": output, "plugin": plugin, **settings})
+    summary = run_interruptibly(
+        anchored(spec, Path.cwd()),
+        device=device,
+        cpus=cpus,
+        mem=mem,
+        code=code,
+        warn=lambda text: warnings.warn(text, stacklevel=4),
+    )
+    if summary.failed:
+        first = summary.failures[0]
+        text = (
+            f"{summary.failed} of {summary.recordings} recording(s) failed,"
+            f" such as {first.recording}: {first.cause}"
+        )
+        if summary.failed >= summary.recordings:
+            raise Error(text)
+        warnings.warn(text, stacklevel=2)
+    return summary
 
 
 def open(output: Location) -> "Data":

@@ -16,6 +16,7 @@ from executor.video.sources.inputs import Inputs, expand
 from executor.video.sources.stopping import StoppedError, heeding
 from executor.video.sources.storage import Entry
 from executor.video.worker.dispatch import Dispatcher
+from executor.video.worker.live_plugins import LiveCode
 from executor.video.worker.messages import DeviceChoice, Setup
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def run_worker(
     coordinator: Coordinator,
     stop: threading.Event,
     smallest_piece: int = SMALLEST_PIECE,
+    code: LiveCode | None = None,
 ) -> Outcome:
     """Work until nothing is left, all that is left is leased to others, or `stop` is set.
 
@@ -42,8 +44,9 @@ def run_worker(
     not tried again. All workers must have the same `smallest_piece`, which is in bytes.
     """
     output, summary = Output(spec.output, run_id), None
-    setup = Setup(spec, device, cpus, mem, run_id)
-    if not spec.plugins:  # for this process and its decoders: OpenBLAS's idle threads spin at first
+    setup = Setup(spec, device, cpus, mem, run_id, code)
+    # For this process, unless it is a user's, and its decoders: OpenBLAS's idle threads spin.
+    if not (spec.plugins or code):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     dispatcher = Dispatcher(setup, output, coordinator, stop)
     with closing(dispatcher), heeding(stop), suppress(StoppedError):

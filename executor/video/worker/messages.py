@@ -8,6 +8,7 @@ from attrs import frozen
 from executor.protocol.video_spec import VideoSpec
 from executor.protocol.video_work import WorkError
 from executor.video.output.model.units import Unit
+from executor.video.worker.live_plugins import LiveCode
 from executor.video.worker.sizing import Process, Sizing
 
 DeviceChoice = Literal["auto", "gpu", "cpu"]
@@ -20,6 +21,7 @@ class Setup:
     cpus: float
     mem: float | None  # MiB
     run_id: str
+    code: LiveCode | None = None  # of the program that the worker runs in
     is_additional: bool = False  # it joins others on a card, or else does not start
 
 

@@ -2,9 +2,7 @@
 
 import json
 import math
-import os
 import re
-import secrets
 import signal
 import threading
 import time
@@ -19,7 +17,6 @@ from framework.cli.options import option
 
 if TYPE_CHECKING:
     from executor.protocol.video_spec import VideoSpec
-    from executor.protocol.video_work import Progress
 
 _OPTIONS_BY_PATH = {
     "/inputs": "INPUTS",
@@ -126,7 +123,7 @@ def frames(
 
     from executor.protocol.redact import masked
     from executor.protocol.video_work import WorkError
-    from executor.video.worker.main import run_worker
+    from executor.video.worker.alone import run_alone
     from framework.cli.report import ProgressBars, summary_lines, warn
 
     if cpus is not None and math.isnan(cpus):
@@ -138,14 +135,14 @@ def frames(
         signal.signal(number, lambda *_: stop.set())
     try:
         with ProgressBars() as bars:
-            outcome = run_worker(
+            outcome = run_alone(
                 spec,
                 device=device,
-                cpus=cpus or _cores(),
+                cpus=cpus,
                 mem=mem,
-                run_id=secrets.token_hex(8),
-                coordinator=_Alone(lambda progress: bars.show("frames", [progress]), warn),
                 stop=stop,
+                warn=warn,
+                report=lambda progress: bars.show("frames", [progress]),
             )
     except WorkError as error:
         raise Failure(str(error)) from error
@@ -204,26 +201,3 @@ def _spec(given: dict[str, Any]) -> "VideoSpec":
             "; ".join(f"{name} {fault.message}" for name, fault in zip(names, faults, strict=True))
         )
     return anchored(spec, Path.cwd())
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-class _Alone:
-    """The coordinator of a worker that has no company."""
-
-    def __init__(self, report: "Callable[[Progress], None]", warn: Callable[[str], None]) -> None:
-        self._report, self._warn = report, warn
-
-    def first_marker(self, marker: str) -> str:
-        return marker
-
-    def lease(self, units: Sequence[str]) -> str | None:
-        return units[0]
-
-    def report(self, progress: "Progress") -> None:
-        self._report(progress)
-
-    def warn(self, text: str) -> None:
-        self._warn(text)

@@ -92,6 +92,8 @@ class _Server:
             os.environ.setdefault("OMP_NUM_THREADS", str(math.ceil(setup.cpus)))
         try:
             device = self._device(setup)
+            if setup.code:
+                setup.code.install()
             plugins = load_plugins(setup.spec.plugins, columns_of())
             output = Output(setup.spec.output, setup.run_id)
         except WorkError as error:
