@@ -131,4 +131,7 @@ def _time(fields: dict[str, str]) -> datetime:
     date = ["Y" if "Y" in fields else "y", *("md" if fields.keys() >= {"m", "d"} else "j")]
     codes = [*date, *(code for code in "HMSz" if code in fields)]
     text, layout = " ".join(fields[code] for code in codes), " ".join(f"%{code}" for code in codes)
-    return datetime.strptime(text, layout) + fraction
+    time = datetime.strptime(text, layout)
+    if "j" in fields and f"{time:%j}" != fields["j"]:  # day 366 runs over into the next year
+        raise ValueError(text)
+    return time + fraction

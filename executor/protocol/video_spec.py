@@ -89,7 +89,7 @@ class VideoSpec:
     timezone: str | None = None
     since: str | None = None  # `from`: seconds, or a time in ISO 8601
     until: str | None = None  # `to`, likewise
-    stream: int = 0
+    stream: int | None = None  # the first, with a warning if there are more
     exclude: tuple[str, ...] = ()
     settle_seconds: float = 5.0
 
@@ -273,7 +273,9 @@ def _check_bounds(spec: VideoSpec, place: Place) -> None:
             (place / key).refuse(f"needs its offset from UTC: {error}")
     if len(bounds) == 2 and bounds[0].is_moment != bounds[1].is_moment:
         (place / "to").refuse("must be of the same kind as from: both times, or both seconds")
-    elif len(bounds) == 2 and bounds[0].microseconds >= bounds[1].microseconds:
+    elif (len(bounds) == 2 and bounds[0].microseconds >= bounds[1].microseconds) or (
+        spec.until and bounds[-1:] == [Bound(0, is_moment=False)]
+    ):
         (place / "to").refuse("must be later than from")
 
 

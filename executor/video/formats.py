@@ -56,6 +56,13 @@ class Orientation:
     transposed: bool = False
     sample_aspect: float = 1.0
 
+    @property
+    def rotation(self) -> int:
+        """In degrees anticlockwise, as ffprobe counts them."""
+        if self.transposed:
+            return 90 if self.flip_columns else 270
+        return 180 if self.flip_columns else 0
+
     def shown_size(self, layout: Layout) -> tuple[float, float]:
         size = (layout.width * self.sample_aspect, float(layout.height))
         return (size[1], size[0]) if self.transposed else size

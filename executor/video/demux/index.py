@@ -42,20 +42,21 @@ class Index:
     seconds: float
     packets: int
     keyframe_bytes: int  # on average
+    stream: int
 
     def recording(self, file: IO[bytes] | None = None) -> Recording:
-        return _recording(self.boxes, file)
+        return _recording(self.boxes, self.stream, file)
 
 
-def _recording(boxes: Boxes, file: IO[bytes] | None = None) -> Recording:
-    return Recording(cast(IO[bytes], Mp4File(boxes, file)), is_blank=file is None)
+def _recording(boxes: Boxes, stream: int, file: IO[bytes] | None = None) -> Recording:
+    return Recording(cast(IO[bytes], Mp4File(boxes, file)), stream=stream, is_blank=file is None)
 
 
-def index_of(file: IO[bytes], size: int) -> Index | None:
+def index_of(file: IO[bytes], size: int, stream: int = 0) -> Index | None:
     """None unless the index, and the keyframes that are tried, suit a plan."""
     if (boxes := boxes_of(file, size)) is None:
         return None
-    with suppress(BadRecordingError), closing(_recording(boxes)) as recording:
+    with suppress(BadRecordingError), closing(_recording(boxes, stream)) as recording:
         inspector, keys, count, end = inspector_for(recording.source), [], 0, boxes.media.start
         if inspector is None or not inspector.length_size:
             return None
@@ -74,7 +75,8 @@ def index_of(file: IO[bytes], size: int) -> Index | None:
             coding = inspector.inspect(read_at(file, position, min(length, _HEADERS)))
             if not (coding and coding.starts_group) or inspector.is_irregular:
                 return None
-        return Index(boxes, recording.seconds, count, sum(each[2] for each in keys) // len(keys))
+        keyframe_bytes = sum(each[2] for each in keys) // len(keys)
+        return Index(boxes, recording.seconds, count, keyframe_bytes, stream)
     return None
 
 
@@ -93,7 +95,7 @@ class Stretch:
 
     feeds: Sequence[Feed]  # of samples
     samples: Sequence[Sample]  # all that are to be read, in order
-    bytes: range  # the stretches of all pieces make up the file
+    bytes: range  # the stretches of all pieces make up the file, if all of it is wanted
     is_reordered: bool  # whether the index shows any packet before an earlier one
 
     @property
@@ -110,7 +112,9 @@ class Stretch:
 class IndexWalk:
     """Goes through the index once, and remembers the samples that no piece has been given yet."""
 
-    def __init__(self, index: Index) -> None:
+    def __init__(self, index: Index, *, is_partial: bool) -> None:
+        """If it `is_partial`, pieces read and check only the packets that they may decode."""
+        self._is_partial = is_partial
         self.recording, self._size = index.recording(), index.boxes.size
         self._samples: deque[Sample] = deque()
         self._start = 0  # of the next stretch, in bytes
@@ -134,7 +138,8 @@ class IndexWalk:
                 *(nothing, coded.stamp, time, coded.duration, coded.keyframe, coded.hidden),
                 *(coded.position, False, packet.size, leads, is_first),
             )
-            self._samples.append(sample)
+            if not self._is_partial:
+                self._samples.append(sample)
             held.append((sample, _KEY if coded.keyframe else _LEADING if leads else _TRAILING))
         yield self._group(held, clock)
 
@@ -160,7 +165,7 @@ class IndexWalk:
             coded.stamp: cast(Sample, coded)
             for feed in feeds
             for coded in feed.packets
-            if following and coded.stamp >= following.stamp
+            if self._is_partial or (following and coded.stamp >= following.stamp)
         }
         samples = own + sorted(beyond.values(), key=attrgetter("stamp"))
         return Stretch(feeds, samples, range(start, self._start), self._is_reordered)

@@ -20,6 +20,7 @@ from executor.video.demux.damage import DamageCheck, fraction, may_jump
 from executor.video.demux.ffmpeg_log import LogListener
 from executor.video.demux.wild_times import without_wild_times
 from executor.video.formats import FULL_RANGE, Orientation, Source
+from executor.video.sources.live import IS_LIVE, IS_PLAYLIST
 
 _NO_PROBE = {"skip_frame": "all", "probesize": "32"}
 _BLANK = _NO_PROBE | {"fflags": "+noparse"}
@@ -77,6 +78,9 @@ class Recording:
                 self._container = self._open({})
         if self._container.format.name.startswith("mov"):
             self._log.errors.clear()  # of its header's tags and chapters; the index has the rest
+        if self._container.format.name == "hls" and not self._container.duration:
+            self._container.close()
+            raise BadRecordingError(f"it {IS_LIVE}")
         self._stream = self._video_stream(stream)
         context = self._stream.codec_context
         self.codec: str = context.codec.canonical_name
@@ -116,6 +120,11 @@ class Recording:
     def seconds(self) -> float:
         """As the header has it, or 0."""
         return (self._container.duration or 0) / av.time_base
+
+    @property
+    def states_its_length(self) -> bool:
+        """In other formats, `seconds` is an estimate."""
+        return self._container.format.name.startswith(("mov", "matroska"))
 
     def _open(self, options: dict[str, str]) -> InputContainer:
         # The prefix keeps a colon in a name from naming a protocol. The whitelist keeps a playlist
@@ -394,7 +403,7 @@ def _binary(file: str | IO[bytes]) -> AbstractContextManager[IO[bytes]]:
 def _describes_itself(container: InputContainer) -> bool:
     streams = container.streams.video if container.format.name.startswith("mov") else ()
     context = streams[0].codec_context if streams else None
-    if any(each.start_time is None for each in (*streams, *container.streams.audio)):
+    if container.start_time != 0 and len(container.streams) > 1:  # another may start sooner
         return False
     return context is not None and context.name == "h264" and len(context.extradata or b"") > 8
 
@@ -421,6 +430,8 @@ def _why_unreadable(file: str | IO[bytes]) -> str:
         head = opened.read(12)
     if not head:
         return "the file is empty"
+    if head.startswith(b"#EXTM3U"):
+        return f"it {IS_PLAYLIST}"
     if head[4:8] == b"ftyp":
         return "truncated or damaged: an MP4 file without a readable index (moov atom)"
     return "not a video, or its header is damaged"

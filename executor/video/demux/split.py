@@ -21,7 +21,8 @@ from executor.video.demux.open_groups import closed, spliced
 from executor.video.demux.recording import Coded, Recording
 from executor.video.demux.resume import resumed
 from executor.video.demux.timeline import Clock, Feed, Frame, PictureGroup, plan, unplanned
-from executor.video.formats import Orientation
+from executor.video.demux.within import within
+from executor.video.windows import Windows
 
 OVERLAP = 2  # a row may depend on this many before it
 
@@ -75,16 +76,17 @@ class Reader:
         *,
         planned: bool = True,
         first_frame: int = 0,
+        windows: Windows = (),
         index: Index | None = None,
     ) -> None:
         self.recording, self.planned = recording, planned
-        pictured = spec.tensors or spec.thumbnails or spec.contact_sheet or spec.plugins
-        self.view = recording.view() if pictured or spec.mask else Orientation()
-        self.clock = Clock(recording, spec.fps, spec.keyframes_only)
+        self.view = recording.view()
+        self.clock = Clock(recording, spec.fps, spec.keyframes_only, windows)
         self.unplanned_from: int | None = None  # the piece that runs to the end, once that is met
-        self._walk = IndexWalk(index) if index else None
+        self._walk = IndexWalk(index, is_partial=bool(windows)) if index else None
         source, items = recording.source, self._items()
         items = closed(items) if source.codec == "hevc" else items
+        items = within(items, self.clock, OVERLAP) if windows else items
         self._feeds = cut(
             resumed(items, first_frame, OVERLAP) if first_frame else items, size, pieces
         )
@@ -124,7 +126,8 @@ class Reader:
         feeds = list(self._planned_for(piece))
         if piece and not feeds:
             return Stretch([], [], range(0), is_reordered=False)
-        return self._walk.stretch(feeds, self._ahead[1].packets[0] if self._ahead else None)
+        stretch = self._walk.stretch(feeds, self._ahead[1].packets[0] if self._ahead else None)
+        return evolve(stretch, bytes=range(0)) if self.clock.has_left_out else stretch
 
     def load(self, stretch: Stretch, file: IO[bytes]) -> Iterator[Feed]:
         """From any thread, at any time."""

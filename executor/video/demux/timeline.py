@@ -7,6 +7,7 @@ breaks the pattern (another codec, field pictures, no keyframe for too long) eve
 and numbered as it comes out.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from itertools import chain
@@ -14,11 +15,13 @@ from operator import is_
 
 from attrs import define, evolve, frozen
 
+from executor.protocol.wall_time import MICROSECONDS
 from executor.video.demux.codecs.h264 import H264Inspector
 from executor.video.demux.codecs.hevc import HevcInspector
 from executor.video.demux.codecs.inspector import Coding, Inspector
 from executor.video.demux.recording import Coded, Recording
 from executor.video.formats import Source
+from executor.video.windows import END, Windows
 
 GROUP_BYTES = 48 << 20
 GROUP_PACKETS = 4000
@@ -35,7 +38,7 @@ class Frame:
     keyframe: bool
     kept: bool
     stamp: int | None = None  # that its picture will carry, where that can be known
-    warm_up: bool = False  # measured for the sake of the next row, but another piece's to write
+    warm_up: bool = False  # measured for the sake of the next row, and is no row of this piece
     position: int = 0  # in ticks since the container's start, with the pauses that `ticks` omit
 
 
@@ -43,11 +46,19 @@ class Clock:
     """Is told of every frame in display order, and gives each its number, time and fate."""
 
     def __init__(
-        self, recording: Recording, fps: float | None = None, keyframes_only: bool = False
+        self,
+        recording: Recording,
+        fps: float | None = None,
+        keyframes_only: bool = False,
+        windows: Windows = (),
     ) -> None:
         self._start, self._longest_step = recording.start, recording.longest_step
         self._offset = 0  # of positions from times
-        time_base = recording.time_base
+        time_base = self._time_base = recording.time_base
+        self._windows, self._rows = windows, [0] * len(windows)
+        self._spans = [range(self._tick_at(w.start), self._tick_at(w.stop)) for w in windows]
+        self.has_left_out = False  # any frame so far, as it is in none of the windows
+        self.position = -1  # of the last frame
         self.frames = 0
         self.end = 0  # when the last frame ends
         self._origin: int | None = None
@@ -76,7 +87,33 @@ class Clock:
             kept, self._interval = interval > self._interval, interval
         self._ticks, self.end = ticks, ticks + duration
         self.frames += 1
-        return Frame(self.frames - 1, ticks, keyframe, kept, position=ticks + self._offset)
+        position = self.position = ticks + self._offset
+        is_outside = bool(self._spans) and not self._count(position, kept)
+        return Frame(self.frames - 1, ticks, keyframe, kept, None, is_outside, position)
+
+    def _count(self, position: int, kept: bool) -> bool:
+        """Says whether it is in a window."""
+        for number, span in enumerate(self._spans):
+            if position in span:
+                self._rows[number] += kept
+                return True
+        self.has_left_out = True
+        return False
+
+    def _tick_at(self, microseconds: int) -> int:
+        """The first that rounds to this or later, as a timestamp does."""
+        return math.ceil(Fraction(2 * microseconds - 1, 2 * MICROSECONDS) / self._time_base)
+
+    def is_past(self, position: int) -> bool:
+        return bool(self._spans) and position >= self._spans[-1].stop
+
+    def covered(self) -> tuple[Windows, int]:
+        """After the last frame: the windows with their rows, and the recording's end, if met."""
+        counted = tuple(w._replace(rows=n) for w, n in zip(self._windows, self._rows, strict=True))
+        last = round(self.position * self._time_base * MICROSECONDS)
+        return counted if self.has_left_out else (), END if self.is_past(
+            self.position
+        ) else last + 1
 
 
 @frozen

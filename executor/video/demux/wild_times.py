@@ -34,22 +34,25 @@ def without_wild_times(packets: Iterable[Timed], second: int) -> Iterator[Timed]
 
 
 def _mended(pts: int, before: Sequence[int], after: Sequence[int], second: int) -> int:
-    others = sorted([*before, *after])
-    if not after or len(others) < 2:
+    around = [*before, *after]
+    others = sorted(around)
+    if not after or len(others) < 2 or others[0] - second <= pts <= others[-1] + second:
         return pts
     step = median_low(later - earlier for earlier, later in pairwise(others))
     if not before:  # an early first picture may only have been held for long
-        return others[0] - step if pts > others[-1] + max(second, _REACH * step) else pts
-    if others[0] - second <= pts <= others[-1] + second:
+        is_wild = len(after) == _REACH and pts > others[-1] + _REACH * step
+        return others[0] - step if is_wild else pts
+    if abs(pts - before[-1]) <= _REACH * step:
         return pts
-    if others == [*before, *after]:  # nothing is reordered, unless this is the first that is
+    # A true stamp that comes early is followed by only as many as the stream reorders.
+    reordered = max(sum(later < each for later in around[at:]) for at, each in enumerate(around))
+    if reordered > _REACH // 2 or after[0] < min(before) or len(after) <= reordered:
+        return pts
+    if not reordered:
         room = after[0] - before[-1]
-        is_wild = room > 1.5 * step or len(after) == _REACH
+        is_wild = 1.5 * step < room < 2.5 * step or len(after) == _REACH
         return before[-1] + min(step, room // 2) if is_wild else pts
-    if after[0] < min(before) - second:  # time starts again
-        return pts
-    # Its own place is vacant. Near the end, it may instead be the first picture after a pause.
-    vacant = [earlier + step for earlier, later in pairwise(others) if later - earlier > 1.5 * step]
+    vacant = [a + step for a, b in pairwise(others) if 1.5 * step < b - a < 2.5 * step]
     near = (before[-1] + after[0]) // 2
     nearest = min(vacant, key=lambda each: abs(each - near), default=pts)
-    return nearest if abs(nearest - near) <= _REACH * step / 2 else pts
+    return nearest if abs(nearest - near) <= (reordered + 1) * step else pts

@@ -43,6 +43,8 @@ class Revision:
             f"{layout.REPLACED}/{time.strftime(STAMP, time.gmtime())}-{secrets.token_hex(2)}"
         )
         self._shards = dict(catalog.shards)
+        # Of the recordings table's files, as those of format 1 have fewer columns.
+        self._rewrites_all = layout.RECORDINGS_SCHEMA in catalog.lacking
         self._dropped = {
             name
             for shard in catalog.shards.values()
@@ -64,7 +66,7 @@ class Revision:
             contents[name] = self._with_records(name, contents[name], name in compacted)
         schema = self._schema(by_shard.values(), first_schema)
         reshaped = catalog.schema is not None and not schema.equals(catalog.schema)
-        for name in catalog.shards if reshaped else catalog.deviant:
+        for name in catalog.shards if reshaped or self._rewrites_all else catalog.deviant:
             contents.setdefault(name, list(catalog.shards[name].records))
         for name, each in contents.items():
             self._write_tables(name, each, schema, reshaped or name in catalog.deviant)
@@ -165,6 +167,7 @@ class Revision:
                             f" {field.type}, and its other rows have {stored.type}"
                         )
                     fields[field.name] = stored.with_type(kind)
+        fields.setdefault("camera", pa.field("camera", pa.string()))  # it may come with no piece
         rank = {ROWS: 0, TENSORS: 1, THUMBNAILS: 2}
         kept = (field for field in fields.values() if field.name in owners)
         return pa.schema(sorted(kept, key=lambda field: rank.get(owners[field.name], 3)))
@@ -203,7 +206,8 @@ class Revision:
             transaction.remove([path], JournalPhase.CATALOG)
             del self._shards[name]
             return
-        if any(edit.changes_rows for edit in edits) or self._has_stale_table(shard):
+        is_stale = self._rewrites_all or self._has_stale_table(shard)
+        if is_stale or any(edit.changes_rows for edit in edits):
             copy = {tables.SHARD_KEY: records.dumps([shard])}
             content = tables.parquet_file(tables.recordings_table(shard.records), copy)
             size = transaction.write(JournalPhase.CATALOG, path, content)
@@ -245,7 +249,9 @@ class Revision:
             transaction.write(JournalPhase.FIRST, layout.FORMAT_FILE, content)
             transaction.remove(format_1.LEFTOVERS)
         if layout.RECORDINGS_SCHEMA in catalog.lacking:
-            write(JournalPhase.FIRST, layout.RECORDINGS_SCHEMA, tables.recordings_table([]))
+            table = tables.recordings_table([])
+            write(JournalPhase.FIRST, layout.RECORDINGS_SCHEMA, table.drop_columns("rotation"))
+            write(JournalPhase.LAST, layout.RECORDINGS_SCHEMA, table)
         if schema is None:
             return
         hidden = set() if ROWS in self._stale else self._dropped  # while their values are mixed

@@ -1,6 +1,7 @@
 """Writes a shard's files of the frames table again, with some of its recordings edited."""
 
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -18,9 +19,9 @@ from executor.video.output.tables import (
     Cursor,
     Table,
     conformed,
+    label_columns,
     parquet_reader,
     parquet_writer,
-    repeated,
 )
 from executor.video.output.tensor_files import tensor_columns
 
@@ -143,7 +144,7 @@ def write_rows(
     pass_on(unchanged)
 
 
-def _edited(output: Output, edit: Edit, old: Iterable[Table], schema: Any) -> Iterator[Table]:
+def _edited(output: Output, edit: Edit, old: Iterator[Table], schema: Any) -> Iterator[Table]:
     new = (table for piece in edit.pieces for table in read_piece(output, piece))
     record = edit.new or Record("")
     tensors = Cursor(tensor_columns(record.tensors))
@@ -154,13 +155,19 @@ def _edited(output: Output, edit: Edit, old: Iterable[Table], schema: Any) -> It
         return conformed(table, schema, given)
 
     joined, names = Cursor(new), [name for names in edit.columns.values() for name in names]
-    for table in old:
-        given = {"recording": repeated(record.recording, len(table))}
+
+    def revised(table: Table) -> Table:
+        given = {}
         if edit.is_joined:
-            given |= {k: v for k, v in _columns(joined.exactly(len(table))).items() if k in names}
-        yield finished(table, given)
+            given = {k: v for k, v in _columns(joined.exactly(len(table))).items() if k in names}
+        return finished(table, given | label_columns(record, _columns(table) | given))
+
+    rows, first = Cursor(old), edit.kept if edit.inserted_at is None else edit.inserted_at
+    yield from map(revised, rows.take(first))
     if not edit.is_joined:
         yield from (finished(table, {}) for table in new)
+    yield from map(revised, rows.take(edit.kept - first))
+    deque(old, maxlen=0)  # which passes over the rest, or sets them aside
 
 
 def _columns(table: Table) -> dict[str, Any]:

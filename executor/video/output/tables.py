@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from executor.protocol.wall_time import MICROSECONDS
 from executor.video.output import widening
 from executor.video.output.model.records import Record
+from executor.video.windows import END
 
 BATCH_ROWS = 8192
 SHARD_KEY = b"framework.shard"  # in a recordings file's footer: a copy of its part of the catalog
@@ -42,7 +43,7 @@ def _joined(parts: Sequence[Column]) -> Column:
         joined: Column = np.ma.concatenate(parts)  # type: ignore[no-untyped-call]
         return joined
     if isinstance(parts[0], np.ndarray):
-        return np.concatenate(parts)
+        return np.concatenate(cast(Sequence[NDArray[Any]], parts))
     return list(chain.from_iterable(parts))
 
 
@@ -68,21 +69,21 @@ def repeated(text: str, count: int) -> Any:
     return pa.Array.from_buffers(pa.string(), count, buffers)
 
 
-def timestamps(start: int | None, positions: NDArray[np.float64]) -> NDArray[Any]:
+def timestamps(start: int | None, positions: NDArray[Any]) -> NDArray[Any]:
     if start is None:
         return np.full(len(positions), "NaT", MOMENT)
     return (start + np.rint(positions * MICROSECONDS).astype(np.int64)).view(MOMENT)
 
 
-def label_columns(record: Record, rows: Table) -> dict[str, Any]:
-    """Those that follow from its path and its clock, for some of its rows."""
-    count, camera = len(rows), record.camera
+def label_columns(record: Record, stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that follow from its path and its clock, given the columns of some of its rows."""
+    count, camera = len(stored["frame"]), record.camera
     columns = {
         "recording": repeated(record.recording, count),
         "camera": pa.nulls(count, pa.string()) if camera is None else repeated(camera, count),
     }
     if record.has_positions:
-        positions = np.from_dlpack(rows["position"].combine_chunks())
+        positions = np.from_dlpack(stored["position"].combine_chunks())
         columns["timestamp"] = arrow_array(timestamps(record.start, positions))
     return columns
 
@@ -153,19 +154,25 @@ def recordings_table(records: Sequence[Record]) -> Table:
     def numbers(values: Sequence[float], kind: type = np.int64) -> Any:
         return arrow_array(np.array(values, kind))
 
+    def if_known(array: Any, is_known: Sequence[bool]) -> Any:
+        return array if all(is_known) else _with_nulls(array, is_known)
+
+    is_read = [not each.windows or each.end < END for each in records]  # to its end
+    rotations = numbers([each.rotation or 0 for each in records], np.int32)
     times = [_microseconds(each.creation_time) for each in records]
     created = numbers([each or 0 for each in times]).view(pa.timestamp("us", "UTC"))
     columns = {
         "recording": texts([each.recording for each in records]),
         "status": texts(["failed" if each.cause else "ok" for each in records]),
         "cause": texts([each.cause for each in records]),
-        "frames": numbers([each.frames for each in records]),
+        "frames": if_known(numbers([each.frames for each in records]), is_read),
         "rows": numbers([each.rows for each in records]),
-        "duration": numbers([each.duration for each in records], np.float64),
+        "duration": if_known(numbers([each.duration for each in records], np.float64), is_read),
         "codec": texts([each.codec for each in records]),
         "creation_time": _nullable(created, times) if times else created,
         "decoder": texts([each.decoder for each in records]),
         "bytes": numbers([each.size for each in records]),
+        "rotation": if_known(rotations, [each.rotation is not None for each in records]),
     }
     return pa.Table.from_arrays(list(columns.values()), names=list(columns))
 

@@ -15,6 +15,8 @@ from executor.protocol.locations import is_url
 from executor.protocol.output_layout import TOP_FOLDERS
 from executor.protocol.video_work import WorkError
 from executor.video.sources.backends import storage_for
+from executor.video.sources.live import why_not_a_recording
+from executor.video.sources.naming import public_name
 from executor.video.sources.storage import Entry, Storage, cause, normal
 
 VIDEO_SUFFIXES = frozenset(
@@ -40,15 +42,22 @@ class Inputs:
 
 
 def expand(
-    patterns: Sequence[str], output: str, *, may_be_empty: bool = False, may_be_gone: bool = False
+    patterns: Sequence[str],
+    output: str,
+    exclude: Sequence[str] = (),
+    *,
+    may_be_empty: bool = False,
+    may_be_gone: bool = False,
 ) -> Inputs:
     """Each recording once, however many links lead to it. What is in `output` is never one."""
     ours = {f"{_real(normal(output)).rstrip('/')}/{name}" for name in TOP_FOLDERS}
     found: dict[str, Entry] = {}  # by the name that has no link in it
     met: set[str] = set()
     for pattern in map(normal, patterns):
+        if why := why_not_a_recording(pattern):
+            raise WorkError(f"the input {public_name(pattern)} {why}")
         try:
-            search = _Search(storage_for(pattern), ours, met)
+            search = _Search(storage_for(pattern), ours, exclude, met)
             matches = list(search.matches(pattern))
             recordings = [each for match in matches for each in search.recordings(match)]
         except OSError as error:
@@ -57,7 +66,7 @@ def expand(
         if not matches and not _is_glob(re.sub(_ESCAPE, "", pattern)):
             if not may_be_gone:
                 raise WorkError(f"the input {shown} does not exist")
-        elif not recordings and not may_be_empty:
+        elif not recordings and not may_be_empty and not search.has_excluded:
             problem = "holds no video files" if matches else "matches nothing"
             raise WorkError(f"the input {shown} {problem}")
         for entry in recordings:
@@ -67,6 +76,8 @@ def expand(
                     (other, entry), key=lambda e: (e.public != real, e.public)
                 )
                 met.add(lesser.public)
+    if not found and not may_be_empty:
+        raise WorkError("exclude leaves none of the recordings")
     entries = sorted(found.values(), key=attrgetter("public"))
     return Inputs(entries, met.difference(each.public for each in entries) if met else ())
 
@@ -76,14 +87,29 @@ def _real(location: str) -> str:
 
 
 def _fits(name: str, pattern: str) -> bool:
-    """Suffixes match in any letter case. A hidden name needs a pattern with its dot."""
+    """A hidden name needs a pattern with its dot."""
+    return _is_like(name, pattern) and (pattern[:1] == "." or not _is_hidden(name))
+
+
+def _is_like(name: str, pattern: str) -> bool:
+    """Suffixes match in any letter case."""
 
     def folded(text: str) -> str:
         stem, dot, suffix = text.rpartition(".")
         return stem + dot + suffix.lower() if dot else text
 
-    is_alike = fnmatchcase(name, pattern) or fnmatchcase(folded(name), folded(pattern))
-    return is_alike and (pattern[:1] == "." or not _is_hidden(name))
+    return fnmatchcase(name, pattern) or fnmatchcase(folded(name), folded(pattern))
+
+
+def _ends_with(names: Sequence[str], globs: Sequence[str]) -> bool:
+    """Whether the last names of a path fit those of a pattern, in which ** is any number."""
+    places = {len(names)}  # where what has been matched so far may begin
+    for glob in reversed(globs):
+        if glob == "**":
+            places = set(range(max(places, default=-1) + 1))
+        else:
+            places = {at - 1 for at in places if at and _is_like(names[at - 1], glob)}
+    return bool(places)
 
 
 def _is_hidden(name: str) -> bool:
@@ -98,8 +124,12 @@ def _is_glob(text: str) -> bool:
 class _Search:
     """It adds what it passes over to `met`."""
 
-    def __init__(self, storage: Storage, excluded: Collection[str], met: set[str]) -> None:
-        self._storage, self._excluded, self._met = storage, excluded, met
+    def __init__(
+        self, storage: Storage, ours: Collection[str], exclude: Sequence[str], met: set[str]
+    ) -> None:
+        self._storage, self._ours, self._met = storage, ours, met
+        self._exclude = [glob.removeprefix("./").rstrip("/").split("/") for glob in exclude]
+        self.has_excluded = False
         self._listed: dict[str, list[Entry]] = {}
         self._real_folder = cache(_real)
 
@@ -134,18 +164,22 @@ class _Search:
             self._met.update(each.public for each in {*entries} - {*chosen} if not each.is_folder)
             yield from chosen
         for entry in chosen if rest else ():
-            if entry.is_folder:
+            is_named = not _is_glob(re.sub(_ESCAPE, "", part))
+            if entry.is_folder and (is_named or not self._is_excluded(entry)):
                 yield from self._glob(entry.location, rest)
 
     def recordings(self, match: Entry) -> Iterator[Entry]:
         """A file is taken at its word. In a folder, only what is named like a video counts."""
+        if self._is_excluded(match):
+            return
         if not match.is_folder:
             yield match
             return
         for folder in self._folders(match.location):
             for entry in (each for each in self._entries(folder) if not each.is_folder):
                 stem, _, suffix = entry.name.rpartition(".")
-                if suffix.lower() in VIDEO_SUFFIXES and stem[:1] not in ("", "."):
+                is_video = suffix.lower() in VIDEO_SUFFIXES and stem[:1] not in ("", ".")
+                if is_video and not self._is_excluded(entry):
                     yield entry
                 else:
                     self._met.add(entry.public)
@@ -160,7 +194,7 @@ class _Search:
             seen.add(real)
             yield folder
             for entry in (each for each in self._entries(folder) if each.is_folder):
-                if _is_hidden(entry.name):
+                if _is_hidden(entry.name) or self._is_excluded(entry):
                     self._met.add(entry.public)
                 elif not entry.is_link:
                     waiting.appendleft(entry.location)
@@ -174,8 +208,17 @@ class _Search:
                 names = (f"{folder.rstrip('/')}/{name}" for name in self._storage.names(folder))
                 self._met |= {*names} - {each.location for each in entries}
             self._listed[folder] = [
-                each
-                for each in entries
-                if not (each.is_folder and self.real(each) in self._excluded)
+                each for each in entries if not (each.is_folder and self.real(each) in self._ours)
             ]
         return self._listed[folder]
+
+    def _is_excluded(self, entry: Entry) -> bool:
+        if not self._exclude:
+            return False
+        names = [*entry.public.rstrip("/").split("/")[:-1], entry.title]
+        if is_excluded := any(
+            _ends_with(names, globs) or names[-len(globs) :] == globs for globs in self._exclude
+        ):
+            self.has_excluded = True
+            self._met.add(entry.public)
+        return is_excluded

@@ -1,5 +1,7 @@
 """The stages that every frames table has: which frame a row is, its measures, and its decoder."""
 
+from collections.abc import Sequence
+from fractions import Fraction
 from typing import ClassVar
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from executor.video.engines.contract import Request
 from executor.video.engines.grid import Cells
 from executor.video.formats import Layout
+from executor.video.output.model.labels import Labels
 from executor.video.output.tables import MOMENT, Columns, timestamps
 from executor.video.stages.change import Change
 from executor.video.stages.measure import Comparison, Pairs, Pictures, Values
@@ -14,6 +17,19 @@ from executor.video.stages.measures import COMPARISONS, MEASURES, TERMS
 from executor.video.stages.stage import Batch, Stage
 
 _MEASURED = [column for measure in MEASURES for column in measure.columns]
+
+
+def _seconds(ticks: Sequence[int], time_base: Fraction) -> Values:
+    return np.array(ticks, np.float64) * time_base.numerator / time_base.denominator
+
+
+def position_columns(ticks: Sequence[int], time_base: Fraction, labels: Labels) -> Columns:
+    positions = _seconds(ticks, time_base)
+    return {
+        "position": positions,
+        "timestamp": timestamps(labels.start, positions),
+        "camera": [labels.camera] * len(ticks),
+    }
 
 
 class FrameFacts(Stage):
@@ -31,15 +47,11 @@ class FrameFacts(Stage):
 
     def add(self, batch: Batch) -> Columns:
         frames, time_base = batch.frames, self.piece.time_base
-        ticks = np.array([(frame.ticks, frame.position) for frame in frames], np.float64)
-        times, positions = ticks.T * time_base.numerator / time_base.denominator
         return {
             "recording": [self.piece.unit.input.entry.public] * len(frames),
             "frame": np.array([frame.number for frame in frames], np.int64),
-            "time": times,
-            "position": positions,
-            "timestamp": timestamps(self.piece.labels.start, positions),
-            "camera": [self.piece.labels.camera] * len(frames),
+            "time": _seconds([frame.ticks for frame in frames], time_base),
+            **position_columns([frame.position for frame in frames], time_base, self.piece.labels),
             "keyframe": np.array([frame.keyframe for frame in frames], np.bool_),
             "width": np.full(len(frames), batch.layout.width, np.int32),
             "height": np.full(len(frames), batch.layout.height, np.int32),

@@ -14,7 +14,6 @@ from attrs import define
 from executor.protocol.locations import is_url
 from executor.video.sources.storage import Entry
 
-QUIET_SECONDS = 5.0
 LONGEST_WAIT_SECONDS = 600.0  # for a file that does not change
 
 
@@ -27,7 +26,8 @@ class _Seen:
 
 
 class Arrivals:
-    def __init__(self) -> None:
+    def __init__(self, settle_seconds: float) -> None:
+        self._settle_seconds = settle_seconds
         self._seen: dict[str, _Seen] = {}
 
     def arrived(self, entries: Sequence[Entry], began: float, now: float) -> list[Entry]:
@@ -51,13 +51,13 @@ class Arrivals:
     def _noting(self, entry: Entry, now: float) -> _Seen:
         seen = self._seen.get(entry.public)
         if seen is None:
-            return _Seen(entry, now, QUIET_SECONDS)
+            return _Seen(entry, now, self._settle_seconds)
         if seen.entry == entry:
             return seen
         # A recorder that has paused will pause again, and each pause would cost a pass over it.
         pause = now - seen.since if seen.has_arrived and entry.size > seen.entry.size else 0
         patience = max(seen.patience, 2 * pause) if pause < LONGEST_WAIT_SECONDS / 2 else 0
-        return _Seen(entry, now, max(patience, QUIET_SECONDS))
+        return _Seen(entry, now, max(patience, self._settle_seconds))
 
 
 def _open_for_writing() -> set[str]:

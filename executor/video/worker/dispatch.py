@@ -80,7 +80,7 @@ class Dispatcher:
             self._with_more_streams.clear()
             self.warn(
                 f"{len(more)} recording(s) have more than one video stream, such as {more[0]};"
-                " only the first stream is used"
+                ' only the first is used, unless --stream ("stream") names another'
             )
         return granted
 

@@ -51,7 +51,7 @@ def run_worker(
     dispatcher = Dispatcher(setup, output, coordinator, stop)
     with closing(dispatcher), heeding(stop), suppress(StoppedError):
         # Before anything is written, so that a mistyped input leaves no trace.
-        inputs = expand(spec.inputs, spec.output, may_be_empty=spec.watch)
+        inputs = expand(spec.inputs, spec.output, spec.exclude, may_be_empty=spec.watch)
         # Not sooner, so that the decoder process is forked first, and starts meanwhile.
         from executor.video.worker.session import joined
 
@@ -84,13 +84,15 @@ def _watch(
 ) -> None:
     from executor.video.worker.arrivals import Arrivals
 
-    arrivals = Arrivals()
+    arrivals = Arrivals(spec.settle_seconds)
     all_done: Sequence[Entry] | None = None
     dispatcher.wait_until_ready()
     while not stop.is_set():
         began = time.monotonic()
         try:
-            entries = expand(spec.inputs, spec.output, may_be_empty=True, may_be_gone=True).entries
+            entries = expand(
+                spec.inputs, spec.output, spec.exclude, may_be_empty=True, may_be_gone=True
+            ).entries
         except WorkError as error:
             dispatcher.warn(str(error))
             stop.wait(WATCH_POLL_SECONDS)

@@ -6,8 +6,10 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from attrs import Factory, define, frozen
 
+from executor.protocol.video_spec import VideoSpec
 from executor.video.output.model import format_1
 from executor.video.output.model.edits import Edit, located
+from executor.video.output.model.labels import labelled
 from executor.video.output.model.records import Record
 from executor.video.output.model.units import piece_count, version_of
 from executor.video.sources.naming import has_hidden_secret, without_digests
@@ -35,8 +37,13 @@ class Matches:
     doubles: list[tuple[Record, Record]] = Factory(list)  # of one file; the first is an input's
     absent: list[Record] = Factory(list)  # from the inputs
 
-    def relocations(self) -> list[Edit]:
-        """The next step towards each record having its input's name."""
+    @property
+    def inputs(self) -> list[tuple[Entry, Record | None]]:
+        """With their records, once all have their inputs' names."""
+        return [*self.same, *self.other, *((entry, record) for entry, record, _ in self.unknown)]
+
+    def relocations(self, spec: VideoSpec) -> list[Edit]:
+        """The next step towards each record having its input's name, and what that says."""
         moves = [(old, located(old, entry)._replace(failure=None)) for entry, old in self.found]
         moves += [(old, old._replace(recording=entry.public)) for entry, old in self.grown]
         targets = {new.recording for old, new in moves if new.recording != old.recording}
@@ -47,7 +54,7 @@ class Matches:
             for old, _ in moves
             if old.recording in targets
         ]
-        edits = edits or [Edit.of_record(*move) for move in moves]
+        edits = edits or [Edit.of_record(old, labelled(new, spec)) for old, new in moves]
         for kept, double in self.doubles:  # the first edit fails if another run drops that one
             edits += [Edit.of_record(kept, kept), Edit(double, None, sets_aside=bool(double.rows))]
         return edits

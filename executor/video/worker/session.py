@@ -18,9 +18,9 @@ from executor.video.output.catalog import Catalog
 from executor.video.output.dataset import DataSet
 from executor.video.output.figures import figures_in
 from executor.video.output.model import format_1, settings
-from executor.video.output.model.edits import Edit
+from executor.video.output.model.edits import Edit, relabelled
 from executor.video.output.model.records import Record
-from executor.video.output.model.settings import Settings
+from executor.video.output.model.settings import ROWS, TIMES, Settings
 from executor.video.output.model.units import KEYFRAME_PIECES, Input, Need, Unit, place_of
 from executor.video.output.publisher import Publisher, not_replaced
 from executor.video.output.recovery import LOST
@@ -34,6 +34,7 @@ from executor.video.sources.stopping import StoppedError
 from executor.video.sources.storage import Entry
 from executor.video.worker.dispatch import Dispatcher
 from executor.video.worker.matching import Matcher, Matches, Probes, is_unchanged
+from executor.video.worker.selection import Header, Selector
 from executor.video.worker.survey import Planner, Survey
 
 PUBLISH_SECONDS = 2.0  # or ten times as long as the last publishing took
@@ -89,6 +90,7 @@ class OutputSession:
         self._changes: Counter[str] = Counter()
         self._broken: dict[Record, set[str]] | None = None
         self._is_first = True
+        self._selector = Selector(spec, self._header_of)
         # Of the last survey:
         self._wanted, self._stale = asked, set[str]()
         self._matches, self._survey = Matches(), Survey()
@@ -107,6 +109,8 @@ class OutputSession:
         """See what is left to do. Records that need no decoding are brought up to date."""
         while True:
             catalog = self._catalog()
+            if self._relabel(catalog):
+                continue
             current = entries if self._spec.watch else self._refreshed(entries, catalog)
             figures_of = figures_in(self._output, catalog)
             probes = Probes(self._digest_of, identity.is_there, identity.real_name, figures_of)
@@ -124,6 +128,7 @@ class OutputSession:
             time.time() if self._spec.watch else None,
             probes,
             self._smallest_piece * (KEYFRAME_PIECES if self._spec.keyframes_only else 1),
+            self._selector.select(matches.inputs),
         )
         self._matches, self._survey = matches, planner.plan(matches)
         if self._stop.is_set():  # so a digest may be missing, which makes a file look changed
@@ -153,7 +158,8 @@ class OutputSession:
 
     def summary(self, inputs: Inputs) -> Summary:
         matches, failures = self._matches, self._survey.failures
-        matched = [*matches.same, *matches.other, *((e, r) for e, r, _ in matches.unknown)]
+        matched = [each for each in matches.inputs if each[0].public not in self._survey.unwanted]
+        passed_over = {*inputs.passed_over, *self._survey.unwanted}
         records = [record for _, record in matched if record]
         decoders = {record.decoder or "" for record in records}
         hosts = set(map(_host, self._spec.inputs))
@@ -168,8 +174,8 @@ class OutputSession:
             ),
             unreadable=self._survey.kept,
             gone=len(identity.gone(each for each in absent if _host(each) in {"", *hosts})),
-            passed_over=len(inputs.passed_over),
-            passed_over_names=tuple(sorted(inputs.passed_over)[:3]),
+            passed_over=len(passed_over),
+            passed_over_names=tuple(sorted(passed_over)[:3]),
         )
 
     def _catalog(self) -> Catalog:
@@ -232,6 +238,25 @@ class OutputSession:
                     raise
         return self._digests[entry, size]
 
+    def _header_of(self, entry: Entry) -> Header | None:
+        from executor.video.worker.headers import header_of  # which imports PyAV
+
+        if self._stop.is_set():
+            raise StoppedError
+        return header_of(entry, self._spec.stream or 0)
+
+    def _relabel(self, catalog: Catalog) -> bool:
+        """Bring the stored rows to a new `pathPattern` or `timezone`. Says if there were any."""
+        wanted = self._wanted
+        is_current = all(each.get(TIMES) == wanted.get(TIMES) for each in catalog.settings)
+        if is_current or ROWS in self._stale or self._stop.is_set():
+            return False
+        self._broken = None
+        with suppress(BrokenFileError), self._data.locked() as access:
+            edits = [relabelled(each, self._spec, wanted) for each in access.catalog.records()]
+            access.revise(edits, stale={TIMES})
+        return True
+
     def _goes_on(self) -> bool:
         return not self._stop.is_set()
 
@@ -239,7 +264,7 @@ class OutputSession:
         """Give recordings that were found by content their new names. Says if there were any."""
         failed = [each for each in matches.absent if not each.rows and not is_url(each.recording)]
         gone = identity.gone(each.recording for each in failed if each.cause != LOST)
-        edits = matches.relocations()
+        edits = matches.relocations(self._spec)
         edits += [Edit(each, None) for each in failed if each.recording in gone and not each.files]
         if edits:
             self._broken = None
@@ -281,6 +306,10 @@ class OutputSession:
             self._is_first = False
         dispatcher.progress = progress
         dispatcher.report()
+        for line in self._selector.warnings():
+            dispatcher.warn(line)
+        if entries and len(self._survey.unwanted) == len(entries) and not self._spec.watch:
+            dispatcher.warn("no recording has a frame between from and to")
         if changed := sum(each.need is Need.CHANGED for each in self._survey.todo):
             dispatcher.warn(f"redoing {changed} recording(s) whose content has changed")
         for entry, _, cause in self._matches.unknown if self._spec.watch else ():

@@ -20,7 +20,7 @@ def can_be_shared(recording: Input, spec: VideoSpec) -> bool:
         if not download.is_at_once:
             file = RemoteFile(download)
             file.wanted = []
-            if index := index_of(cast(IO[bytes], file), download.size):
+            if index := index_of(cast(IO[bytes], file), download.size, spec.stream or 0):
                 return _extra_bytes(index, recording.pieces, spec) <= _MOST_EXTRA * download.size
     return False
 

@@ -1,15 +1,21 @@
 """What becomes of a recording's record and rows, given the receipt of decoding it. No I/O."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 
 from attrs import Factory, evolve, frozen
 
 from executor.protocol import output_layout as layout
+from executor.protocol.video_spec import VideoSpec
+from executor.video.output.model.labels import labelled
 from executor.video.output.model.records import FailedAttempt, Record, Span, joined
-from executor.video.output.model.settings import ROWS, Settings
+from executor.video.output.model.settings import ROWS, SHEET, TIMES, Settings
 from executor.video.output.model.units import ROWS_SUFFIX, Input, Made, Need, Receipt
 from executor.video.sources.identity import as_text
 from executor.video.sources.storage import Entry
+from executor.video.windows import union
+
+_POSITIONS = ("position", "timestamp", "camera")  # the columns that format 1 lacks
 
 
 @frozen
@@ -17,6 +23,7 @@ class Edit:
     """Its rows are the first `kept` of the old ones, and then those of its pieces.
 
     With `is_joined`, the pieces have the same rows as the old ones, and give further columns.
+    With `inserted_at`, their rows come after only so many of the old ones.
     """
 
     old: Record | None
@@ -27,6 +34,7 @@ class Edit:
     columns: Mapping[str, Sequence[str]] = {}  # likewise
     is_joined: bool = False
     sets_aside: bool = False
+    inserted_at: int | None = None
 
     @classmethod
     def of_record(cls, old: Record, new: Record) -> "Edit":
@@ -39,7 +47,8 @@ class Edit:
     @property
     def changes_rows(self) -> bool:
         old, new = self.old or Record(""), self.new or Record("")
-        relabelled = (old.recording, old.tensors) != (new.recording, new.tensors)
+        labels = attrgetter("recording", "tensors", "camera", "start")
+        relabelled = labels(old) != labels(new)
         return bool(self.pieces or self.kept != old.rows or (self.kept and relabelled))
 
 
@@ -52,6 +61,14 @@ def located(record: Record, entry: Entry) -> Record:
         origin=entry.origin,
         modified=entry.modified or record.modified,
     )
+
+
+def relabelled(record: Record, spec: VideoSpec, wanted: Settings) -> Edit:
+    """With the camera and the start that these settings give it."""
+    own = {TIMES: wanted[TIMES]} if TIMES in wanted else {}
+    new = labelled(record, spec)._replace(parts=joined({*record.held - {TIMES}, *own}))
+    columns = {ROWS: ["camera"]} if new.camera and record.rows else {}
+    return Edit(record, new, record.rows, settings=own, columns=columns)
 
 
 def outdated(record: Record, stale: Collection[str]) -> Edit:
@@ -84,21 +101,21 @@ def decoded(done: Input, receipt: Receipt, run: str, now: float, stale: Collecti
     sets_aside = bool(old and old.rows and not old.held.isdisjoint(stale))
     if old and done.need is Need.PARTS:
         return _with_parts(old, done, receipt, stale, sets_aside)
+    if old and done.need is Need.WINDOW:
+        return _with_window(old._replace(failure=failure), done, receipt)
     earlier = old if old and done.first_frame else Record("")
     kept = earlier.settled_rows
     settled = receipt.settled or (done.first_frame, 0)
-    decoders = {*receipt.decoders, *(earlier.decoder or "").split("+")} - {""}
-    new = located(Record("", modified=now), done.entry)._replace(
-        content=(done.content or as_text(receipt.content)) if receipt.is_decoded else "",
+    new = _placed(located(Record("", modified=now), done.entry), receipt)._replace(
+        content=(done.content or _content(receipt)) if receipt.is_decoded else "",
         rows=kept + receipt.rows,
         frames=receipt.frames,
         duration=receipt.duration,
         codec=receipt.codec,
         creation_time=receipt.creation_time,
-        clock=receipt.clock,
-        has_positions=True,
-        rotation=receipt.rotation,
-        decoder="+".join(sorted(decoders)) or None,
+        stream=done.parts[ROWS].get("stream", 0),
+        windows=receipt.windows,
+        decoder=_decoders(earlier, receipt),
         cause=receipt.cause,
         parts=joined(done.parts),
         tensors=(*_first(kept, earlier.tensors), *_tensors(receipt)),
@@ -121,7 +138,8 @@ def _is_same(done: Input, receipt: Receipt, stale: Collection[str]) -> bool:
         frozenset(done.parts),
     )
     is_retry = done.need is Need.WHOLE and old.cause is not None
-    return is_retry and is_alike and old.held.isdisjoint(stale)
+    gains_positions = TIMES in done.parts and not old.has_positions
+    return is_retry and is_alike and old.held.isdisjoint(stale) and not gains_positions
 
 
 def _with_parts(
@@ -132,14 +150,61 @@ def _with_parts(
         return evolve(outdated(old, stale), new=old.without(stale)._replace(cause=cause))
     new = old.without({*stale, *done.parts})
     new = new._replace(
-        content=old.content or as_text(receipt.content),
+        content=old.content or _content(receipt),
         parts=joined({*new.held, *done.parts}),
         tensors=(*new.tensors, *_tensors(receipt)),
         images=(*new.images, *_images(receipt)),
         failure=None,
     )
     columns = {part: names for part, names in receipt.columns.items() if part in done.parts}
+    if TIMES in done.parts and not old.has_positions:
+        new, columns = _placed(new, receipt), {**columns, ROWS: _POSITIONS}
     return Edit(old, new, old.rows, receipt.files, done.parts, columns, True, sets_aside)
+
+
+def _with_window(old: Record, done: Input, receipt: Receipt) -> Edit:
+    """Its sheet no longer shows all of its rows, and is drawn again by a later pass."""
+    (window,) = receipt.windows or done.windows
+    at = sum(each.rows for each in old.windows if each.start < window.start)
+    end = min(old.end, receipt.end)
+    new = old.without({SHEET}) if receipt.rows else old
+    new = new._replace(
+        rows=old.rows + receipt.rows,
+        frames=max(old.frames, receipt.frames),
+        duration=max(old.duration, receipt.duration),
+        decoder=_decoders(old, receipt),
+        cause=receipt.cause,
+        tensors=(*_first(at, old.tensors), *_tensors(receipt), *_after(at, old.tensors)),
+        images=(*new.images, *_images(receipt)),
+        settled_frame=0,
+        settled_rows=0,
+        windows=union([*old.windows, window._replace(rows=receipt.rows)], end),
+        end=end,
+    )
+    return Edit(
+        done.base, new, old.rows, receipt.files, done.parts, receipt.columns, inserted_at=at
+    )
+
+
+def _placed(record: Record, receipt: Receipt) -> Record:
+    return record._replace(
+        has_positions=receipt.is_decoded,
+        clock=receipt.clock,
+        camera=receipt.camera,
+        start=receipt.start,
+        rotation=receipt.rotation,
+        end=receipt.end,
+    )
+
+
+def _content(receipt: Receipt) -> str:
+    """There is no digest of a file that was read only in part."""
+    return "" if receipt.windows else as_text(receipt.content)
+
+
+def _decoders(earlier: Record, receipt: Receipt) -> str | None:
+    names = {*receipt.decoders, *(earlier.decoder or "").split("+")} - {""}
+    return "+".join(sorted(names)) or None
 
 
 def _tensors(receipt: Receipt) -> list[Span]:
@@ -155,4 +220,11 @@ def _first(rows: int, spans: Iterable[Span]) -> Iterator[Span]:
     for span in spans:
         if rows > 0:
             yield span._replace(rows=min(span.rows, rows))
+        rows -= span.rows
+
+
+def _after(rows: int, spans: Iterable[Span]) -> Iterator[Span]:
+    for span in spans:
+        if (skipped := max(rows, 0)) < span.rows:
+            yield Span(span.path, span.first + skipped, span.rows - skipped)
         rows -= span.rows

@@ -17,7 +17,7 @@ class Labels(NamedTuple):
     camera: str | None = None
     start: int | None = None  # the moment at position 0
     series: str = ""  # if the path gives `start`: the same for each of one camera's recordings
-    fault: str = ""  # why the path or the clock gave no time
+    fault: str = ""  # why the path or the clock gave no time, as said after its name
 
 
 def labels_of(location: str, clock: str, spec: VideoSpec) -> Labels:
@@ -28,7 +28,7 @@ def labels_of(location: str, clock: str, spec: VideoSpec) -> Labels:
     try:
         return labels._replace(start=moment_of(datetime.fromisoformat(clock), spec.timezone))
     except ValueError as error:
-        return labels._replace(fault=labels.fault or str(error))
+        return labels._replace(fault=labels.fault or f"gets no time from its own clock: {error}")
 
 
 def labelled(record: Record, spec: VideoSpec) -> Record:
@@ -43,10 +43,10 @@ def _of_path(location: str, spec: VideoSpec) -> Labels:
     path = unquote(location.partition("?")[0]) if is_http else location
     facts = path_pattern(spec.path_pattern).read(path)
     if facts is None:
-        return Labels(fault=f"it does not fit the pathPattern {spec.path_pattern}")
+        return Labels(fault=f"does not fit the pathPattern {spec.path_pattern}")
     if facts.time is None:
         return Labels(facts.camera)
     try:
         return Labels(facts.camera, moment_of(facts.time, spec.timezone), facts.series)
     except ValueError as error:
-        return Labels(facts.camera, fault=str(error))
+        return Labels(facts.camera, fault=f"gets no time from its path: {error}")

@@ -10,6 +10,7 @@ from attrs import Factory, evolve, frozen
 
 from executor.protocol import output_layout as layout
 from executor.video.output.model.settings import ROWS, SHEET, TENSORS, THUMBNAILS, Settings
+from executor.video.windows import END, Window, Windows
 
 
 class Span(NamedTuple):
@@ -60,6 +61,9 @@ class Record(NamedTuple):
     start: int | None = None  # the timestamp of position 0, in microseconds since 1970
     has_positions: bool = False  # which format 1 did not store
     rotation: int | None = None
+    stream: int = 0  # which of its video streams
+    windows: Windows = ()  # that its rows are from
+    end: int = END  # of its positions, if it has been read that far
 
     @property
     def held(self) -> frozenset[str]:
@@ -143,7 +147,7 @@ _RECORD_KEYS = (
     *("recording", "size", "version", "inode", "modified", "content", "rows", "frames"),
     *("duration", "codec", "creation_time", "decoder", "cause", "parts", "tensors", "images"),
     *("settled_frame", "settled_rows", "failure", "origin", "clock", "camera", "start"),
-    *("has_positions", "rotation"),
+    *("has_positions", "rotation", "stream", "windows", "end"),
 )
 
 
@@ -181,6 +185,7 @@ def _shard(stored: dict[str, Any]) -> Shard:
         found[key] = [text and sys.intern(text) for text in found[key]]
     found["tensors"] = [tuple(map(Span._make, each)) if each else () for each in found["tensors"]]
     found["images"] = map(tuple, found["images"])
+    found["windows"] = [tuple(map(Window._make, each)) if each else () for each in found["windows"]]
     found["failure"] = [each and FailedAttempt(*each) for each in found["failure"]]
     records = list(map(Record._make, zip(*(found[key] for key in _RECORD_KEYS), strict=True)))
     if not layout.is_shard(stored["name"]):

@@ -13,6 +13,7 @@ from attrs import asdict, frozen
 from executor.protocol.video_spec import Plugin, Tensors, VideoSpec
 
 ROWS, TENSORS, THUMBNAILS, SHEET = "rows", "tensors", "thumbnails", "contactSheet"
+TIMES = "times"  # cameras and timestamps as the settings give them, which need no decoding
 PLUGIN = "plugin="  # and then its name
 UNKNOWN = "format1"  # the one setting of rows whose settings are known only by a digest
 
@@ -28,6 +29,11 @@ def settings_of(spec: VideoSpec, plugin_code: Mapping[str, str]) -> Settings:
     parts: dict[str, Any] = {ROWS: {"fps": spec.fps, "keyframesOnly": spec.keyframes_only}}
     if spec.mask:
         parts[ROWS]["mask"] = sorted(set(spec.mask))
+    if spec.stream:
+        parts[ROWS]["stream"] = spec.stream
+    if spec.path_pattern or spec.timezone:
+        pattern = {"pathPattern": spec.path_pattern} if spec.path_pattern else {}
+        parts[TIMES] = pattern | {"timezone": spec.timezone or "UTC"}
     if spec.tensors and spec.tensors.store:
         parts[TENSORS] = _of_tensors(spec.tensors)
     if spec.thumbnails:
@@ -91,9 +97,13 @@ def _changes(part: str, stored: Mapping[str, Any], wanted: Mapping[str, Any] | N
     name = called(part)
     if UNKNOWN in stored:
         return ["it has other settings, which its format 1 does not record"] * (part == ROWS)
+    if part == TIMES:  # to which a pattern can be added
+        wanted = {key: (wanted or {}).get(key) for key in stored}
     if wanted is None:
         return [f"{name} is {shown(stored)} there, and left out here"]
-    prefix = "" if part == ROWS else f"{name}'s " if part.startswith(PLUGIN) else f"{name}."
+    prefix = (
+        "" if part in (ROWS, TIMES) else f"{name}'s " if part.startswith(PLUGIN) else f"{name}."
+    )
     return [
         f"{prefix}{key} is {shown(stored.get(key))} there, and {shown(wanted.get(key))} here"
         for key in {**stored, **wanted}

@@ -4,17 +4,18 @@ A unit leaves its files among the pieces, and then its receipt, which is the rec
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 from functools import cached_property
 from itertools import accumulate
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, field, frozen
 
 from executor.protocol.output_layout import PIECES, stem_for
 from executor.video.output.model.records import Record
 from executor.video.output.model.settings import Settings, digest
 from executor.video.sources.storage import Entry
+from executor.video.windows import END, Window, Windows
 
 ROWS_SUFFIX = "arrows"  # of a piece's rows, which are an Arrow stream
 SMALLEST_PIECE = 8 << 20
@@ -28,6 +29,7 @@ class Need(Enum):
     CHANGED = auto()  # its file has other content
     GROWN = auto()  # its file has more content
     PARTS = auto()  # its rows stand, and lack some parts
+    WINDOW = auto()  # its rows stand, and `from` and `to` ask for others too
 
 
 @frozen
@@ -42,6 +44,7 @@ class Input:
     base: Record | None = None  # what the output had at its location
     content: str = ""  # its digest, if that is known already
     first_frame: int = 0  # the rows before this one stand
+    windows: Windows = ()  # that are to be decoded
 
     @property
     def name(self) -> str:
@@ -117,6 +120,10 @@ class Made:
     rows: int = 0
 
 
+def _windows(stored: Iterable[Sequence[int]]) -> Windows:
+    return tuple(map(Window._make, stored))
+
+
 @frozen
 class Receipt:
     rows: int = 0
@@ -125,7 +132,11 @@ class Receipt:
     codec: str | None = None
     creation_time: str | None = None
     clock: str = ""
+    camera: str | None = None
+    start: int | None = None
     rotation: int | None = None
+    windows: Windows = field(default=(), converter=_windows)  # with their rows, as far as it saw
+    end: int = END  # of the recording's positions
     decoders: Sequence[str] = ()
     cause: str | None = None  # of failure
     is_decoded: bool = True  # to its end, even if that showed damage
@@ -150,14 +161,11 @@ def combined(receipts: Sequence[Receipt]) -> Receipt:
         for each, count in zip(receipts[: sound + 1], before, strict=False)
         if each.settled
     ]
-    return Receipt(
+    furthest = max(receipts, key=lambda each: (each.frames, each.codec is not None))
+    return evolve(
+        furthest,
         rows=sum(each.rows for each in receipts),
-        frames=max(each.frames for each in receipts),
         duration=max(each.duration for each in receipts),
-        codec=next((each.codec for each in receipts if each.codec), None),
-        creation_time=next((each.creation_time for each in receipts if each.creation_time), None),
-        clock=max(each.clock for each in receipts),
-        rotation=next((each.rotation for each in receipts if each.rotation is not None), None),
         decoders=sorted({name for each in receipts for name in each.decoders}),
         cause=next((each.cause for each in receipts if each.cause), None),
         is_decoded=all(each.is_decoded for each in receipts),

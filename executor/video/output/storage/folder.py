@@ -92,7 +92,7 @@ class Output:
 
     def settle(self, unit: Unit, receipt: Receipt) -> None:
         path = unit.receipts(self.run_id)[receipt.cause is not None]
-        self.write(path, json.dumps(asdict(receipt)).encode())
+        self.write(path, json.dumps(receipt, default=lambda r: asdict(r, recurse=False)).encode())
 
     def receipts(self, paths: Sequence[str]) -> list[Receipt | None]:
         """None for one that a power cut has damaged."""

@@ -10,10 +10,11 @@ from attrs import evolve, frozen
 
 from executor.protocol.video_work import UnusableGpuError, WorkError
 from executor.video.demux.recording import BadRecordingError
+from executor.video.demux.split import Reader
 from executor.video.demux.timeline import MisplannedError
 from executor.video.engines.contract import Device, Engine, RefusedStreamError
 from executor.video.engines.cpu.engine import CpuDevice
-from executor.video.output.model.labels import labels_of
+from executor.video.output.model.labels import Labels, labels_of
 from executor.video.output.model.settings import SHEET
 from executor.video.output.model.units import Receipt, Unit, combined
 from executor.video.output.storage.folder import MissingFileError, Output
@@ -24,6 +25,7 @@ from executor.video.stages.pipeline import Pipeline
 from executor.video.stages.plugins.calls import CallQueue
 from executor.video.stages.plugins.loading import LoadedPlugin
 from executor.video.stages.stage import Piece
+from executor.video.worker.decoding.positions import lacks_only_positions, write_positions
 from executor.video.worker.decoding.reader_handoff import ReaderTurn, Supply
 from executor.video.worker.decoding.readers import Downloads, Opener
 from executor.video.worker.messages import Advanced, DecodeJob, HasMoreStreams, Reply, Setup, Warned
@@ -48,6 +50,24 @@ class Shared:
 
 def _failed(why: str, *, is_transient: bool = False) -> tuple[Receipt, None]:
     return Receipt(cause=why, is_decoded=False, is_transient=is_transient), None
+
+
+def _described(reader: Reader, labels: Labels) -> Receipt:
+    """What a piece has learnt of its recording, once it has been read."""
+    recording, clock = reader.recording, reader.clock
+    windows, end = clock.covered()
+    return Receipt(
+        frames=clock.frames,
+        duration=float(clock.end * recording.time_base),
+        codec=recording.codec,
+        creation_time=recording.creation_time,
+        clock=recording.clock,
+        camera=labels.camera,
+        start=labels.start,
+        rotation=reader.view.rotation,
+        windows=windows,
+        end=end,
+    )
 
 
 @contextmanager
@@ -128,6 +148,8 @@ class DecoderThread:
                 opener = Opener(job.unit.input, self._spec, self._download)
                 supply = turn.take(opener, planned=planned)
                 with closing(supply), _suspecting(device):
+                    if planned and lacks_only_positions(job.unit):
+                        return self._find_positions(job.unit, supply, check_unchanged), None
                     return self._decode(job, supply, device, check_unchanged)
             except MisplannedError:
                 if job.unit.input.pieces > 1:
@@ -160,6 +182,16 @@ class DecoderThread:
                 time.sleep(_RETRY_SECONDS * failed_reads)
             except Exception as error:
                 return _failed(f"decoding failed: {type(error).__name__}: {cause(error)}")
+
+    def _find_positions(
+        self, unit: Unit, supply: Supply, check_unchanged: Callable[[], None]
+    ) -> Receipt:
+        reader, recording = supply.reader, supply.reader.recording
+        labels = labels_of(unit.input.entry.public, recording.clock, self._spec)
+        rows, files = write_positions(self._output, unit, supply.feeds, recording.time_base, labels)
+        content = supply.content()
+        check_unchanged()
+        return evolve(_described(reader, labels), rows=rows, files=files, content=content)
 
     def _decode(
         self, job: DecodeJob, supply: Supply, device: Device, check_unchanged: Callable[[], None]
@@ -203,18 +235,14 @@ class DecoderThread:
             if pipeline.rows:
                 uncommitted.pop_all()
         self._shared.send(Advanced(unit.id, pipeline.rows, unit.size, device.decoder))
-        if recording.video_streams > 1 and unit.piece == 0:
+        if recording.video_streams > 1 and unit.piece == 0 and self._spec.stream is None:
             self._shared.send(HasMoreStreams(unit.input.entry.public))
         damage = engine.damage
         if pipeline.surprises:
             damage = damage or f"{pipeline.surprises} frame(s) are missing or out of order"
-        receipt = Receipt(
+        receipt = evolve(
+            _described(reader, piece.labels),
             rows=pipeline.rows,
-            frames=reader.clock.frames,
-            duration=float(reader.clock.end * recording.time_base),
-            codec=recording.codec,
-            creation_time=recording.creation_time,
-            clock=recording.clock,
             decoders=[device.decoder] if pipeline.rows else [],
             cause=reader.damage or (damage and f"damaged: {damage}"),
             content=content,

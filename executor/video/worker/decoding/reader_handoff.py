@@ -96,6 +96,9 @@ def _content(unit: Unit, piece: int, opener: Opener, reader: Reader) -> Callable
     size, download = unit.input.entry.size, opener.download
     if unit.input.content:
         return lambda: 0
+    if download is None and unit.input.windows:  # a digest would need all of it to be read
+        file, clock = reader.recording.file, reader.clock
+        return lambda: 0 if clock.has_left_out else share_in(file, unit.bytes, size)
     if download is None:
         # Before the packets, so that rows never stand under the digest of later content.
         content = share_in(reader.recording.file, unit.bytes, size)
@@ -103,6 +106,8 @@ def _content(unit: Unit, piece: int, opener: Opener, reader: Reader) -> Callable
 
     def of_what_it_read() -> int:
         last = reader.unplanned_from
+        if reader.clock.has_left_out:
+            return 0
         if last is None or piece < last:
             return share_of_download(download, unit.bytes)
         return share_of_download(download, range(unit.bytes.start, size)) if piece == last else 0

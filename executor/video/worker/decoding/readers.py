@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import IO, cast
 from weakref import WeakValueDictionary
@@ -32,7 +33,7 @@ class Downloads:
             return None
         if held := self._held.get(entry):
             return held
-        at_once = input.pieces == 1 and entry.size <= SMALL
+        at_once = input.pieces == 1 and entry.size <= SMALL and not input.windows
         download = download_of(entry, at_once=at_once, on_progress=self._on_progress)
         with self._lock:
             return self._held.setdefault(entry, download)
@@ -53,17 +54,23 @@ class Opener:
         return cast(IO[bytes], file)
 
     def reader(self, *, planned: bool) -> Reader:
-        entry, pieces, first = self._input.entry, self._input.pieces, self._input.first_frame
-        if planned and pieces > 1:
+        input, stream = self._input, self._spec.stream or 0
+        entry, pieces = input.entry, input.pieces
+        reader_of = partial(
+            Reader,
+            spec=self._spec,
+            size=entry.size,
+            pieces=pieces,
+            first_frame=input.first_frame,
+            windows=input.windows,
+        )
+        if planned and (pieces > 1 or input.windows):
             with self.file([]) as file:
-                if index := index_of(file, entry.size):
+                if index := index_of(file, entry.size, stream):
                     # It reads the first packets, and no more once the reader is made.
-                    recording = index.recording(file)
-                    return Reader(
-                        recording, self._spec, entry.size, pieces, first_frame=first, index=index
-                    )
+                    return reader_of(index.recording(file), index=index)
         whole = self.download and self.file([range(entry.size)])
         # Only a recording of one piece gets a second chance at no cost, if its header misleads.
         quick = planned and pieces == 1
-        recording = Recording(whole or storage_for(entry.location).open(entry), quick=quick)
-        return Reader(recording, self._spec, entry.size, pieces, planned=planned, first_frame=first)
+        opened = whole or storage_for(entry.location).open(entry)
+        return reader_of(Recording(opened, stream=stream, quick=quick), planned=planned)

@@ -135,7 +135,7 @@ def test_one_warning_counts_the_recordings_with_more_video_streams(tmp_path):
         KINDS[f"{kind}.mp4"](tmp_path / f"in/{name}.mp4")
     assert work(tmp_path / "in", tmp_path / "out", piece=20000).warnings == (
         f"2 recording(s) have more than one video stream, such as {tmp_path}/in/a.mp4;"
-        " only the first stream is used",
+        ' only the first is used, unless --stream ("stream") names another',
     )
 
 

@@ -94,3 +94,28 @@ def test_a_watched_folder_may_be_empty_but_must_be_there(root):
     assert found(root, "papers", "*.avi", may_be_empty=True) == []
     with pytest.raises(WorkError, match="does not exist"):
         found(root, "absent", may_be_empty=True)
+
+
+@pytest.mark.parametrize(
+    ("exclude", "left_out"),
+    [
+        (["*.mkv", "c[1].mp4"], {"b.MKV", "c1.mp4", "c[1].mp4"}),
+        (["deep/"], {"day/deep/e.ts"}),
+        (["day/*.mp4"], {"day/d.mp4"}),
+        (["**/day/**"], {"day/d.mp4", "day/deep/e.ts"}),
+        (["day/**/*.ts", "/a.mp4", "ay"], {"day/deep/e.ts"}),
+    ],
+)
+def test_exclude(root, exclude, left_out):
+    assert {*found(root, ".")} - {*found(root, ".", "b.MKV", exclude=exclude)} == left_out
+
+
+def test_exclude_may_not_leave_nothing(root):
+    with pytest.raises(WorkError, match="exclude leaves none"):
+        found(root, "day", "a.mp4", exclude=["*"])
+
+
+@pytest.mark.parametrize("url", ["rtsp://me:secret@127.0.0.1/1", "http://127.0.0.1/a.m3u8?b"])
+def test_a_live_stream_is_pointed_to_the_recorder(url):
+    with pytest.raises(WorkError, match=r"^the input \w+://127.*examples/live-camera\.json"):
+        expand([url], "/out")

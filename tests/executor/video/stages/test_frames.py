@@ -139,6 +139,7 @@ def test_the_recordings_table(tmp_path):
         "codec": "h264",
         "decoder": "cpu",
         "bytes": path.stat().st_size,
+        "rotation": 0,
     }
 
 

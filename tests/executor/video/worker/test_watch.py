@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from executor.video.sources.local import LocalStorage
-from executor.video.worker import arrivals, main, session, survey
+from executor.video.worker import main, session, survey
 from executor.video.worker.arrivals import Arrivals
 from tests.support.clips import clip
 from tests.support.video.harness import by_name, in_background, recordings, work
@@ -23,7 +23,7 @@ def mp4(tmp_path_factory):
 
 class Watcher:
     def __init__(self, path):
-        self.path, self.arrivals = path, Arrivals()
+        self.path, self.arrivals = path, Arrivals(5)
 
     def has_arrived(self, at):
         return bool(self.arrivals.arrived([LocalStorage().find(str(self.path))], at, at))
@@ -58,13 +58,13 @@ def test_a_recorder_that_pauses_costs_one_extra_pass(tmp_path):
 @pytest.fixture
 def watching(monkeypatch):
     monkeypatch.setattr(main, "WATCH_POLL_SECONDS", 0.02)
-    monkeypatch.setattr(arrivals, "QUIET_SECONDS", 0.1)
     monkeypatch.setattr(survey, "FIRST_RETRY_SECONDS", 0.1)
     monkeypatch.setattr(session, "PUBLISH_SECONDS", 0.1)
 
     @contextmanager
     def start(inputs, output, **settings):
         stop, warnings = threading.Event(), []
+        settings = {"settleSeconds": 0.1} | settings
         run = in_background(work, inputs, output, watch=True, stop=stop, **settings)
         try:
             until(lambda: run.done() or (output / "frames/-schema.parquet").exists())
