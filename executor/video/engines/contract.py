@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     import av
 
 LARGEST_BATCH = 16 << 20
+MOST_PICTURES = 64
 
 
 class RefusedStreamError(Exception):
@@ -55,6 +56,7 @@ class Request:
     on_device: tuple[Rendering, ...] = ()  # to be left where they are made
     batch_bytes: int = LARGEST_BATCH  # of the host's memory, for a batch of more than one image
     cells: bool = False
+    wanted_every: int = MOST_PICTURES  # pictures, if smaller batches cost the engine little
 
     @classmethod
     def union(cls, requests: "Sequence[Request]", batch_bytes: int) -> "Request":
@@ -64,6 +66,7 @@ class Request:
             tuple(dict.fromkeys(image for each in requests for image in each.on_device)),
             batch_bytes,
             any(each.cells for each in requests),
+            min((each.wanted_every for each in requests), default=MOST_PICTURES),
         )
 
     @property
@@ -106,6 +109,8 @@ class ImageBuffer(Protocol):
 
 
 class Engine(Protocol):
+    is_asynchronous: bool  # whether a batch is still being worked on when `submit` returns
+
     @property
     def damage(self) -> str | None:
         """What the decoder found wrong with the stream since `open`, if anything."""

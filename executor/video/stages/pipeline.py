@@ -69,11 +69,19 @@ class Pipeline:
                 self._add(picture, frame)
 
     def finish(self) -> None:
+        """On the CPU it does not wait for plugins, so that the thread can decode the next piece.
+
+        A card has threads to spare, and a piece for which a plugin found it full is decoded again.
+        """
         self.decode(None)
         self._submit()
         self._collect()
         for stage in self._stages:
             stage.flush()
+        if self._engine.is_asynchronous or not self._unwritten:
+            self._write_rest()
+
+    def _write_rest(self) -> None:
         while self._unwritten:
             self._write()
         self._writer.finish()
@@ -87,7 +95,8 @@ class Pipeline:
         return None
 
     def commit(self) -> list[Made]:
-        """After `finish`, from any thread. There must be rows."""
+        """After `finish`, from any thread. There must be rows. Raises what a plugin did."""
+        self._write_rest()
         return [
             *(made for stage in self._stages for made in stage.commit()),
             *self._writer.commit(),
@@ -126,6 +135,8 @@ class Pipeline:
             self._collect()
             self._submitted = (collect, self._frames, self._layout)
             self._frames = []
+            if not self._engine.is_asynchronous:
+                self._collect()
 
     def _collect(self) -> None:
         if self._submitted is None:

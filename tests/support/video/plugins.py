@@ -140,13 +140,13 @@ def cutting(frames):
         log.touch()
         os.truncate(path, len(content) // 2 // 188 * 188)
 
-        def commit_late(writer):
-            PieceWriter.finish = finish
+        def finish_late(pipeline):
+            Pipeline.finish = finish
             path.write_bytes(content)
             os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
-            finish(writer)
+            finish(pipeline)
 
-        from executor.video.output.piece_writer import PieceWriter
+        from executor.video.stages.pipeline import Pipeline
 
-        finish, PieceWriter.finish = PieceWriter.finish, commit_late
+        finish, Pipeline.finish = Pipeline.finish, finish_late
     return {}

@@ -14,13 +14,12 @@ from executor.video.engines.rendering import Rendering, Taps
 from executor.video.formats import Layout
 
 _MOST_BYTES = 4 << 20
-_MOST_PICTURES = 64
 _SUMS_BYTES = 2 * 8
 
 
 def batch_size(request: Request) -> int:
     size = sum(each.image_bytes for each in request.renderings)
-    return max(1, min(_MOST_PICTURES, min(_MOST_BYTES, request.batch_bytes) // max(size, 1)))
+    return max(1, min(request.wanted_every, min(_MOST_BYTES, request.batch_bytes) // max(size, 1)))
 
 
 class Batches:

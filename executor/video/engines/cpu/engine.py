@@ -44,6 +44,8 @@ class CpuDevice:
 
 
 class CpuEngine:
+    is_asynchronous = False
+
     damage: str | None = None
     doubt = None
 

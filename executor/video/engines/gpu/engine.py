@@ -20,6 +20,8 @@ from executor.video.formats import Layout, Source
 class GpuEngine:
     """One stream, on which a decoder writes its pictures and the kernels read them."""
 
+    is_asynchronous = True
+
     def __init__(self) -> None:
         stream = Stream()
         self._batches = batches.Batches(stream)

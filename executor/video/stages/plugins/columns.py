@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
 from executor.video.engines.contract import ImageBuffer, Request
 from executor.video.engines.rendering import Rendering
@@ -81,7 +81,9 @@ class PluginColumns(ImageStage):
         return tensor_rendering(piece, layout, tensors if is_sized else None)
 
     def request(self, layout: Layout) -> Request:
-        return Request(on_device=(self.rendering(layout),), cells=bool(self._gate))
+        request = Request(on_device=(self.rendering(layout),), cells=bool(self._gate))
+        size = self._plugin.settings.batch_size
+        return evolve(request, wanted_every=size) if size and not self._gate else request
 
     def add(self, batch: Batch) -> Pending:
         passed = self._passed(batch)

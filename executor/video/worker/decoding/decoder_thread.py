@@ -118,7 +118,10 @@ class DecoderThread:
     def _commit(self, unit: Unit, receipt: Receipt, pipeline: Pipeline | None) -> None:
         if pipeline:
             with closing(pipeline):
-                receipt = evolve(receipt, files=pipeline.commit(), columns=pipeline.columns)
+                try:
+                    receipt = evolve(receipt, files=pipeline.commit(), columns=pipeline.columns)
+                except BadRecordingError as error:
+                    receipt, _ = _failed(cause(error))
         if not unit.is_whole:
             self._output.settle(unit, receipt)
             return
