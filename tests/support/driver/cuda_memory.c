@@ -68,12 +68,20 @@ static int is_on_device(uint64_t address, size_t size) {
 }
 
 int cuPointerGetAttribute(void *value, int attribute, CUdeviceptr address) {
-    enum { DEVICE_POINTER = 3, DEVICE_ORDINAL = 9 };
+    enum { MEMORY_TYPE = 2, DEVICE_POINTER = 3, IS_MANAGED = 8, DEVICE_ORDINAL = 9, ON_DEVICE = 2 };
     if (!is_on_device(address, 1)) return INVALID_VALUE;
     if (attribute == DEVICE_POINTER) *(CUdeviceptr *)value = address;
-    else if (attribute == DEVICE_ORDINAL) *(int *)value = 0;
+    else if (attribute == DEVICE_ORDINAL || attribute == IS_MANAGED) *(int *)value = 0;
+    else if (attribute == MEMORY_TYPE) *(int *)value = ON_DEVICE;
     else return NOT_SUPPORTED;
     return 0;
+}
+
+int cuPointerGetAttributes(unsigned count, int *attributes, void **values, CUdeviceptr address) {
+    int status = 0;
+    for (unsigned at = 0; at < count && !status; at++)
+        status = cuPointerGetAttribute(values[at], attributes[at], address);
+    return status;
 }
 
 int cuMemGetInfo_v2(size_t *available, size_t *total) {
