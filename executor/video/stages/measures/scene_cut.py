@@ -56,7 +56,7 @@ def _patches(cells: Cells) -> Patches:
 
 def _bars(is_black: Marks) -> Marks:
     """Black rows and columns, and the next ones, which may lie across a bar's edge."""
-    rows, columns = is_black.all(axis=2), is_black.all(axis=1)
+    rows, columns = (np.asarray(is_black.all(axis=axis)) for axis in (2, 1))
     for lines in (rows, columns):
         lines[:, 1:] |= lines[:, :-1]
         lines[:, :-1] |= lines[:, 1:]
