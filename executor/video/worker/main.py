@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
@@ -86,6 +86,7 @@ def _watch(
 
     arrivals = Arrivals(spec.settle_seconds)
     all_done: Sequence[Entry] | None = None
+    looks = deque[float](maxlen=5)  # their seconds; one slow look must not hold up the next
     dispatcher.wait_until_ready()
     while not stop.is_set():
         began = time.monotonic()
@@ -102,6 +103,6 @@ def _watch(
         if is_due:
             session.survey(arrived, list({*entries} - {*arrived}))
             all_done = arrived if session.is_complete else None
-        looking = time.monotonic() - began
+        looks.append(time.monotonic() - began)
         if all_done is not None or not session.work():
-            stop.wait(max(WATCH_POLL_SECONDS, 10 * looking))
+            stop.wait(max(WATCH_POLL_SECONDS, 10 * min(looks)))
