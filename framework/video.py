@@ -91,7 +91,7 @@ class Data:
     @cached_property
     def frames(self) -> Any:
         """The frames table, as it was at the first use of this: a `pyarrow.Table`."""
-        return self._reader.snapshot().frames()
+        return self._reader.read(lambda now: now.frames())
 
     def pictures(
         self, rows: Any, size: Sequence[int] | None = None, *, fit: Fit | None = None

@@ -1,9 +1,10 @@
 """An output as its readers see it. Nothing is locked or written."""
 
 import threading
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +24,9 @@ from executor.video.sources.storage import cause
 
 _FIGURES = ("frame", "time", "position", "luma_mean", "luma_std")
 _SHARDS_KEPT = 16
+_MOST_RETRIES, _RETRY_SECONDS = 3, 0.5
+
+T = TypeVar("T")
 
 
 @frozen
@@ -66,6 +70,19 @@ class OutputReader:
                 self._last = Snapshot(self._data.output, self._data.glance())
             return self._last
 
+    def read(self, reading: "Callable[[Snapshot], T]") -> T:
+        """If it fails while a worker replaces files, it is tried again on the newer ones."""
+        for _ in range(_MOST_RETRIES):
+            snapshot = self.snapshot()
+            try:
+                return reading(snapshot)
+            except WorkError:
+                if self._data.output.has(layout.JOURNAL):
+                    time.sleep(_RETRY_SECONDS)
+                if self.snapshot() is snapshot:
+                    raise
+        return reading(self.snapshot())
+
 
 @define(slots=False, eq=False)
 class Snapshot:
@@ -79,17 +96,17 @@ class Snapshot:
         return next((each[part] for each in self.catalog.settings if part in each), {})
 
     def record(self, name: str) -> Record:
-        if name not in self._records:
+        if name not in self.records:
             raise WorkError(f"the output {self.output.location} has no recording {name}")
-        return self._records[name]
+        return self.records[name]
 
     @cached_property
-    def _records(self) -> dict[str, Record]:
+    def records(self) -> dict[str, Record]:
         """By their names in the tables."""
         return {as_stored(each.recording).decode(): each for each in self.catalog.records()}
 
     def frames(self) -> Table:
-        return self._read(self._files, self._schema)
+        return self._read(self._files, self.schema)
 
     def dataset(self) -> Any:
         """The frames table, of which a query reads only what it needs."""
@@ -101,7 +118,7 @@ class Snapshot:
 
             files, _ = fsspec.url_to_fs(self.output.location)
             paths = [fsspec.url_to_fs(path)[1] for path in paths]
-        return pyarrow.dataset.dataset(paths, self._schema, "parquet", files)
+        return pyarrow.dataset.dataset(paths, self.schema, "parquet", files)
 
     def rows(self, record: Record) -> Rows:
         table = self._figures(self.catalog.homes[record.recording])
@@ -113,7 +130,7 @@ class Snapshot:
         return [path for each in self.catalog.shards.values() for path in sorted(each.frames_files)]
 
     @property
-    def _schema(self) -> Any:
+    def schema(self) -> Any:
         if self.catalog.schema is None:
             raise WorkError(f"the output {self.output.location} has no frames table yet")
         return self.catalog.schema

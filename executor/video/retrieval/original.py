@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, nullcontext
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO, cast
 
@@ -42,8 +42,8 @@ class Original:
         self.rows = snapshot.rows(self.record)
         with self.reading():
             self._entry = self._find()
-            if not _looks_the_same(self._entry, self.record):
-                self.confirm_content()
+            if not (_looks_the_same(self._entry, self.record) or _had(self._entry, self.record)):
+                raise self.changed()
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -63,16 +63,13 @@ class Original:
         return UnavailableError(f"{self.name} has changed since it was processed: process it again")
 
     def confirm_content(self) -> None:
-        """It reads the whole file, which may have been touched, copied or added to."""
+        """It reads the whole file."""
         if not self._has_the_content:
             raise self.changed()
 
     @cached_property
     def _has_the_content(self) -> bool:
-        size, content = self.record.size, self.record.content
-        if not content or self._entry.size < size:
-            return False
-        return identity.digest_of(self._entry, size, lambda: True) == content
+        return _has(self._entry, self.record)
 
     @contextmanager
     def opened(self, *, quick: bool = False) -> Iterator[Recording]:
@@ -156,6 +153,16 @@ def is_available(snapshot: Snapshot, name: str) -> bool:
     except WorkError:
         return False
     return True
+
+
+def _has(entry: Entry, record: Record) -> bool:
+    """The content that was processed. The file may have been touched, copied or added to."""
+    if not record.content or entry.size < record.size:
+        return False
+    return identity.digest_of(entry, record.size, lambda: True) == record.content
+
+
+_had = lru_cache(maxsize=1 << 14)(_has)  # or each batch of pictures would read such a file whole
 
 
 def _looks_the_same(entry: Entry, record: Record) -> bool:

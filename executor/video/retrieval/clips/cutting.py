@@ -71,13 +71,13 @@ def _proven(
     """They are decoded until a picture gives its row, as a file may have a timestamp twice."""
     engine, awaited = CpuEngine(), {}
     engine.open(recording.source, 1)
-    frames = dict(zip(original.row_pts(recording).tolist(), original.rows.frame, strict=True))
-    key = None
+    row_pts, key = original.row_pts(recording), None
     for each in packets:
         yield each
         key = each.pts if key is None else key
-        if each.pts in frames and each.pts >= key:
-            awaited[each.coded.stamp] = frames[each.pts]
+        at = min(int(row_pts.searchsorted(each.pts)), len(row_pts) - 1)
+        if row_pts[at] == each.pts >= key:
+            awaited[each.coded.stamp] = original.rows.frame[at]
         for picture in engine.decode(each.coded.packet):
             if picture.stamp in awaited:
                 if not original.matches(awaited[picture.stamp], picture):

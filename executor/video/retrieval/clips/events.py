@@ -58,11 +58,17 @@ class Event:
     segments: Sequence[Segment]  # that reach into it, in order
 
 
+# The files may already have recordings that are newer than the snapshot.
+_FRAMES = "create view frames as from stored semi join durations using (recording)"
 # A track is what one clip may come from: a camera whose clock is known, or else one recording.
 _PLACED = """
-    recording, frame, time, {camera} as camera, {timestamp} is not null as has_clock,
-    coalesce({position}, time) as seconds, coalesce(epoch({timestamp}), seconds) as moment,
-    if(has_clock and {camera} is not null, 'camera ' || {camera}, has_clock || recording) as track
+    select *, coalesce(epoch(stamp), seconds) as moment, stamp is not null as has_clock,
+        if(has_clock and camera is not null, 'camera ' || camera, has_clock || recording) as track
+    from (
+        select recording, frame, time, {camera} as camera, {timestamp} as stamp,
+            coalesce({position}, time) as seconds
+        from ({rows})
+    ) join durations using (recording)
 """
 _EVENTS = """
     with marked as (
@@ -76,8 +82,8 @@ _EVENTS = """
 """
 _SEGMENTS = """
     select track, recording, min(moment - seconds), min(moment - time) as start,
-        max(moment), max(time)
-    from placed where track in (select track from matched)
+        max(moment) + greatest(min(duration - time), 1e-3)
+    from ({placed}) where track in (select track from matched)
     group by track, recording order by start, recording
 """
 
@@ -91,11 +97,12 @@ def matches(snapshot: Snapshot, query: Query) -> list[Match]:
 def events(snapshot: Snapshot, query: Query, *, pad: float, merge: float) -> list[Event]:
     with _matching(snapshot, query) as database:
         found = database.execute(_EVENTS, {"merge": merge}).fetchall()
-        recordings = database.execute(_SEGMENTS).fetchall()
+        database.register("stored", snapshot.dataset())  # whose files may have been replaced
+        placed = _placed(snapshot, "from frames")
+        recordings = database.execute(_SEGMENTS.format(placed=placed)).fetchall()
     segments = defaultdict(list)
-    for track, name, zero, start, last, last_time in recordings:
-        end = last + max(snapshot.record(name).duration - last_time, 1e-3)
-        segments[track].append(Segment(name, zero, start, end))
+    for track, *segment in recordings:
+        segments[track].append(Segment(*segment))
     tracks = {track: _Track(each) for track, each in segments.items()}
     return [
         Event(camera, has_clock, first, last, rows, *span, tracks[track].between(*span))
@@ -115,28 +122,34 @@ class _Track:
         return [each for each in self._segments[near] if each.end > start + 1e-4]
 
 
+def _placed(snapshot: Snapshot, rows: str) -> str:
+    """A query for the tracks and moments of what the query `rows` gives."""
+    optional = {"camera": "varchar", "timestamp": "timestamptz", "position": "double"}
+    columns = {
+        name: f'"{name}"' if name in snapshot.schema.names else f"null::{kind}"
+        for name, kind in optional.items()
+    }
+    return _PLACED.format(rows=rows, **columns)
+
+
 @contextmanager
 def _matching(snapshot: Snapshot, query: Query) -> Iterator[Any]:
-    """A database with the view `placed` of all rows, and the table `matched`."""
-    frames = snapshot.dataset()
-    optional = {"camera": "varchar", "timestamp": "timestamptz", "position": "double"}
-    columns = _PLACED.format_map(
-        {
-            name: f'frames."{name}"' if name in frames.schema.names else f"null::{kind}"
-            for name, kind in optional.items()
-        }
-    )
+    """A database with the table `matched`."""
+    durations = {name: each.duration for name, each in snapshot.records.items()}
+    schema = pa.schema({"recording": pa.string(), "duration": pa.float64()})
+    recordings = pa.table([list(durations), list(durations.values())], schema=schema)
     settings: Any = {"autoinstall_known_extensions": False, "temp_directory": ""}
     try:
         with duckdb.connect(config=settings) as database:
             database.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
-            database.register("frames", frames)
-            database.execute(f"create view placed as select {columns} from frames")
+            database.register("stored", snapshot.dataset())
+            database.register("durations", recordings)
+            database.execute(_FRAMES)
             if not query.may_read_files:
                 database.execute("set enable_external_access = false")
             try:  # it must be one expression, and no more
                 condition = duckdb.SQLExpression(re.sub(r"(?i)^\s*where\s", "", query.where))
-                select = f"select {columns} from frames where {condition}"
+                select = _placed(snapshot, f"from frames where {condition}")
                 database.execute(f"create table matched as {select}", dict(query.values))
             except (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError) as error:
                 raise WorkError(f"the query is not valid: {_one_line(error)}") from error

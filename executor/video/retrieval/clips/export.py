@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from attrs import frozen
 
+from executor.protocol import output_layout as layout
 from executor.protocol.locations import is_url
 from executor.protocol.video_work import WorkError
 from executor.video.output.reading import OutputReader, Snapshot
@@ -33,9 +34,17 @@ def export(
 ) -> Exported:
     if is_url(directory):
         raise WorkError(f"clips are written to a folder of this machine, not to {directory}")
-    snapshot = OutputReader(output).snapshot()
-    rows = matches(snapshot, query) if as_pictures else []
-    found = [] if as_pictures else events(snapshot, query, pad=pad, merge=merge)
+    reader = OutputReader(output)
+    for table in layout.TOP_FOLDERS:
+        if Path(directory).resolve().is_relative_to(Path(reader.location, table).resolve()):
+            raise WorkError(f"{directory} belongs to the output itself: use another folder")
+    snapshot, rows, found = reader.read(
+        lambda now: (
+            now,
+            matches(now, query) if as_pictures else [],
+            [] if as_pictures else events(now, query, pad=pad, merge=merge),
+        )
+    )
     with clip_folder(Path(directory)) as folder:
         maker = _Maker(snapshot, folder)
         drafts = maker.pictures(rows)

@@ -41,10 +41,15 @@ def cut(
         try:
             with closing(joiner):
                 for segment in segments:
-                    joiner.add(Original(snapshot, segment.recording), segment, scanned)
+                    try:
+                        original = Original(snapshot, segment.recording)
+                    except UnavailableError as error:
+                        on_missing(error)
+                    else:
+                        joiner.add(original, segment, scanned)
             return joiner.clips
-        except NotFoundError:
-            scanned.add(segment)
+        except NotFoundError:  # those that follow are likely alike, and each would start it again
+            scanned.update(segments[segments.index(segment) :])
         except UnavailableError as error:
             on_missing(error)
             segments.remove(segment)

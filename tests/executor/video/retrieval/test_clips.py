@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from executor.video.output.reading import OutputReader
-from executor.video.retrieval.clips.events import Query, matches
+from executor.video.retrieval.clips.events import Query, events, matches
 from framework import video
 from tests.support.clips import NOISY, clip
 from tests.support.video.answers import clips, cut, played
@@ -107,6 +107,26 @@ def test_another_clips_json_is_left_alone(listing, out, tmp_path):
     done = clips(out, "true", tmp_path)
     assert done.exit_code == 1 and "was not written by this command" in done.output
     assert contents(tmp_path) == {"clips.json": listing.encode()}
+
+
+def test_the_outputs_own_folders_take_no_clips(out):
+    assert "belongs to the output itself" in clips(out, "true", out / "frames").output
+    assert not list(out.glob("frames/*.mp4"))
+
+
+def test_a_snapshot_is_read_whole_while_recordings_are_added(tmp_path):
+    work(clip(tmp_path / "in" / "a.mp4"), output := tmp_path / "out")
+    reader, seen = OutputReader(str(output)), []
+
+    def reading(snapshot):
+        if not seen:
+            work(clip(tmp_path / "in" / "b.mp4", frames=9).parent, output)
+        latest = Query("recording = (select max(recording) from frames)")
+        seen.extend(each.rows for each in events(snapshot, latest, pad=0, merge=1))
+        return snapshot.record(str(tmp_path / "in" / "b.mp4"))
+
+    assert reader.read(reading).frames == 9
+    assert seen == [30, 9]
 
 
 def test_one_run_at_a_time_writes_in_a_folder(out, tmp_path):
