@@ -75,7 +75,8 @@ class Original:
     def opened(self, *, quick: bool = False) -> Iterator[Recording]:
         with self.reading():
             check_unchanged = identity.watching(self._entry)
-            with closing(Recording(self._remote or self._entry.location, quick=quick)) as recording:
+            file = self._remote or self._entry.location
+            with closing(Recording(file, stream=self.record.stream, quick=quick)) as recording:
                 yield recording
             check_unchanged()
 
@@ -115,10 +116,12 @@ class Original:
             file.seek(place)
         if boxes is None:
             return []
-        with closing(Recording(cast(IO[bytes], Mp4File(boxes)), is_blank=True)) as blank:
+        zeros = cast(IO[bytes], Mp4File(boxes))
+        with closing(Recording(zeros, stream=self.record.stream, is_blank=True)) as blank:
             stored = [each.pts or 0 for each in blank.packets() if not each.hidden]
         shown = sorted(set(stored))
-        if not len(shown) == len(stored) == self.record.frames:
+        read = min(len(shown), self.record.frames) if self.record.windows else len(shown)
+        if len(shown) != len(stored) or read != self.record.frames:
             return []
         if shown == stored and recording.source.reorder_depth:  # timed in decoding order
             return []

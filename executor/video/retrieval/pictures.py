@@ -89,7 +89,7 @@ def fetch(
     for name, numbers in frames.items():
         count = snapshot.record(name).frames
         if beyond := [number for number in numbers if not 0 <= number < count]:
-            raise WorkError(f"{name} has {count} frames, and no frame {beyond[0]}")
+            raise WorkError(f"{name} has no frame {beyond[0]} among the {count} that were read")
 
     def read(name: str) -> None:
         decoders.check()

@@ -1,5 +1,6 @@
 """Picks the packets that show a stretch of one recording, and gives each its time."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -32,6 +33,7 @@ def by_seeking(
     unseen = set(row_pts[is_inside].tolist())
     first = max(zero + int((start + _SLACK) / tick), row_pts[0] - round(rows.time[0] / tick))
     last = row_pts[-1] + (original.record.duration - rows.time[-1] + 1) / tick
+    last = math.inf if original.record.windows else last  # its end may not have been read
     packets = _proven(original, recording, packets_from(recording, int(first)))
 
     def groups() -> Iterator[Group]:

@@ -84,6 +84,15 @@ def test_a_frame_needs_no_row(name, kinds, kinds_output, tmp_path):
     np.testing.assert_array_equal(ours, stored(kinds_output, rows))
 
 
+def test_the_stream_that_was_processed_is_the_one_that_is_read(kinds, tmp_path):
+    path = kinds[1]["two_streams.mp4"][0]["recording"]
+    video.process(path, tmp_path, stream=1, fps=5, tensors={"size": SIZE})
+    data = video.open(tmp_path)
+    expected = stored(tmp_path, data.frames.to_pylist())
+    np.testing.assert_array_equal(data.pictures(data.frames, SIZE), expected)
+    assert data.pictures([{"recording": path, "frame": 68}]).shape == (1, 96, 128, 3)
+
+
 def test_rows_are_any_table_of_any_recordings(kinds, kinds_output):
     data = pickle.loads(pickle.dumps(kinds[0]))  # as a data loader's process gets it
     table = data.frames.take([900, 3, 400, 3])
@@ -147,7 +156,7 @@ def test_bad_arguments_are_named(kinds, tmp_path):
     data, rows = kinds
     row = rows["baseline.mp4"][0]
     for arguments, cause in [
-        ([[row | {"frame": 60}]], "has 60 frames, and no frame 60"),
+        ([[row | {"frame": 60}]], "has no frame 60 among the 60"),
         ([[row | {"frame": -1}]], "no frame -1"),
         ([[row | {"frame": 1.5}]], "whole numbers"),
         ([[row | {"recording": "b.mp4"}]], "has no recording b.mp4"),

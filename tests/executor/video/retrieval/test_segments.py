@@ -2,6 +2,9 @@
 
 import pytest
 
+from executor.video.retrieval import pictures
+from executor.video.retrieval.clips import cutting
+from framework import video
 from tests.support.clips import NOISY, clip, ffmpeg, remux
 from tests.support.video.answers import cut, played
 from tests.support.video.harness import work
@@ -65,6 +68,17 @@ def test_an_event_across_three_segments_is_one_clip(camera, cameras, tmp_path):
 def test_padding_reaches_into_a_segment_in_which_nothing_matches(cameras, tmp_path):
     (entry,) = cut(cameras[0], f"camera = 'mp4' and timestamp = '{at(4)}'", tmp_path)
     assert (entry["start"], entry["first_match"], len(entry["recordings"])) == (at(2), at(4), 2)
+
+
+def test_a_part_between_from_and_to_is_padded_and_found_by_seeking(cameras, tmp_path, monkeypatch):
+    monkeypatch.setattr(pictures, "scan", None)
+    monkeypatch.setattr(cutting, "scan", None)
+    path = cameras[0].with_name("whole.mp4")
+    video.process(path, output := tmp_path / "out", from_=5, to=6)
+    (entry,) = cut(output, "true", tmp_path / "clips", "--pad", 4)
+    ours = played(tmp_path / "clips" / entry["file"])[1]
+    assert len(ours) >= 45 and ours == played(path)[1][5 : 5 + len(ours)]
+    assert len(video.open(output).pictures({"recording": [path] * 2, "frame": [3, 27]})) == 2
 
 
 def test_a_gap_keeps_its_length(cameras, tmp_path):
