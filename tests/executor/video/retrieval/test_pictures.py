@@ -2,7 +2,6 @@ import os
 import pickle
 import shutil
 
-import av
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +11,7 @@ from framework import video
 from tests.support.clips import NOISY, clip, ffmpeg, remux
 from tests.support.oracle import read_frames
 from tests.support.video import formats
+from tests.support.video.answers import cut
 from tests.support.video.harness import by_name, work
 from tests.support.video.kinds import KINDS
 from tests.support.video.servers import moto, serving
@@ -33,21 +33,6 @@ def some(rows, count):
 @pytest.fixture(scope="module")
 def kinds(kinds_output):
     return video.open(kinds_output), by_name(kinds_output)
-
-
-@pytest.fixture(scope="module")
-def long(tmp_path_factory):
-    """Of 40 groups."""
-    path = tmp_path_factory.mktemp("long") / "long.mp4"
-    once = clip(path.with_stem("once"), frames=100, size=(160, 120), source=NOISY, gop=25)
-    return remux(once, path, before=["-stream_loop", 9])
-
-
-@pytest.fixture
-def one(tmp_path):
-    path = clip(tmp_path / "in" / "a.mp4", source=NOISY)
-    work(path.parent, tmp_path / "out", tensors={"size": list(SIZE)})
-    return path, tmp_path / "out", read_frames(tmp_path / "out")
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -76,10 +61,10 @@ def test_a_picture_is_upright_rgb_as_ffmpeg_shows_it(tmp_path):
     assert np.abs(ours - shown.reshape(-1, *ours.shape[1:])[frames].astype(int)).max() <= 3
 
 
-@pytest.mark.parametrize("name", ["open_gop.mp4", "hevc_open.ts", "raw.h264", "edit_list.mp4"])
-def test_a_frame_needs_no_row(name, kinds, kinds_output, tmp_path):
-    rows = some(kinds[1][name], 8)
-    work(rows[0]["recording"], tmp_path, fps=2)
+def test_a_frame_needs_no_row(kinds, kinds_output, tmp_path):
+    names = ["open_gop.mp4", "hevc_open.ts", "raw.h264", "edit_list.mp4"]
+    rows = [row for name in names for row in some(kinds[1][name], 8)]
+    work(sorted({row["recording"] for row in rows}), tmp_path, fps=2)
     ours = video.open(tmp_path).pictures(rows, SIZE)
     np.testing.assert_array_equal(ours, stored(kinds_output, rows))
 
@@ -103,29 +88,33 @@ def test_rows_are_any_table_of_any_recordings(kinds, kinds_output):
     assert data.frames.to_pandas().equals(pd.read_parquet(kinds_output / "frames"))
 
 
-@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".ts"])
-def test_a_url_gives_at_most_twice_the_groups(suffix, long, tmp_path):
-    path = remux(long, tmp_path / f"a{suffix}")
-    with av.open(path) as container:
-        sizes = [each.size for each in container.demux(video=0)]
-    frames = [0, 120, 310, 315, 470, 640, 775, 900, 995]
-    groups = sum(sum(sizes[25 * n : 25 * n + 25]) for n in {each // 25 for each in frames})
+def test_a_url_gives_at_most_twice_the_groups(tmp_path):
+    group = clip(tmp_path / "group.mp4", frames=25, size=(160, 120), source=NOISY, gop=25)
+    names, output = ["a.mp4", "a.mkv", "a.ts"], tmp_path / "out"
+    for name in names:  # of 40 groups
+        remux(group, tmp_path / name, before=["-stream_loop", 39])
     with serving(tmp_path) as server:
-        work(f"{server.url}/{path.name}", tmp_path / "out", fps=5, tensors={"size": list(SIZE)})
-        rows = [row for row in read_frames(tmp_path / "out") if row["frame"] in frames]
-        before = server.ranged_bytes + server.whole_bytes
-        ours = video.open(tmp_path / "out").pictures(rows, SIZE)
-        assert server.ranged_bytes + server.whole_bytes - before <= 2 * groups
-    np.testing.assert_array_equal(ours, stored(tmp_path / "out", rows))
+        urls = [f"{server.url}/{name}" for name in names]
+        work(urls, output, fps=1.05, tensors={"size": list(SIZE)})  # late in the early groups
+        for name, all_rows in by_name(output).items():
+            rows = all_rows[::5]
+            groups = len({row["frame"] // 25 for row in rows}) * group.stat().st_size
+            before = server.ranged_bytes + server.whole_bytes
+            ours = video.open(output).pictures(rows, SIZE)
+            assert server.ranged_bytes + server.whole_bytes - before <= 2 * groups, name
+            np.testing.assert_array_equal(ours, stored(output, rows))
 
 
-def test_a_server_without_ranges_and_an_output_on_s3(one, monkeypatch):
-    path, output, rows = one
-    with serving(path.parent) as server, moto(monkeypatch):
+def test_a_server_without_ranges_and_an_output_on_s3(tmp_path, monkeypatch):
+    clip(tmp_path / "a.mp4")
+    with serving(tmp_path) as server, moto(monkeypatch) as files:
         server.ranges = False
-        work(f"{server.url}/a.mp4", "s3://bucket/out")
+        work(f"{server.url}/a.mp4", output := tmp_path / "out", tensors={"size": list(SIZE)})
+        files.put(str(output), "bucket/out", recursive=True)
         data = video.open("s3://bucket/out")
-        np.testing.assert_array_equal(data.pictures(data.frames, SIZE), stored(output, rows))
+        expected = stored(output, read_frames(output))
+        np.testing.assert_array_equal(data.pictures(data.frames, SIZE), expected)
+        assert len(cut("s3://bucket/out", "frame = 7", tmp_path / "clips")) == 1
 
 
 def test_an_output_of_format_1(tmp_path):
@@ -139,9 +128,10 @@ def test_an_output_of_format_1(tmp_path):
     np.testing.assert_array_equal(data.pictures(data.frames, (8, 8)), expected)
 
 
-def test_a_recording_that_is_touched_serves_and_one_that_is_not_the_same_does_not(one, tmp_path):
-    path, output, rows = one
-    data = video.open(output)
+def test_a_recording_that_is_touched_serves_and_one_that_is_not_the_same_does_not(tmp_path):
+    path = clip(tmp_path / "in" / "a.mp4", source=NOISY)
+    work(path, output := tmp_path / "out", tensors={"size": list(SIZE)})
+    data, rows = video.open(output), read_frames(output)
     os.utime(path, (1, 1))
     np.testing.assert_array_equal(data.pictures(rows, SIZE), stored(output, rows))
     shutil.copy(clip(tmp_path / "other.mp4", source="smptebars"), path)
