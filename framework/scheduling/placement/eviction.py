@@ -16,7 +16,15 @@ from framework.model.node import Capacity
 from framework.model.task import Move, Task
 from framework.model.teams import team_of
 from framework.scheduling.events import HoldDue, OffersDue
-from framework.scheduling.placement import idle, node_holds, reclaim, room, shares, victims
+from framework.scheduling.placement import (
+    backfill,
+    idle,
+    node_holds,
+    reclaim,
+    room,
+    shares,
+    victims,
+)
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.filters import chain_for
@@ -170,6 +178,8 @@ def on_hold_due(state: State, node_id: str) -> None:
     pending, capacity = state.queue.get(hold.owner), draft.capacity(node_id)
     if pending and draft.eviction_is_blocked(node_id) and _has_no_better_option(draft, pending):
         draft.hold(node_id, evolve(hold, overdue=True), TIME_TO_MOVE)
+    elif backfill.is_due_soon(draft, hold, node_id):
+        draft.hold(node_id, hold, node_holds.LEAST_PATIENCE)
     else:
         if pending and capacity and state.connection and _was_withheld(draft, pending, capacity):
             state.holds.note_withheld(hold.requirements, capacity.node.hostname, state.now)

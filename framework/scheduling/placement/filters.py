@@ -238,6 +238,8 @@ class NotHeld(UsageFilter):
             return None
         if draft.gives_way(node.id) and not self.requirements.preemptible:
             return None
+        if backfill.fits_beside(draft, hold, node.id, self.requirements):
+            return None
         if self.longest_stay and self.longest_stay <= backfill.window(draft, hold, node.id):
             return None
         return Refusal(Reason.SCARCE, f"the node is kept for {hold.owner}, which waits for it")

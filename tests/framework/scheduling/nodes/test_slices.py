@@ -55,6 +55,19 @@ def test_a_free_slice_is_not_held_for_a_task_that_wants_a_card(world):
     assert world.alive(start_run(world, "next", gpus=1, labels=SMALL))
 
 
+@pytest.mark.parametrize(("cpus", "starts"), [(2, True), (3, False)])
+def test_slices_stay_in_use_while_cards_are_held_if_that_costs_the_holder_nothing(
+    world, cpus, starts
+):
+    world.add_node("mig", cpus=8, gpus=3, gpu_profiles="1x1g.10gb")
+    first, _ = start_run(world, gpus=1), start_run(world, "second", gpus=1)
+    run(world, app(cpus=6, gpus=2))
+    world.tell(world.alive(first)[0].id, TaskState.FINISHED)
+    world.settle()
+    run(world, app("/small", cpus=cpus, gpus=1, labels=SMALL))
+    assert world.state.holds.by_node and bool(world.alive("/small")) == starts
+
+
 def test_a_gang_counts_only_its_kind(world):
     world.add_node("mig", **MIXED)
     owner = start_run(world, gpus=1, labels=SMALL | {"GANG_SIZE": "3"})

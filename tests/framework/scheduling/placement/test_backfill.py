@@ -98,6 +98,16 @@ def test_only_a_run_that_will_be_gone_in_time_fills_a_held_node(world, as_gang):
     assert due < world.state.tasks.of(large)[0].staged_at <= due + 3
 
 
+@pytest.mark.parametrize("as_gang", [False, True])
+@pytest.mark.parametrize(("seconds", "lasts"), [(3000, True), (86400, False), (None, False)])
+def test_a_hold_lasts_if_limits_will_make_room_within_an_hour(world, seconds, lasts, as_gang):
+    _, large = hold(world, limit(seconds), as_gang=as_gang)
+    endless = start_run(world, "endless", gpus=1)
+    world.wait(3000 - 15)
+    world.settle()
+    assert (bool(world.alive(large)), bool(world.alive(endless))) == (lasts, not lasts)
+
+
 @pytest.mark.parametrize("blocker", [{}, limit(75, **PREEMPTIBLE, PRIORITY="-1")])
 def test_nothing_fills_a_node_that_may_be_free_at_any_moment(world, blocker):
     world.add_node("a", gpus=3)
