@@ -58,14 +58,14 @@ class Replay:
         self._running: dict[str, tuple[Task, Stay]] = {}
         self._order = itertools.count()
 
-    def run(self) -> ReplayMetrics:
+    def run(self, until: float = math.inf) -> ReplayMetrics:
         offers = (
             self._allocator.offer(each.node, ResourceSlice(each.total, each.ports))
             for each in self._nodes
         )
         self.inbox.append(events.Offered(tuple(offers)))
         if self.metrics.is_timed:
-            self._follow_the_clock()
+            self._follow_the_clock(until)
         else:
             self._try_each_once()
         return self.metrics
@@ -77,12 +77,12 @@ class Replay:
             self.give_up_waiting()
             self.metrics.sample(row + 1)
 
-    def _follow_the_clock(self) -> None:
+    def _follow_the_clock(self, until: float) -> None:
         """A task that waits still runs for its whole duration, and so does an evicted one."""
         coming = sorted(
             ((each.at or 0, row) for row, each in enumerate(self._arrivals)), reverse=True
         )
-        while coming or self._departures or self._may_yet_move():
+        while self.now < until and (coming or self._departures or self._may_yet_move()):
             self.now = min(
                 coming[-1][0] if coming else math.inf,
                 self._departures[0][0] if self._departures else math.inf,

@@ -7,6 +7,7 @@ from framework.model.app_parts.constraint import Constraint, Operator
 from framework.model.app_parts.network import Port
 from framework.model.job import Job
 from framework.model.task import TaskState
+from framework.model.teams import TeamQuota
 from framework.scheduling import events
 from tests.support.world import AT_ONCE, World, app
 
@@ -51,6 +52,11 @@ def crowded_day(seed, moves=40):
         job = Job("sweep", app("/sweep", **choose(shapes)))
         world.send(events.SetJob(job), events.StartRun("sweep"), events.StartRun("sweep"))
 
+    def set_quota():
+        guarantee = choose([None, 1, 2, 3])
+        quota = TeamQuota(guarantee, choose([None, 3, 4]), choose([1, 2]), choose([None, 0]))
+        world.send(events.SetQuota(choose(["audio", "vision"]), quota))
+
     def end_a_task():
         if world.tasks:
             world.tell(choose(list(world.tasks)), choose([TaskState.FINISHED, TaskState.KILLED]))
@@ -62,6 +68,7 @@ def crowded_day(seed, moves=40):
     weights = {
         deploy: 3,
         start_runs: 1,
+        set_quota: 2 * (seed % 2),
         end_a_task: 5,
         offer_a_part: 1,
         lambda: world.settle(rounds=2): 6,

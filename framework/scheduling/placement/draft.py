@@ -4,6 +4,7 @@ A draft lies over a view of the state, and holds only what its decisions change.
 plans must ask the draft about those things, and `draft.state` about the rest.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterable, Sequence, Set
 from functools import partial
 from typing import TypeVar
@@ -50,6 +51,7 @@ class Draft:
         self._preemptible = Overlay(self._first_preemptible)
         self._first_with_preemptible = state.task_notes.preemptible
         self._newly_with_preemptible: dict[str, None] = {}
+        self._lowest_priority: float | None = None
         self._tasks: dict[str, dict[str, Task]] = {}  # the new and the changed, by owner and id
         self._reservations: dict[str, dict[str, Reservation]] = {}  # the new, likewise
         self._by_role: dict[str, Resources] = {}  # what it launches, where there are quotas
@@ -171,6 +173,18 @@ class Draft:
     def nodes_with_preemptible(self) -> Iterable[str]:
         return dict.fromkeys((*self._first_with_preemptible, *self._newly_with_preemptible))
 
+    def lowest_preemptible_priority(self) -> float:
+        """A task with no GPU is below all others. With no preemptible task, it is infinite."""
+        if self._lowest_priority is None:
+            tasks = (t for id in self.nodes_with_preemptible() for t in self._preemptible[id])
+            self._lowest_priority = min(map(self._priority_as_victim, tasks), default=math.inf)
+        return self._lowest_priority
+
+    def _priority_as_victim(self, task: Task) -> float:
+        if not (release := self.release_of(task)).app.preemptible:
+            return math.inf
+        return self.state.priority_of(release) if task.resources.gpus else -math.inf
+
     def hold_on(self, node_id: str) -> NodeHold | None:
         return self._holds[node_id]
 
@@ -217,6 +231,7 @@ class Draft:
         if placement.app.may_borrow:
             self._set(self._preemptible, node.id, (*self._preemptible[node.id], task))
             self._set(self._newly_with_preemptible, node.id, None)
+            self._lowest_priority = None
         if self._preemptible[node.id]:
             self.openings += 1  # it may take an eviction now to make room there
         if capacity := self._capacities[node.id]:

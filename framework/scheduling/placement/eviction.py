@@ -7,6 +7,7 @@ is held until the GPU task is on it, the evicted stay away for longer each time,
 made again if the cluster did not offer it, or if the tasks that got it keep failing.
 """
 
+import math
 from collections.abc import Collection, Iterable, Iterator
 
 from attrs import evolve, frozen
@@ -205,10 +206,18 @@ def _has_no_better_option(draft: Draft, pending: PendingTasks) -> bool:
     return all(option.tried and option.waits_for_replacements for option, _ in options)
 
 
+def _outranks_any(draft: Draft, pending: PendingTasks) -> bool:
+    """It spares a cluster full of equals a search of every node, for each class in each round."""
+    wanted = pending.requirements
+    above = wanted.priority if wanted.preemptible else math.inf
+    has_idlers = bool(draft.state.task_notes.idle_until)
+    return has_idlers or draft.lowest_preemptible_priority() < above
+
+
 def _options(
     draft: Draft, pending: PendingTasks, chain: Chain
 ) -> Iterator[tuple[Option, list[Task]]]:
-    for node_id in draft.nodes_with_preemptible():
+    for node_id in draft.nodes_with_preemptible() if _outranks_any(draft, pending) else ():
         capacity = draft.capacity(node_id)
         is_taken = not node_holds.is_open(draft, pending, node_id)
         may_take_over = draft.gives_way(node_id) and node_id not in draft.held_for(pending)

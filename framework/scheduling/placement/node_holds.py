@@ -25,6 +25,8 @@ def hold_a_vacated_node(draft: Draft, pending: PendingTasks, chain: Chain) -> No
         return
     if chain.owner_refusal() or is_withheld(draft, pending):
         return
+    if not held and _its_team_holds_one(draft, pending, chain):
+        return
     known = filter(None, map(draft.capacity, sorted({*held, *draft.vacated})))
     nodes = [each for each in known if _could_serve(draft, pending, each) and chain.could_use(each)]
     best = max(nodes, key=lambda each: (each.free.gpus, each.node.id in held), default=None)
@@ -37,6 +39,24 @@ def hold_a_vacated_node(draft: Draft, pending: PendingTasks, chain: Chain) -> No
             hold_for(pending), guaranteed=shares.fits_guarantee(draft, pending.requirements)
         )
         draft.hold(best.node.id, hold, max(waited, LEAST_PATIENCE))
+
+
+def _its_team_holds_one(draft: Draft, pending: PendingTasks, chain: Chain) -> bool:
+    """A held node's free GPUs idle, and count for no team. So a team gets one node for each size.
+
+    Otherwise a queue of one team's large tasks would have every node held, at the cost of all.
+    """
+    wanted, state = pending.requirements, draft.state
+    teams = (team for each in (state.team_gpus.held, state.waiting_gpus) for team in each)
+    if all(team == wanted.team for team in teams):
+        return False
+    for node_id, hold in draft.holds().items():
+        other, capacity = hold.requirements, draft.capacity(node_id)
+        is_alike = (other.team, other.gpus_at_once) == (wanted.team, wanted.gpus_at_once)
+        is_ahead = is_alike and not hold.evicts and other.priority >= wanted.priority
+        if is_ahead and capacity and chain.could_use(capacity):
+            return True
+    return False
 
 
 def _could_serve(draft: Draft, pending: PendingTasks, capacity: Capacity) -> bool:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from framework.model.gang import SIZE_LABEL
 from framework.model.node import Capacity
 from framework.model.task import Task
-from framework.model.teams import team_of
 from framework.model.work import is_run
 from framework.scheduling.placement import room, shares
 from framework.scheduling.placement.chain import Chain
@@ -20,7 +19,6 @@ from framework.scheduling.reports.explanation import (
     stays,
 )
 from framework.scheduling.reports.impossible import MOST_NAMED, fewer_instances
-from framework.scheduling.reports.teams import standings
 from framework.scheduling.state.queue import PendingTasks, Requirements
 
 
@@ -55,7 +53,7 @@ def in_the_way(
 def _waiting_gpus(draft: Draft, pending: PendingTasks) -> int:
     """Of the whole team, since the others may have their turns first."""
     wanted = pending.requirements
-    queued = standings(draft.state, wanted.team)[wanted.team].waiting
+    queued = draft.state.waiting_gpus[wanted.team]
     if pending.id >= 0:
         return queued
     return queued + wanted.resources.gpus * (pending.count - len(draft.tasks_of(pending.owner)))
@@ -97,9 +95,7 @@ def _smaller(wanted: Requirements, most: int) -> list[str]:
 def _holders(draft: Draft, wanted: Requirements, bound: Bound) -> list[Task]:
     """The team's tasks that count against the bound."""
     state = draft.state
-    tasks = (
-        t for t in state.tasks.values() if t.resources.gpus and team_of(t.owner) == wanted.team
-    )
+    tasks = (state.tasks[id] for id in state.team_gpus.task_ids.get(wanted.team, ()))
     return [t for t in tasks if isinstance(bound, Limit) or not state.app_of(t).may_borrow]
 
 

@@ -27,12 +27,10 @@ class Standing:
 def standings(state: View, *also: str) -> dict[str, Standing]:
     """Of the teams that have a quota, hold GPUs or wait for some."""
     tasks: Counter[str] = Counter()
-    gpus: Counter[str] = Counter()
     for pending in state.queue.values():
         if team := pending.requirements.team:
             tasks[team] += pending.count
-            gpus[team] += pending.count * pending.requirements.resources.gpus
-    held = state.team_gpus.held
+    held, gpus = state.team_gpus.held, state.waiting_gpus
     return {
         team: Standing(team, state.quotas.get(team), held[team], gpus[team], tasks[team])
         for team in sorted({*state.quotas, *held, *tasks, *also})

@@ -115,6 +115,10 @@ class State(Stored, View):
     def settled(self) -> Set[str]:
         return self.deployments.settled
 
+    @property
+    def waiting_gpus(self) -> Mapping[str, int]:
+        return self.queue.gpus_of
+
     def set_app(self, app_id: str, release: Release | None) -> None:
         """Make the release the current one. None removes the app."""
         if before := self.current(app_id):

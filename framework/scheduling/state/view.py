@@ -3,7 +3,7 @@
 It is the state itself under a narrower type, so it costs nothing, and mypy refuses any write.
 """
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from typing import Protocol
 
 from executor.protocol.gpus import Reading
@@ -117,6 +117,8 @@ class TeamGpusView(Protocol):
     def ending(self) -> Mapping[str, int]: ...
     @property
     def all_lasting(self) -> int: ...
+    @property
+    def task_ids(self) -> Mapping[str, Collection[str]]: ...
 
 
 class BackoffsView(Protocol):
@@ -228,6 +230,8 @@ class View(Protocol):
     def offers(self) -> OffersView: ...
     @property
     def queue(self) -> Mapping[str, PendingTasks]: ...
+    @property
+    def waiting_gpus(self) -> Mapping[str, int]: ...
     @property
     def gpu_demand(self) -> GpuDemandView: ...
     @property

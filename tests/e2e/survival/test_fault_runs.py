@@ -10,6 +10,7 @@ from attrs import evolve
 from framework.model.task import TaskState
 from framework.scheduling import accounts, core, status_updates
 from framework.scheduling.placement import filters, maintenance, node_holds, room
+from framework.scheduling.placement.draft import Draft
 from framework.scheduling.tasks import lifecycle, reconciliation, time_limits
 from framework.scheduling.workloads import jobs, services, trial
 from framework.scheduling.workloads.gang_runs import GangRun
@@ -24,6 +25,7 @@ from tests.support.faults import (
     with_accounts,
     with_drains,
     with_gangs,
+    with_limits,
 )
 from tests.support.faults.checker import violations
 
@@ -158,6 +160,30 @@ def test_the_checker_catches_a_miscount(bug, promise, monkeypatch, tmp_path):
     bug(monkeypatch.setattr)
     runs = with_accounts.play(range(200), tmp_path)
     assert any(line.startswith(promise) for _, run in runs for line in violations(run.history))
+
+
+def test_no_limit_is_passed(tmp_path):
+    faults = Counter()
+    for seed, run in with_limits.play(range(15), tmp_path):
+        again = f"python -m tests.support.faults with_limits 1 --seed {seed}"
+        assert not violations(run.history), again
+        faults += run.faults
+    assert faults["at a limit"] >= 4 and faults["kill -9 after a write"]
+
+
+def forgets_its_own_round(plant):
+    plant(Draft, "gpus_of", lambda draft, team: draft.state.team_gpus.held[team])
+
+
+@pytest.mark.parametrize("bug", [does_not_store("quotas"), forgets_its_own_round])
+def test_the_checker_catches_a_limit_that_is_passed(bug, monkeypatch, tmp_path):
+    bug(monkeypatch.setattr)
+    lines = (
+        line
+        for _, run in with_limits.play(range(100), tmp_path)
+        for line in violations(run.history)
+    )
+    assert any(line.startswith("limit passed") for line in lines)
 
 
 def overlooks(field):

@@ -23,7 +23,9 @@ from framework.model.app_parts.network import Port
 from framework.model.job import Job, Restart, RestartPolicy
 from framework.model.resources import Resources
 from framework.model.task import Move, TaskState
+from framework.model.teams import TeamQuota
 from framework.scheduling import accounts, events
+from framework.scheduling.placement.draft import Draft
 from framework.scheduling.state import State
 from framework.scheduling.workloads.gang_runs import GangRun
 from framework.store import rows
@@ -73,6 +75,15 @@ GANGS = st.builds(
     ),
     restart=st.builds(Restart, st.sampled_from(list(RestartPolicy))),
 )
+QUOTAS = st.none() | st.builds(
+    lambda guarantee, more, **others: TeamQuota(
+        guarantee, None if more is None else (guarantee or 0) + more, **others
+    ),
+    st.sampled_from([None, None, 0, 1, 2]),
+    st.sampled_from([None, 0, 1, 2]),
+    weight=st.sampled_from([1.0, 3.0]),
+    max_priority=st.sampled_from([None, 0]),
+)
 ENDINGS = st.sampled_from([state for state in TaskState if state.ended])
 INDEX = st.integers(0, 50)
 
@@ -82,9 +93,14 @@ def pick(items, index):
     return items[index % len(items)]
 
 
+def team_of(task):
+    return "g" if task.owner.startswith("/g/") else "default"
+
+
 class StrictWorld(World):
     def __init__(self, **settings):
         self.spans = {}  # by task id: the task, and the last moment at which it may have been alive
+        self.limits, self.ever_unreachable = {}, set()  # by team; task ids
         super().__init__(**settings)
 
     def send(self, *events_, **options):
@@ -94,7 +110,16 @@ class StrictWorld(World):
 
     def update(self, id, state, **details):
         self.note_who_is_alive()
+        self.ever_unreachable |= {id} if state is TaskState.UNREACHABLE else set()
         super().update(id, state, **details)
+
+    def check_limit(self, task):
+        """By Mesos's books. A task that was out of reach may have been given up."""
+        team = team_of(task)
+        if task.resources.gpus and self.limits.get(team) is not None:
+            alive = (p.task for id, (p, _) in self.tasks.items() if id not in self.ever_unreachable)
+            held = sum(each.resources.gpus for each in (task, *alive) if team_of(each) == team)
+            assert held <= self.limits[team], "a limit is passed"
 
     def note_who_is_alive(self):
         for task in (*self.state.tasks.values(), *(each.task for each, _ in self.tasks.values())):
@@ -107,6 +132,7 @@ class StrictWorld(World):
             "not what the app asked for"
         )
         assert len(set(ports)) == len(app.ports)
+        self.check_limit(task)
         assert task.node.id not in self.state.drains, "launched on a drained node"
         slices = int(task.node.attributes.get("gpu_profiles", "0").partition("x")[0])
         is_slice = bool(app.labels.get("GPU_PROFILE"))
@@ -207,6 +233,12 @@ class Cluster(RuleBasedStateMachine):
             readings = (Reading("card", idle_seconds=seconds),) * task.resources.gpus
             self.idled |= {task.id} if seconds >= 60 else set()
             self.world.in_flight.append(events.WorkerSaid(Usage(task.id, readings)))
+
+    @rule(team=st.sampled_from(["default", "g"]), quota=QUOTAS)
+    def set_quota(self, team, quota):
+        if quota or team in self.world.state.quotas:
+            self.world.limits[team] = quota and quota.limit
+            self.world.send(events.SetQuota(team, quota))
 
     @rule(id=IDS, instances=st.integers(0, 4))
     def scale(self, id, instances):
@@ -355,6 +387,8 @@ class Cluster(RuleBasedStateMachine):
         for id, state in list(world.states.items()):
             if state is TaskState.UNREACHABLE:
                 world.update(id, TaskState.RUNNING)
+        for team in list(world.limits):
+            self.set_quota(team, None)
         world.send(*map(events.UndrainNode, world.state.drains))
         for number in range(4):
             world.add_node(f"big-cpu-{number}", cpus=99, mem=99999, ports=20)
@@ -411,3 +445,12 @@ def test_a_task_that_is_charged_from_its_launch_again_is_caught(monkeypatch):
     cluster.time_passes(45)
     with pytest.raises(AssertionError, match="counted twice"):
         cluster.no_gpu_second_is_counted_twice()
+
+
+def test_a_round_that_forgets_its_own_launches_is_caught(monkeypatch):
+    monkeypatch.setattr(Draft, "gpus_of", lambda draft, team: draft.state.team_gpus.held[team])
+    cluster = Cluster([])
+    cluster.begin(Behavior.HEADROOM, [app()])
+    cluster.set_quota("g", TeamQuota(limit=1))
+    with pytest.raises(AssertionError, match="a limit is passed"):
+        cluster.deploy(app("/g/c", gpus=1, instances=2), is_offered=True)

@@ -5,6 +5,7 @@ python -m tests.support.faults operated 10000      schedules of an operator's do
 python -m tests.support.faults with_gangs 10000    schedules with gangs among the work
 python -m tests.support.faults with_accounts 10000 schedules in which GPU-seconds are counted
 python -m tests.support.faults with_drains 1000    schedules with drained nodes and time limits
+python -m tests.support.faults with_limits 10000   schedules in which teams have limits
 python -m tests.support.faults real 10             runs, each with every kind of fault three times
 """
 
@@ -13,7 +14,15 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from tests.support.faults import operated, real, simulated, with_accounts, with_drains, with_gangs
+from tests.support.faults import (
+    operated,
+    real,
+    simulated,
+    with_accounts,
+    with_drains,
+    with_gangs,
+    with_limits,
+)
 from tests.support.faults.checker import violations
 
 
@@ -30,7 +39,11 @@ def real_runs(seeds, folder):
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
     models = {"simulated": simulated, "operated": operated, "with_gangs": with_gangs}
-    models |= {"with_accounts": with_accounts, "with_drains": with_drains}
+    models |= {
+        "with_accounts": with_accounts,
+        "with_drains": with_drains,
+        "with_limits": with_limits,
+    }
     parser.add_argument("kind", choices=[*models, "real"])
     parser.add_argument("count", type=int)
     parser.add_argument("--seed", type=int, default=0, help="the first")

@@ -26,6 +26,10 @@ An admin's own drains, and time limits, have these. `started` then has the `host
     opened    host
     timed     name, seconds
 
+Where teams have limits, each task has one GPU.
+
+    capped    limits                           by team, in place of the earlier ones
+
 The members of gangs have entries of their own. Each hangs until all of its peers run.
 
     joined, left   task, run, peers, how       as `started` and `ended`
@@ -81,6 +85,7 @@ class _Judge:
         self.finished = defaultdict(set)  # tasks, by job
         self.explained, self.strays = set(), set()  # tasks
         self.has_hidden_quota, self.vain_at = False, None
+        self.team_limits = {}
         self.took, self.gave = {}, {}  # entries, by task
         self.started_at, self.lasted = {}, set()  # by task; each (name, tag) that has
         self.hosts, self.deadlines, self.limits = {}, {}, {}  # by task; by host; by job
@@ -119,6 +124,14 @@ class _Judge:
         self.ever.add(task)
         self.started_at[task] = entry.get("at")
         self.alive[task] = kind
+        if (limit := self.team_limits.get(team := _team_of(entry["name"]))) is not None:
+            # Nobody can tell whether those on an unreachable agent still run.
+            own = {t for t, (name, _) in self.alive.items() if _team_of(name) == team}
+            if len(own - self.ever_lost) > limit:
+                self.found.append(f"limit passed: {task} took {team} above {limit} GPUs")
+
+    def capped(self, entry):
+        self.team_limits = entry["limits"]
 
     def ended(self, entry):
         task = entry["task"]
@@ -300,6 +313,11 @@ class _Judge:
         self.framework = self.framework or entry["framework"]
         if entry["framework"] != self.framework:
             self.found.append(f"new id: {self.framework} became {entry['framework']}")
+
+
+def _team_of(name):
+    parts = name[1:].split("/") if _is_app(name) else name.split(".")
+    return parts[0] if len(parts) > 1 else "default"
 
 
 def _is_app(name):
