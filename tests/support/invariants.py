@@ -96,6 +96,12 @@ def _teams(state):
     kept = state.team_gpus
     assert (kept.held, kept.lasting, kept.ending) == (held, lasting, ending), "stale team sums"
     assert kept.all_lasting == lasting.total() and kept._may_borrow <= state.tasks.keys()
+    by_team = _grouped((team_of(t.owner), t.id) for t in state.tasks.values() if t.resources.gpus)
+    assert _sets(kept.task_ids) == by_team, "the index of tasks by team is stale"
+    waiting = Counter()
+    for owner, each in state.queue.items():
+        waiting[team_of(owner)] += each.count * each.requirements.resources.gpus
+    assert dict(state.waiting_gpus) == dict(+waiting), "stale sums of waiting GPUs"
 
 
 def _accounts(state):
