@@ -26,6 +26,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from framework.model.task import TaskState
 from framework.scheduling import core
+from tests.support import invariants
 from tests.support.api.served import Served
 from tests.support.dashboard.browser import Visit, chromium
 from tests.support.dashboard.staging import crowd, tasks_of
@@ -162,6 +163,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=5, help="of which the median is given")
     parser.add_argument("--seconds", type=int, default=30, help="for each cost; a multiple of 5")
     options = parser.parse_args()
+    invariants.check = lambda state: None  # only tests pay for it
     api = crowd(Served, options.nodes, options.apps)
     api.await_running(BUSY_APP)
     with chromium() as browser:

@@ -8,6 +8,7 @@ import asyncio
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from operator import attrgetter
 
 from framework.api.replies import Json
@@ -21,8 +22,10 @@ from framework.scheduling.tasks.health import complaint
 from framework.scheduling.workloads.kinds import in_force
 
 PAUSE = 0.1  # seconds between events, at least
-SHARE_OF_TIME = 0.01  # at most, so that a large state is looked at less often
+LONGEST_PAUSE = 0.5  # with no notice
+SHARE_OF_TIME = 0.002  # for looks, at most, so that a large state is looked at less often
 MOST_NAMED = 100  # ids of one topic
+EVERY = ""  # in place of an id
 
 Item = tuple[str, str]  # a topic and an id
 Look = list[tuple[str, Mapping[str, object]]]  # topics, each with a value for every id
@@ -40,29 +43,36 @@ class DashboardChanges:
         self._tasks = dict(state.tasks)
         self._look, self._looked_at = _look(state), state.now
         self._changed: defaultdict[str, set[str]] = defaultdict(set)
+        self._has_news = asyncio.Event()
         self._publishing = asyncio.create_task(self._publish_regularly(publish))
 
     def note(self, notice: Notice) -> None:
         for topic, id in _items_of(notice):
             self._changed[topic].add(id)
+            self._has_news.set()
 
     def stop(self) -> None:
         self._publishing.cancel()
 
     async def _publish_regularly(self, publish: Callable[[Json], None]) -> None:
-        took = 0.0
+        look_at = 0.0
         while True:
-            await asyncio.sleep(max(PAUSE, took / SHARE_OF_TIME))
-            began = time.thread_time()
-            if self._looked_at != self._state.now:  # every step of the scheduler sets its clock
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LONGEST_PAUSE):
+                    await self._has_news.wait()
+            # Every step of the scheduler sets its clock.
+            if self._looked_at != self._state.now and time.monotonic() >= look_at:
+                began = time.thread_time()
                 self._look_again()
+                look_at = time.monotonic() + (time.thread_time() - began) / SHARE_OF_TIME
+            self._has_news.clear()
             if self._changed:
                 publish({topic: _named(ids) for topic, ids in self._changed.items()})
                 self._changed.clear()
-            took = time.thread_time() - began
+                await asyncio.sleep(PAUSE)
 
     def _look_again(self) -> None:
-        known, self._tasks = self._tasks, dict(self._state.tasks)
+        known, self._tasks = self._tasks, {task.id: task for task in self._state.tasks.values()}
         for id, task in self._tasks.items():
             was = known.get(id, task)
             if was is not task and _quiet_part(was) != _quiet_part(task):
@@ -80,7 +90,7 @@ def _differ(before: object, after: object) -> bool:
 
 
 def _named(ids: set[str]) -> list[str] | None:
-    return sorted(ids) if len(ids) <= MOST_NAMED else None
+    return sorted(ids) if len(ids) <= MOST_NAMED and EVERY not in ids else None
 
 
 def _about(owner: str) -> Item:
@@ -121,6 +131,7 @@ def _look(state: View) -> Look:
         ("nodes", dict(state.nodes.capacities)),
         ("nodes", dict.fromkeys(state.nodes.closing, True)),
         ("nodes", dict(state.drains)),
+        ("nodes", dict(state.nodes.departed)),
         ("nodes", dict(state.holds.by_node)),
         ("nodes", dict(state.nodes.findings)),
         ("nodes", Counter(idle)),
@@ -134,6 +145,8 @@ def _look(state: View) -> Look:
         ("why", {d.owner: (d.offers_seen, len(d.latest), held_for(d.id)) for d in queue}),
         ("why", {id: {complaint(state, task) for task in state.tasks.of(id)} for id in deploying}),
         ("why", Counter(each.owner for each in state.reservations.values())),
-        ("sizes", {"typical": gpu_status.typical_per_gpu(state)}),  # it decides what is stranded
+        ("nodes", {EVERY: gpu_status.typical_per_gpu(state)}),  # it decides what is stranded
+        ("teams", dict(state.quotas)),
+        ("teams", dict(state.team_gpus.held)),
         ("work", {each.owner: workers_json(state, each, state.now) for each in video}),
     ]

@@ -26,10 +26,23 @@ log = logging.getLogger("framework.api")
 Handler = Callable[[web.Request, User], Coroutine[Any, Any, web.StreamResponse]]
 
 OPEN_PATH = "/ping"  # for health checks and load balancers
+# A browser sends credentials that are nobody's here, which take the place of those that it keeps.
+SIGN_OUT_PATH = "/ui/sign-out"
 STRANGER = User(None, Role.READER)
 BODY_PATIENCE = 60  # seconds
 TOO_LARGE = f"The body is over {LARGEST_FILE >> 20} MiB"
 CHALLENGE = {"WWW-Authenticate": 'Basic realm="framework"'}
+QUIET_CHALLENGE = {"WWW-Authenticate": 'Bearer realm="framework"'}
+# It has no style of its own, since the dashboard's files need credentials too.
+SIGN_IN_PAGE = """<!doctype html>
+<html lang="en">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<title>Sign in</title>
+<h1>Sign in</h1>
+<p>{}.</p>
+<p>Reload this page. Give your name, with its secret as the password.</p>
+"""
 POLICY = (
     "default-src 'self'; img-src 'self' data: blob:; object-src 'none'; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'"
@@ -100,6 +113,8 @@ class _Listener:
                 raise HttpError(503, f"The scheduler has hung for over {heartbeat.HUNG_AFTER} s")
             if request.path == OPEN_PATH and request.method in READING:
                 return pong(request)
+            if request.path == SIGN_OUT_PATH and "Authorization" in request.headers:
+                return web.Response(status=204)
             if (own := request.get_extra_info("socket")) is None or own.fileno() < 0:
                 raise HttpError(400, "The connection is closed")
             connection = self._connections[own.fileno()]
@@ -114,7 +129,20 @@ class _Listener:
             if has_failed_login:
                 address = request.remote or ""
                 await asyncio.sleep(self._failed_logins.pause_after(address, time.monotonic()))
-            return await replies.response(Reply(body, status, CHALLENGE if status == 401 else {}))
+            if status == 401:
+                return await _challenge(request, body)
+            return await replies.response(Reply(body, status))
+
+
+async def _challenge(request: web.Request, body: replies.Json) -> web.Response:
+    """At a Basic one, a browser would hold the dashboard's own requests up with a prompt."""
+    accepted = request.headers.get("Accept", "")
+    if "text/html" in accepted:
+        page = SIGN_IN_PAGE.format(body["message"])
+        return web.Response(status=401, text=page, content_type="text/html", headers=CHALLENGE)
+    is_stale_stream = accepted == "text/event-stream" and "Authorization" in request.headers
+    is_quiet = is_stale_stream or request.headers.get("X-Requested-With") == "dashboard"
+    return await replies.response(Reply(body, 401, QUIET_CHALLENGE if is_quiet else CHALLENGE))
 
 
 def _is_not_about_bad_http(record: logging.LogRecord) -> bool:

@@ -160,6 +160,7 @@ class JobChanged:
     """It was stored or removed, or the time of its next run has moved."""
 
     job_id: str
+    is_new: bool = False
 
 
 @frozen

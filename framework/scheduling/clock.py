@@ -26,6 +26,7 @@ def jump(state: State, seconds: float, now: float) -> None:
     for part in (state.timers, state.backoffs, state.task_notes, state.offers, state.queue):
         part.shift(seconds)
     state.holds.shift(seconds)
+    state.waiting_since.update({id: at + seconds for id, at in state.waiting_since.items()})
     state.streaks.clear()
     for task in waiting:
         state.tasks[task.id] = _shifted(task, seconds)

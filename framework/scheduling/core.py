@@ -170,6 +170,7 @@ def conclude(state: State, now: float) -> Step:
     offer_cycle.solicit(state)
     if state.offers.round_is_due:
         state.timers.set(on.OffersDue("decide"), state.offers.decide_by or now)
+    _record_waits(state)
     step = Step(_take_changes(state), state.actions, state.notices)
     state.actions, state.notices = [], []
     return step
@@ -180,6 +181,12 @@ def wind_up(state: State, now: float) -> dict[str, dict[str, Any]]:
     clock.advance(state, now)
     accounts.count(state)
     return _take_changes(state)
+
+
+def _record_waits(state: State) -> None:
+    for owner in state.queue.take_come_or_gone():
+        pending = state.queue.get(owner)
+        state.waiting_since.set(owner, pending and state.waiting_since.get(owner, pending.since))
 
 
 def _take_changes(state: State) -> dict[str, dict[str, Any]]:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from framework.clusters.cluster import Cluster, ClusterError
 from framework.model.task import Task
 from framework.scheduling import core
-from framework.scheduling.actions import Notice, Probe, TaskChanged
+from framework.scheduling.actions import AppChanged, JobChanged, Notice, Probe, TaskChanged
 from framework.scheduling.clock import LEAST_JUMP
 from framework.scheduling.events import (
     ClockJumped,
@@ -192,6 +192,16 @@ class Service:
             self.ended_tasks[notice.task.id] = notice.task
             if len(self.ended_tasks) > ENDED_TASKS_KEPT:
                 self.ended_tasks.popitem(last=False)
+        elif isinstance(notice, AppChanged) and notice.before is None:
+            self._forget_ended(notice.app_id)
+        elif isinstance(notice, JobChanged) and notice.is_new:
+            self._forget_ended(notice.job_id)
+
+    def _forget_ended(self, id: str) -> None:
+        """A new app or job shows nothing of a removed one that had its id."""
+        for task in list(self.ended_tasks.values()):
+            if id in (task.owner, task.owner.partition("/")[0]):
+                del self.ended_tasks[task.id]
 
     def _fail(self, error: Exception) -> None:
         self._running = False

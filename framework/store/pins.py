@@ -34,7 +34,7 @@ TABLES = Pins(
     "facts apps folders releases deployments past_deployments tasks failures reservations work "
     "jobs next_runs runs histories quotas submitters usage usage_totals counted_until ended_unseen "
     "drains "
-    "arrays array_results"
+    "arrays array_results waiting_since"
 )
 
 KEYS: Mapping[type, Pins] = {

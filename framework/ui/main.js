@@ -12,6 +12,8 @@ import * as jobs from "./pages/jobs.js";
 import * as node from "./pages/node.js";
 import * as recording from "./pages/recording.js";
 import * as task from "./pages/task.js";
+import * as team from "./pages/team.js";
+import * as teams from "./pages/teams.js";
 import * as video from "./pages/video.js";
 import * as waiting from "./pages/waiting.js";
 import { frame, shortcuts } from "./parts/frame.js";
@@ -19,6 +21,7 @@ import { frame, shortcuts } from "./parts/frame.js";
 // For each section: its own page, then the page of one thing in it.
 const PAGES = {
   cluster: [cluster, node],
+  teams: [teams, team],
   apps: [apps, app],
   jobs: [jobs, job],
   waiting: [waiting],

@@ -5,6 +5,7 @@ from framework.api.routes import (
     arrays,
     dashboard,
     deployments,
+    editor,
     events,
     execs,
     groups,
@@ -41,6 +42,7 @@ _MODULES = (
     metrics,
     pages,
     dashboard,
+    editor,
     recordings,
 )
 ROUTES = Routes([route for module in _MODULES for route in module.route.table])

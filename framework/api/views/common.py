@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from framework.api.replies import Json
 from framework.model.deployment import EPOCH, timestamp
+from framework.model.resources import Resources
 
 
 def instant(seconds: float | None) -> str | None:
@@ -22,6 +23,10 @@ def version_named(text: str) -> int | None:
     except ValueError:
         return None
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // timedelta(milliseconds=1)
+
+
+def amounts(resources: Resources) -> Json:
+    return {"cpus": resources.cpus, "mem": resources.mem, "gpus": resources.gpus}
 
 
 def present(values: Json) -> Json:

@@ -4,20 +4,24 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TypeVar
 
+from attrs import asdict
+
 from framework.api.replies import Json
 from framework.api.views.apps import counts
-from framework.api.views.common import instant
+from framework.api.views.common import amounts
 from framework.api.views.deployments import app_progress, current_step
 from framework.api.views.insight import work_json
-from framework.api.views.queue import explanation
+from framework.api.views.jobs import history_summary, schedule_json
+from framework.api.views.progress import waits_as
+from framework.model import gang
 from framework.model.deployment import Release
 from framework.model.job import Job
-from framework.model.resources import Resources
 from framework.model.task import Task
 from framework.model.work import History
 from framework.scheduling.nodes import traits
+from framework.scheduling.reports import failures
+from framework.scheduling.reports.explain import explain
 from framework.scheduling.reports.gpu_status import GpuState, NodeStatus
-from framework.scheduling.state.queue import PendingTasks
 from framework.scheduling.state.view import View
 
 T = TypeVar("T")
@@ -39,14 +43,10 @@ def status_json(state: View) -> Json:
             "cluster": len(state.nodes.capacities),
             "apps": len(state.apps),
             "jobs": len(state.jobs),
-            "waiting": len(state.queue),
+            "waiting": len({waits_as(state, owner) for owner in state.queue}),
             "deployments": len(state.deployments),
         },
     }
-
-
-def _amounts(resources: Resources) -> Json:
-    return {"cpus": resources.cpus, "mem": resources.mem, "gpus": resources.gpus}
 
 
 def node_summary(counted: NodeStatus) -> Json:
@@ -57,8 +57,8 @@ def node_summary(counted: NodeStatus) -> Json:
         "state": counted.state,
         "pool": node.attributes.get(traits.POOL),
         "gpuModel": node.attributes.get(traits.GPU_MODEL),
-        "total": _amounts(capacity.total),
-        "used": _amounts(capacity.used),
+        "total": amounts(capacity.total),
+        "used": amounts(capacity.used),
         "states": Counter(gpu.state for gpu in gpus),
         "heldGeneric": sum(gpu.allocated for gpu in gpus if gpu.state is GpuState.GENERIC),
         "cells": [[g.state, g.task and g.task.owner, g.allocated] for g in gpus[:MOST_CELLS]],
@@ -71,7 +71,7 @@ def app_summary(state: View, release: Release) -> Json:
         "id": app.id,
         "status": _status(state, release, tasks),
         "instances": app.instances,
-        **_amounts(app.resources),
+        **amounts(app.resources),
         **tasks,
         "video": app.video is not None,
     }
@@ -80,7 +80,13 @@ def app_summary(state: View, release: Release) -> Json:
 def standing_json(state: View, release: Release) -> Json:
     """One app's status, why it waits, and its own part in its deployment."""
     id = release.owner
-    standing = app_summary(state, release) | {"why": explanation(state, id), "deployment": None}
+    why = explain(state, id) or failures.loop(state, release)
+    standing = app_summary(state, release) | {
+        "why": why and asdict(why),
+        "isDelayed": id in state.queue and state.delayed_until(id) is not None,
+        "outdated": _outdated(state, release),
+        "deployment": None,
+    }
     if deployment := state.deployment_of(id):
         verb = current_step(deployment).get(id)
         standing["deployment"] = {
@@ -97,6 +103,8 @@ def _status(state: View, release: Release, tasks: dict[str, int]) -> str:
     id, work = release.owner, state.work.get(release.owner)
     if work and work.configured == release.configured and work.ended_at is not None:
         return "succeeded" if work.succeeded else "failed"
+    if id in state.streaks and failures.loop(state, release):
+        return "failing"
     if tasks["unhealthy"]:
         return "unhealthy"
     if id in state.queue and state.delayed_until(id):
@@ -107,19 +115,29 @@ def _status(state: View, release: Release, tasks: dict[str, int]) -> str:
         return "deploying"
     if not release.app.instances:
         return "suspended"
-    return "running" if tasks["running"] else "starting"
+    if _outdated(state, release):
+        return "outdated"
+    serving = sum(task.serving for task in state.tasks.of(id))
+    return (
+        "running" if serving >= (1 if release.app.video else release.app.instances) else "starting"
+    )
 
 
-def waiting_json(state: View, pending: PendingTasks) -> Json:
-    owner = pending.owner
+def _outdated(state: View, release: Release) -> list[str]:
+    return [t.id for t in state.tasks.of(release.owner) if t.configured != release.configured]
+
+
+def job_summary(state: View, job: Job) -> Json:
+    runs = state.runs.of(job.id)
     return {
-        "id": owner,
-        "count": pending.count,
-        "since": instant(pending.since),
-        "resources": _amounts(pending.requirements.resources),
-        "delayed": state.delayed_until(owner) is not None,
-        "refused": Counter(each.refusals[0].reason for each in pending.latest.values()),
-        **(explanation(state, owner) or {}),
+        "id": job.id,
+        "description": job.description,
+        "gpus": job.run.resources.gpus,
+        "gangSize": job.run.instances if gang.is_gang(job.run) else None,
+        "schedules": [schedule_json(state, job, each) for each in job.schedules],
+        "history": history_summary(state.histories.get(job.id, History())),
+        "isActive": bool(runs),
+        "hasTasks": any(state.tasks.of(run.key) for run in runs),
     }
 
 

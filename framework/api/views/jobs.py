@@ -23,9 +23,9 @@ def job_json(state: View, job: Job, embed: Set[str] = frozenset()) -> Json:
     if "schedules" in embed:
         reply["schedules"] = [schedule_json(state, job, each) for each in job.schedules]
     if "historySummary" in embed:
-        reply["historySummary"] = _summary(past)
+        reply["historySummary"] = history_summary(past)
     if "history" in embed:
-        reply["history"] = _summary(past) | {
+        reply["history"] = history_summary(past) | {
             "successfulFinishedRuns": _finished(past.succeeded),
             "failedFinishedRuns": _finished(past.failed),
             **({"unknownFinishedRuns": _finished(past.unknown)} if past.unknown else {}),
@@ -83,7 +83,7 @@ def _gang(tasks: Iterable[RunTask], size: int = 0) -> Json:
     return {"gang": {"size": size or len(members), "members": members}} if size or members else {}
 
 
-def _summary(past: History) -> Json:
+def history_summary(past: History) -> Json:
     return {
         "successCount": past.successes,
         "failureCount": past.failures,

@@ -20,10 +20,10 @@ from framework.scheduling.state.view import View
 
 
 def nodes_json(state: View, *, with_departed: bool = False) -> list[Json]:
-    return [_node(state, node) for node in gpu_status.take(state, with_departed=with_departed)]
+    return [node_json(state, node) for node in gpu_status.take(state, with_departed=with_departed)]
 
 
-def _node(state: View, counted: NodeStatus) -> Json:
+def node_json(state: View, counted: NodeStatus) -> Json:
     capacity, node = counted.capacity, counted.capacity.node
     memory = node.attributes.get(traits.GPU_MEMORY, "")
     return {

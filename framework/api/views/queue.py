@@ -23,7 +23,7 @@ def queue_item(state: View, pending: PendingTasks, embed: Set[str]) -> Json:
     item = {
         "app": definition_json(state, pending.release, video="video" in embed),
         "count": pending.count,
-        "since": instant(pending.since),
+        "since": instant(state.waiting_since[pending.owner]),
         "delay": {"timeLeftSeconds": delay, "overdue": not delay},
         "processedOffersSummary": _summary(pending),
     }

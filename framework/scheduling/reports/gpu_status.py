@@ -44,10 +44,11 @@ class NodeStatus:
     state: NodeState
 
 
-def take(state: View, *, with_departed: bool = False) -> list[NodeStatus]:
-    """The departed are the nodes that the cluster has lately stopped listing."""
-    capacities = list(state.nodes.capacities.values())
-    capacities += [each for each, _ in state.nodes.departed.values() if with_departed]
+def take(state: View, *, with_departed: bool = False, only: Sequence[str] = ()) -> list[NodeStatus]:
+    """The departed are the nodes that the cluster has lately stopped listing. `only` has ids."""
+    known = {id: each for id, (each, _) in state.nodes.departed.items() if with_departed}
+    known.update(state.nodes.capacities)
+    capacities = [known[id] for id in set(only) if id in known] if only else known.values()
     typical = typical_per_gpu(state)
     return [
         _count(state, capacity, state.tasks.on(capacity.node.id), typical)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from framework.model import ids
-from framework.model.deployment import Release
+from framework.model.deployment import Deployment, Release
 from framework.scheduling.state.view import View, release_key
 from framework.scheduling.workloads import groups, trial
 
@@ -16,6 +16,17 @@ def of_app(state: View, current: Release) -> int | None:
     judged = ((each.version, _standing(state, each)) for each in others)
     is_sound = _standing(state, current) == SERVED
     return _best(each for each in judged if not (is_sound and each[1] == CRASHED))
+
+
+def of_deployment(state: View, deployment: Deployment, app_id: str) -> int | None:
+    """For an app that it changed: the version before it, unless that is known to be no better."""
+    version, current = deployment.apps_before[app_id], state.current(app_id)
+    if version is None or current is None:
+        return version
+    before = state.release(app_id, version)
+    if before.configured == current.configured or before.app == current.app:
+        return version
+    return version if _standing(state, before) == SERVED else of_app(state, current)
 
 
 def of_group(state: View, group_id: str, versions: Iterable[int]) -> int | None:

@@ -73,6 +73,7 @@ class Stored:
     drains: Table[Drain] = _table(Drain)  # by hostname or node id
     arrays: Table[Array] = _table(Array, "job.id")  # by key
     array_results: Table[ArrayResult] = _table(ArrayResult, "array_key")  # by `result_key`
+    waiting_since: Table[float] = _table(float)  # by owner. The queue's own times start afresh
 
     def tables(self) -> dict[str, Table[Any]]:
         return {each.name: getattr(self, each.name) for each in fields(Stored)}

@@ -74,6 +74,7 @@ class Queue(Mapping[str, PendingTasks]):
     def __init__(self) -> None:
         self._pending: dict[str, PendingTasks] = {}
         self._classes: dict[Hashable, OrderedDict[str, PendingTasks]] = {}
+        self._come_or_gone: dict[str, None] = {}
         self._numbers = itertools.count()
         self.classes: Mapping[Hashable, Mapping[str, PendingTasks]] = self._classes  # by ticket
         self._active: dict[Hashable, Mapping[str, PendingTasks]] = {}
@@ -95,6 +96,11 @@ class Queue(Mapping[str, PendingTasks]):
 
     def roles(self) -> set[str]:
         return set(+self._roles)
+
+    def take_come_or_gone(self) -> list[str]:
+        """The owners that may have begun or ceased to wait since this was last asked."""
+        owners, self._come_or_gone = self._come_or_gone, {}
+        return list(owners)
 
     def take_unjudged(self) -> list[PendingTasks]:
         """One owner of each class that may have to be parked."""
@@ -150,6 +156,8 @@ class Queue(Mapping[str, PendingTasks]):
         return known if known and is_same and known.requirements == requirements else None
 
     def remove(self, owner: str) -> None:
+        """`_append` calls it for a newcomer too."""
+        self._come_or_gone[owner] = None
         pending = self._pending.pop(owner, None)
         self._count(pending, -1)
         if pending and pending.takes_turns:

@@ -40,7 +40,7 @@ def put(state: State, job: Job, user: str | None) -> None:
     before = state.jobs.get(job.id)
     state.jobs[job.id] = job
     state.submitters.set(job.id, user)
-    state.notices.append(JobChanged(job.id))
+    state.notices.append(JobChanged(job.id, is_new=before is None))
     if before is None or before.schedules != job.schedules:
         _plan_next_run(state, job, after=state.now)
 

@@ -29,7 +29,10 @@ export async function request(method, base, query, body) {
   const reply = await fetch(address(base, query), {
     method,
     body: typeof body === "object" ? JSON.stringify(body) : body,
-    headers: body === undefined ? {} : { "Content-Type": "application/json" },
+    headers: {
+      "X-Requested-With": "dashboard",
+      ...(body && { "Content-Type": "application/json" }),
+    },
     signal: AbortSignal.timeout(PATIENCE),
   }).catch(() => {
     throw new Refusal(0);

@@ -3,33 +3,44 @@
 // A page is a module with `load(route)` and `view(data, route)`. `follows(data)` names the changes
 // that concern it. It may set `filtersItself` if its data does not depend on the query, and have
 // `isUnfinished(data)` for data that moves on with no word of a change.
+//
+// A page that sets `isCostly` is loaded less often. If it has `update(data, ids)`, that fetches only
+// what has changed.
 
 import { Refusal, get } from "./api.js";
 import { render } from "./dom.js";
 import { setClock } from "./format.js";
-import { ANYTHING, concerns, follow } from "./live.js";
+import { ANYTHING, changedIds, concerns, follow } from "./live.js";
+import { Pace } from "./pace.js";
 import { currentRoute } from "./route.js";
+import { session } from "./session.js";
 
-// Milliseconds between loads. A first change shows at once, and a stream of them at a slower pace.
-const [QUICKEST, STEADY] = [200, 1600];
+// Milliseconds between loads.
+const [STEADY, COSTLY] = [1600, 10_000]; // while changes keep coming
 const LONGEST = 30_000; // with no word of a change, in case a proxy holds it back
-const REST = 4; // times as long as a load took, so that a busy scheduler is asked less
-const LONGEST_REST = 5000;
+const LONGEST_UPDATED = 120_000; // between whole loads
 const TICK = 1000; // for ages, such as "5 s ago"
 
-export const session = { status: null, user: null, trouble: null };
-export const mayChange = () => session.user?.role === "admin";
-
-let frame, pageFor, shown, timer;
-let [turn, isLoading, pause, calmAt] = [0, false, QUICKEST, 0];
-let heard = []; // during a load: only its data can tell whether these changes concern the page
+let frame, pageFor, shown, timer, stopFollowing, steady, costly;
+let [turn, isLoading, wholeAt] = [0, false, 0];
+let heard = []; // since the last load began: only its data can tell which concern the page
 
 export function start(drawFrame, findPage) {
   [frame, pageFor] = [drawFrame, findPage];
   addEventListener("hashchange", onNavigation);
-  follow(onChanges);
+  stopFollowing = follow(onChanges);
   setInterval(() => document.hidden || redraw(), TICK);
   refresh();
+}
+
+/** Ask for nothing more, since each request would count as a failed login. */
+export function end(cause) {
+  session.ended = cause;
+  stopFollowing();
+  clearTimeout(timer);
+  document.body.classList.remove("loading");
+  shown = { route: currentRoute() };
+  redraw();
 }
 
 export function redraw() {
@@ -43,6 +54,7 @@ const isShown = (route) => shown?.route.section === route.section && shown.route
 
 function onNavigation() {
   const route = currentRoute();
+  if (session.ended) return;
   if (!(isShown(route) && shown.page?.filtersItself)) {
     document.body.classList.add("loading");
     return refresh();
@@ -51,50 +63,67 @@ function onNavigation() {
   redraw();
 }
 
+const followed = () => shown.page?.follows?.(shown.data) ?? {};
+
 function isConcerned(changes) {
-  const { page, data, error } = shown;
-  return concerns(changes, error ? ANYTHING : { status: ANYTHING, ...page?.follows?.(data) });
+  return concerns(changes, shown.error ? ANYTHING : { status: ANYTHING, ...followed() });
 }
 
 function onChanges(changes) {
-  if (isLoading) heard.push(changes);
-  else if (isConcerned(changes)) loadAt(calmAt);
+  if (isLoading) return heard.push(changes);
+  if (!isConcerned(changes)) return;
+  heard.push(changes);
+  loadAt(paceFor(idsToUpdate()).dueAt);
+}
+
+/** ANYTHING if the page must be loaded whole. */
+function idsToUpdate() {
+  const isSound = !shown.error && !session.trouble && performance.now() < wholeAt + LONGEST_UPDATED;
+  return isSound && heard.length && shown.page?.update ? changedIds(heard, followed()) : ANYTHING;
+}
+
+function paceFor(ids) {
+  const isSound = !shown.error && !session.trouble;
+  return isSound && ids === ANYTHING && shown.page?.isCostly ? costly : steady;
 }
 
 function loadAt(time) {
   clearTimeout(timer);
-  if (!document.hidden) timer = setTimeout(reload, time - performance.now());
-}
-
-function reload() {
-  const wasQuiet = performance.now() > calmAt + pause;
-  pause = wasQuiet ? QUICKEST : Math.min(2 * pause, STEADY);
-  load();
+  if (!document.hidden) timer = setTimeout(() => load(idsToUpdate()), time - performance.now());
 }
 
 /** At once, since it is for something that the user did. */
 export function refresh() {
-  pause = QUICKEST;
-  load();
+  [steady, costly] = [new Pace(STEADY), new Pace(COSTLY)];
+  if (!session.ended) load(ANYTHING);
 }
 
-async function load() {
+async function loadStatus() {
+  session.status = await get("v2/dashboard/status");
+  setClock(session.status.now);
+}
+
+async function load(ids) {
   const [ownTurn, began, route] = [++turn, performance.now(), currentRoute()];
   const page = pageFor(route);
   clearTimeout(timer);
   [isLoading, heard] = [true, []];
-  session.user ??= await get("v2/whoami").catch(() => null);
+  const asked = loadStatus();
+  if (!session.status) await asked.catch(() => {}); // what a page loads depends on who is looking
   const [status, loaded] = await Promise.allSettled([
-    get("v2/dashboard/status"),
-    page?.load(route),
+    asked,
+    ids === ANYTHING || page !== shown.page ? page?.load(route) : updated(page, ids),
   ]);
-  if (ownTurn !== turn) return;
+  if (ownTurn !== turn || session.ended) return;
+  if (status.reason?.status === 401) return end("Your credentials are no longer accepted");
 
   const hasMoved = shown && !isShown(route);
   isLoading = false;
+  if (ids === ANYTHING) wholeAt = began;
   document.body.classList.remove("loading");
   keep(route, page, status, loaded);
-  planNextLoad(performance.now() - began);
+  paceFor(ids).noteLoad(began, performance.now());
+  planNextLoad();
   redraw();
   if (hasMoved) {
     scrollTo(0, 0);
@@ -102,13 +131,13 @@ async function load() {
   }
 }
 
+const updated = (page, ids) => (ids.length ? page.update(shown.data, ids) : shown.data);
+
 function keep(route, page, status, loaded) {
   const isNew = !isShown(route);
   const isInterrupted =
     !isNew && !shown.error && (loaded.reason?.status === 0 || loaded.reason?.status >= 502);
   session.trouble = status.reason ?? (isInterrupted ? loaded.reason : null);
-  session.status = status.value ?? session.status;
-  if (status.value) setClock(status.value.now);
   if (loaded.reason && !(loaded.reason instanceof Refusal)) reportError(loaded.reason);
   // In an outage, what was last known is of more use than an empty page.
   if (isNew || !session.trouble) {
@@ -122,13 +151,11 @@ function keep(route, page, status, loaded) {
   }
 }
 
-function planNextLoad(took) {
+function planNextLoad() {
   const { page, data, error } = shown;
-  const now = performance.now();
   const isUnfinished =
     session.trouble || (error ? error.status !== 404 : page?.isUnfinished?.(data));
-  calmAt = now + Math.max(pause, Math.min(REST * took, LONGEST_REST));
-  loadAt(
-    heard.some(isConcerned) ? calmAt : Math.max(calmAt, now + (isUnfinished ? STEADY : LONGEST)),
-  );
+  heard = heard.filter(isConcerned);
+  const unprompted = performance.now() + (isUnfinished ? STEADY : LONGEST);
+  loadAt(Math.max(paceFor(idsToUpdate()).dueAt, heard.length ? 0 : unprompted));
 }

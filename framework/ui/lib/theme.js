@@ -1,5 +1,7 @@
 // Light or dark: as the system has it, until someone chooses.
 
+import { withStorage } from "./storage.js";
+
 const KEY = "framework.theme";
 const root = document.documentElement;
 const system = matchMedia("(prefers-color-scheme: dark)");
@@ -10,14 +12,6 @@ export function switchTheme() {
   const toDark = !isDark();
   root.dataset.theme = toDark === system.matches ? "" : toDark ? "dark" : "light";
   withStorage(() => localStorage.setItem(KEY, root.dataset.theme));
-}
-
-function withStorage(use) {
-  try {
-    return use();
-  } catch {
-    return null; // a browser may forbid it
-  }
 }
 
 root.dataset.theme = withStorage(() => localStorage.getItem(KEY)) ?? "";

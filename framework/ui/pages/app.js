@@ -2,18 +2,18 @@
 
 import { get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { capital, count, number, resources, when } from "../lib/format.js";
+import { count, number, resources, when } from "../lib/format.js";
 import { go, link } from "../lib/route.js";
-import { session } from "../lib/screen.js";
+import { mayChange, session } from "../lib/session.js";
 import { configuration } from "../parts/configuration.js";
 import { deploymentButtons, doing } from "../parts/deployment.js";
-import { ask, change } from "../parts/dialogs.js";
+import { ask, change, changeApp, tellOfRefusal } from "../parts/dialogs.js";
 import { badge } from "../parts/figures.js";
-import { above, button, heading, notice } from "../parts/layout.js";
+import { above, button, heading, linkButton, notice } from "../parts/layout.js";
 import * as tabs from "../parts/tabs.js";
 import { loadTasks } from "../parts/tasks.js";
-import { loadVersions, versionsView } from "../parts/versions.js";
-import { whyNotice } from "../parts/why.js";
+import { loadVersions, rollBackToServed, versionsView } from "../parts/versions.js";
+import { cureText, reasonText, whyNotice } from "../parts/why.js";
 
 const TABS = {
   video: tabs.video,
@@ -24,7 +24,7 @@ const TABS = {
   logs: tabs.logs,
   configuration: { view: ({ definition }) => configuration(definition, session.status.behavior) },
   versions: {
-    load: ({ definition }, query) => loadVersions(definition.id, query),
+    load: ({ definition }, query) => loadVersions(definition, query),
     view: ({ definition, loaded }) => versionsView(definition, loaded),
   },
 };
@@ -37,7 +37,7 @@ export function follows(data) {
   };
 }
 
-export const isUnfinished = (data) => data.standing.status === "delayed" || tabs.isUnfinished(data);
+export const isUnfinished = (data) => data.standing.isDelayed || tabs.isUnfinished(data);
 
 export async function load({ id, query }) {
   const [{ app }, standing, tasks] = await Promise.all([
@@ -49,51 +49,63 @@ export async function load({ id, query }) {
 }
 
 export function view(data, route) {
-  const {
-    definition: app,
-    standing: { status, why, deployment },
-  } = data;
-  const retry = button(
-    "Try now",
-    () => change("Trying again", "DELETE", path`v2/queue${app.id}/delay`),
-    "small",
-  );
+  const { definition: app, standing } = data;
   return [
     heading(app.id, {
       trail: [above("apps")],
-      status: badge(status),
+      status: badge(standing.status),
       about: [
-        `${number(app.tasksRunning)} of ${count(app.instances, app.video ? "worker" : "task")} running, `,
-        `each with ${resources(app)}. Changed `,
+        `${tasksText(app, standing)}, each with ${resources(app)}. Changed `,
         when(app.version),
         ".",
       ],
-      actions: [
+      actions: mayChange(app.id) && [
         button("Scale", () => scale(app)),
         button("Restart", () => restart(app)),
-        h("a.button", { href: link("editor", "", { app: app.id }) }, "Edit"),
+        linkButton("Edit", link("editor", "", { app: app.id })),
+        linkButton("Duplicate", link("editor", "", { copy: app.id })),
         button("Remove", () => remove(app), "danger"),
       ],
     }),
-    why && status !== "deploying" && whyNotice(why, ...(status === "delayed" ? [retry] : [])),
-    deployment && deploymentNotice(deployment, status === "deploying" && why),
+    troubleNotice(app, standing),
+    standing.deployment && deploymentNotice(standing),
     tabs.tabbed(TABS, data, route),
   ];
 }
 
-function deploymentNotice(deployment, why) {
+function tasksText({ tasksRunning: running, instances, video }, { outdated }) {
+  const noun = video ? "worker" : "task";
+  if (running <= instances && !outdated.length)
+    return `${number(running)} of ${count(instances, noun)} running`;
+  const old = outdated.length ? ` (${number(outdated.length)} outdated)` : "";
+  return `${count(running, noun)} running${old} and ${number(instances)} wanted`;
+}
+
+function troubleNotice({ id }, { status, why, isDelayed, deployment, outdated }) {
+  const offer = (label, act) => mayChange(id) && button(label, act, "small");
+  const isAbandoned = !deployment && (outdated.length > 0 || status === "failing");
+  const actions = [
+    isDelayed &&
+      offer("Try now", () => change("Trying again", "DELETE", path`v2/queue${id}/delay`)),
+    isAbandoned && offer("Roll back", () => rollBackToServed(id).catch(tellOfRefusal)),
+  ];
+  if (status === "failing") return notice("bad", reasonText(why), cureText(why.cure), ...actions);
+  if (why) return status !== "deploying" && whyNotice(why, ...actions);
+  if (!isAbandoned) return null;
+  const text = "Its deployment has ended. They are replaced once tasks of the new version serve.";
+  return notice("warn", "Some tasks still run an older version", text, ...actions);
+}
+
+function deploymentNotice({ deployment, status, why }) {
   const { own } = deployment;
+  const reason = status === "deploying" && reasonText(why);
   const text = own && [
     `${doing(own.action)} this app: ${own.serving} of ${own.instances} serving`,
     own.outdated > 0 && ` on the new version, and ${own.outdated} left of an older one`,
   ];
   const title = `Deploying, step ${deployment.currentStep} of ${deployment.totalSteps}`;
-  return notice(
-    "busy",
-    title,
-    [text, own && why && "\n", why && capital(why.reason)],
-    ...deploymentButtons(deployment, "small"),
-  );
+  const lines = [text, own && reason && "\n", reason];
+  return notice("busy", title, lines, ...deploymentButtons(deployment));
 }
 
 function failureNotice({ lastTaskFailure }) {
@@ -121,9 +133,7 @@ async function scale({ id, instances }) {
   const answer = await ask({ title: `Scale ${id}`, body, verb: "Scale" });
   if (!answer) return;
   const wanted = Number(answer.instances);
-  change(`Scaling ${id} to ${wanted}`, "PATCH", path`v2/apps${id}`, {
-    body: { instances: wanted },
-  });
+  changeApp(`Scaling ${id} to ${wanted}`, "PATCH", id, { instances: wanted });
 }
 
 async function restart({ id, video }) {
@@ -139,9 +149,6 @@ async function remove({ id }) {
   const body =
     "Its tasks are killed, and its versions and persistent volumes are lost. This cannot be undone.";
   const sure = await ask({ title: `Remove ${id}?`, body, verb: "Remove", danger: true });
-  if (
-    sure &&
-    (await change(`Removed ${id}`, "DELETE", path`v2/apps${id}`, { query: { force: false } }))
-  )
+  if (sure && (await changeApp(`Removed ${id}`, "DELETE", id, undefined, { force: false })))
     go(link("apps"));
 }

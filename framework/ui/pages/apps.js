@@ -3,7 +3,7 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { NONE, mebibytes, number } from "../lib/format.js";
-import { ANYTHING } from "../lib/live.js";
+import { ANYTHING, replaced } from "../lib/live.js";
 import { link } from "../lib/route.js";
 import { badge, healthBar } from "../parts/figures.js";
 import { empty, heading, newButton } from "../parts/layout.js";
@@ -15,7 +15,9 @@ const STATUSES = [
   "starting",
   "waiting",
   "delayed",
+  "outdated",
   "unhealthy",
+  "failing",
   "failed",
   "succeeded",
   "suspended",
@@ -38,13 +40,17 @@ const COLUMNS = [
   {
     title: "Tasks",
     sort: (app) => app.running,
-    cell: (app) =>
-      h(".gauge", healthBar(app), `${number(app.running)} of ${number(app.instances)}`),
+    cell: (app) => h(".gauge", healthBar(app), tasksText(app)),
   },
   amount("GPUs", "gpus", number),
   amount("CPUs", "cpus", number),
   amount("Memory", "mem", mebibytes),
 ];
+
+function tasksText({ running, instances }) {
+  const extra = running > instances ? `, and ${number(running - instances)} more` : "";
+  return `${number(Math.min(running, instances))} of ${number(instances)}${extra}`;
+}
 
 function name({ id, video }) {
   const cut = id.lastIndexOf("/") + 1;
@@ -56,9 +62,13 @@ function name({ id, video }) {
 
 export const filtersItself = true;
 export const follows = () => ({ apps: ANYTHING, waiting: ANYTHING });
-export const load = () => get("v2/dashboard/apps");
+export const isCostly = true;
 
-export function view({ apps }, { query }) {
+const fetched = async (id) => (await get("v2/dashboard/apps", { id })).apps;
+export const load = () => fetched();
+export const update = async (apps, ids) => replaced(apps, ids, await fetched(ids));
+
+export function view(apps, { query }) {
   const top = heading("Apps", {
     about: "Resources are those of each task.",
     actions: newButton("app"),

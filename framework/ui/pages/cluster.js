@@ -3,26 +3,31 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { capital, count, number, sum } from "../lib/format.js";
-import { ANYTHING } from "../lib/live.js";
+import { ANYTHING, replaced } from "../lib/live.js";
 import { link, variant } from "../lib/route.js";
-import { session } from "../lib/screen.js";
-import { loadTiles, loads } from "../parts/figures.js";
+import { session } from "../lib/session.js";
+import { added, badge, loadTiles, loads, offlineOf } from "../parts/figures.js";
 import { GPU_STATES, cell, gpuTile, modelName } from "../parts/gpus.js";
-import { empty, heading } from "../parts/layout.js";
+import { empty, heading, notice } from "../parts/layout.js";
 import { matches, menu, noMatch, onePage, pager, search, toolbar } from "../parts/lists.js";
 
 const NODES_A_PAGE = 60;
+const MOST_NAMED = 12;
 const NO_POOL = " "; // in the address; no pool can have this name
 
 export const filtersItself = true;
-export const follows = () => ({ nodes: ANYTHING, sizes: ANYTHING });
+export const isCostly = true;
+export const follows = () => ({ nodes: ANYTHING });
 
-export async function load() {
-  const { nodes } = await get("v2/dashboard/nodes");
+const fetched = async (id) => (await get("v2/dashboard/nodes", { id })).nodes;
+export const load = async () => arranged(await fetched());
+export const update = async (nodes, ids) => arranged(replaced(nodes, ids, await fetched(ids)));
+
+function arranged(nodes) {
   // Agents may share a host, as the embedded back end's two do. The ends of their ids differ.
-  for (const namesakes of Map.groupBy(nodes, (node) => node.hostname).values())
-    if (namesakes.length > 1)
-      for (const node of namesakes) node.hostname += ` (${node.id.split("-").at(-1)})`;
+  for (const [host, namesakes] of Map.groupBy(nodes, (node) => node.hostname))
+    for (const node of namesakes)
+      node.name = namesakes.length > 1 ? `${host} (${node.id.split("-").at(-1)})` : host;
   const collator = new Intl.Collator("en", { numeric: true });
   const gpuPools = new Set(nodes.filter((node) => node.total.gpus).map(poolOf));
   return nodes.sort(
@@ -31,7 +36,7 @@ export async function load() {
       !a.pool - !b.pool ||
       collator.compare(poolOf(a), poolOf(b)) ||
       !a.total.gpus - !b.total.gpus ||
-      collator.compare(a.hostname, b.hostname),
+      collator.compare(a.name, b.name),
   );
 }
 
@@ -40,10 +45,7 @@ const poolName = (pool) => (pool === NO_POOL ? "No pool" : pool);
 const inState = (nodes, state) => sum(nodes, (node) => node.states[state] ?? 0);
 
 function together(nodes) {
-  const amounts = (side) =>
-    Object.fromEntries(
-      ["cpus", "mem", "gpus"].map((key) => [key, sum(nodes, (node) => node[side][key])]),
-    );
+  const amounts = (side) => added(nodes, (node, key) => node[side][key]);
   return { used: amounts("used"), total: amounts("total") };
 }
 
@@ -59,7 +61,7 @@ export function view(nodes, { query }) {
     (node) =>
       (!query.pool || poolOf(node) === query.pool) &&
       (!query.gpu || node.states[query.gpu]) &&
-      matches(query, node.hostname, node.pool, modelName(node.gpuModel)),
+      matches(query, node.name, node.pool, node.state, modelName(node.gpuModel)),
   );
   const { used, total } = together(nodes);
   const held = sum(nodes, (node) => node.heldGeneric);
@@ -69,10 +71,11 @@ export function view(nodes, { query }) {
   ];
   return [
     heading("Cluster", { about }),
+    outOfService(nodes),
     h(
       ".tiles.with-gpus",
       gpuTile(used.gpus, total.gpus, (state) => inState(nodes, state), held, legend(nodes, query)),
-      loadTiles(used, total),
+      loadTiles(used, total, offlineOf(nodes)),
     ),
     toolbar(
       search("Search nodes"),
@@ -83,6 +86,29 @@ export function view(nodes, { query }) {
     ),
     chosen.length ? pager(chosen.length, query, NODES_A_PAGE) : noMatch(),
   ];
+}
+
+function outOfService(nodes) {
+  const out = nodes.filter((node) => node.state !== "ready");
+  return [...Map.groupBy(out, (node) => node.state)].map(([state, some]) => {
+    const what = state === "maintenance" ? "in maintenance" : state;
+    const title = `${count(some.length, "node")} ${some.length > 1 ? "are" : "is"} ${what}`;
+    const names = some
+      .slice(0, MOST_NAMED)
+      .map(({ id, name }, index) => [
+        index > 0 && ", ",
+        h("a", { href: link("cluster", id) }, name),
+      ]);
+    const more = some.length > MOST_NAMED && [
+      ", and ",
+      h("a", { href: variant({ text: state }) }, "more"),
+    ];
+    return h(
+      "div",
+      { key: state },
+      notice(state === "down" ? "bad" : "warn", title, [names, more]),
+    );
+  });
 }
 
 function legend(nodes, query) {
@@ -122,7 +148,7 @@ function poolHeading(pool, pools) {
   );
 }
 
-function nodeCard({ id, hostname, state, gpuModel, cells, states, used, total }) {
+function nodeCard({ id, name, state, gpuModel, cells, states, used, total }) {
   const summary = Object.entries(states)
     .map(([state, amount]) => `${amount} ${state}`)
     .join(", ");
@@ -131,8 +157,8 @@ function nodeCard({ id, hostname, state, gpuModel, cells, states, used, total })
     { key: id, href: link("cluster", id) },
     h(
       "header",
-      h("strong", { title: hostname }, hostname),
-      h("small", state === "ready" ? modelName(gpuModel) : capital(state)),
+      h("strong", name),
+      state === "ready" ? h("small", modelName(gpuModel)) : badge(state),
     ),
     total.gpus > 0 &&
       h(

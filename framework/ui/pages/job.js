@@ -2,32 +2,25 @@
 
 import { get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { duration, number, resources, secondsBetween, when } from "../lib/format.js";
-import { go, link } from "../lib/route.js";
-import { mayChange } from "../lib/screen.js";
+import { resources, when } from "../lib/format.js";
+import { currentRoute, go, link } from "../lib/route.js";
+import { mayChange } from "../lib/session.js";
 import { configuration } from "../parts/configuration.js";
 import { ask, change } from "../parts/dialogs.js";
 import { badge } from "../parts/figures.js";
-import { above, button, empty, heading } from "../parts/layout.js";
-import { pagedTable } from "../parts/lists.js";
+import { above, button, heading, linkButton } from "../parts/layout.js";
+import { loadLog } from "../parts/logs.js";
+import { loadArray, runsOf, runsView } from "../parts/runs.js";
 import * as tabs from "../parts/tabs.js";
-import { loadTasks } from "../parts/tasks.js";
+import { isLive, loadTasks } from "../parts/tasks.js";
 import { whyNotice } from "../parts/why.js";
 import { jobStatus } from "./jobs.js";
 
-const ACTIVE = {
-  INITIAL: "waiting",
-  STARTING: "starting",
-  ACTIVE: "running",
-  SUCCESS: "succeeded",
-  FAILED: "failed",
-};
-
 const TABS = {
-  runs: { view: runsView },
+  runs: { load: loadArray, view: runsView },
   video: tabs.video,
   tasks: tabs.tasks,
-  logs: tabs.logs,
+  logs: { ...tabs.logs, load: loadRunsLog },
   configuration: { view: ({ definition }) => configuration(definition) },
 };
 
@@ -35,7 +28,7 @@ export const follows = (data) => tabs.followed("jobs", data, data.why);
 export const isUnfinished = tabs.isUnfinished;
 
 export async function load({ id, query }) {
-  const job = await get(path`v1/jobs/${id}`, { embed: "activeRuns,schedules,history" });
+  const job = await get(path`v1/jobs/${id}`, { embed: "activeRuns,arrays,schedules,history" });
   const [{ why }, tasks] = await Promise.all([get(path`v2/why/${job.id}`), loadTasks(job.id)]);
   const data = {
     definition: job,
@@ -49,10 +42,11 @@ export async function load({ id, query }) {
 export function view(data, route) {
   const { definition: job, why } = data;
   const [schedule] = job.schedules;
+  const [isActive, hasTasks] = [job.activeRuns, data.tasks.some(isLive)];
   return [
     heading(job.id, {
       trail: [above("jobs")],
-      status: badge(jobStatus(job)),
+      status: badge(jobStatus({ ...job, isActive, hasTasks })),
       about: [
         job.description && `${job.description} · `,
         resources(job.run),
@@ -63,13 +57,10 @@ export function view(data, route) {
           schedule.nextRunAt ? ["next ", when(schedule.nextRunAt)] : "off",
         ],
       ],
-      actions: [
-        button(
-          "Run now",
-          () => change(`Started a run of ${job.id}`, "POST", path`v1/jobs/${job.id}/runs`),
-          "primary",
-        ),
-        h("a.button", { href: link("editor", "", { job: job.id }) }, "Edit"),
+      actions: mayChange(job.id) && [
+        button("Run now", () => runNow(job), "primary"),
+        linkButton("Edit", link("editor", "", { job: job.id })),
+        linkButton("Duplicate", link("editor", "", { copy: job.id })),
         button("Remove", () => remove(job), "danger"),
       ],
     }),
@@ -78,59 +69,22 @@ export function view(data, route) {
   ];
 }
 
-function runsView({ definition: job, tasks }, query) {
-  const { successfulFinishedRuns, failedFinishedRuns, successCount, failureCount } = job.history;
-  const runs = [
-    ...(job.activeRuns ?? []).map((run) => ({ ...run, state: ACTIVE[run.status] })),
-    ...successfulFinishedRuns.map((run) => ({ ...run, state: "succeeded" })),
-    ...failedFinishedRuns.map((run) => ({ ...run, state: "failed" })),
-    ...(job.history.unknownFinishedRuns ?? []).map((run) => ({ ...run, state: "unknown" })),
-  ].sort((a, b) => b.createdAt.localeCompare(a.createdAt));
-  if (!runs.length) return empty("It has not run yet");
-  const took = (run) => secondsBetween(run.createdAt, run.finishedAt);
-  function actions(run) {
-    const task = tasks.find((each) => each.runId === run.id);
-    return h(
-      ".actions",
-      task &&
-        h("a.button.small", { href: link("jobs", job.id, { tab: "logs", task: task.id }) }, "Logs"),
-      !run.finishedAt && button("Stop", () => stop(job, run), "small"),
-    );
-  }
-  return [
-    pagedTable(
-      [
-        {
-          title: "Run",
-          wide: true,
-          cell: (run) => [h("code", run.id), h("small.cause", run.error)],
-        },
-        { title: "Status", sort: (run) => run.state, cell: (run) => badge(run.state) },
-        { title: "Began", sort: (run) => run.createdAt, cell: (run) => when(run.createdAt) },
-        { title: "Took", numeric: true, sort: took, cell: (run) => duration(took(run)) },
-        mayChange() && { title: "Actions", numeric: true, cell: actions },
-      ],
-      runs,
-      query,
-    ),
-    h(
-      "p.about",
-      `In all, ${number(successCount)} succeeded and ${number(failureCount)} failed. The latest of each are kept.`,
-    ),
-  ];
+/** Those of the latest run, even while it has no task yet: an earlier one's would pass for them. */
+function loadRunsLog({ definition: job, tasks }, query) {
+  const run = query.run ?? runsOf(job)[0]?.id;
+  const isArray = job.arrays.some((array) => array.id === run);
+  const own = tasks.filter((task) => isArray || task.runId === run);
+  return loadLog(
+    tasks,
+    query,
+    own.toSorted((a, b) => isLive(b) - isLive(a) || a.rank - b.rank),
+  );
 }
 
-async function stop(job, run) {
-  if (
-    await ask({
-      title: `Stop run ${run.id}?`,
-      body: "Its tasks are killed, and it counts as failed.",
-      verb: "Stop",
-      danger: true,
-    })
-  ) {
-    change("The run is being stopped", "POST", path`v1/jobs/${job.id}/runs/${run.id}/actions/stop`);
-  }
+async function runNow({ id }) {
+  const reply = await change(`Started a run of ${id}`, "POST", path`v1/jobs/${id}/runs`);
+  if (reply && currentRoute().query.tab === "logs")
+    go(link("jobs", id, { tab: "logs", run: (await reply.json()).id }));
 }
 
 async function remove({ id }) {

@@ -3,7 +3,7 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { NONE, number, when } from "../lib/format.js";
-import { ANYTHING } from "../lib/live.js";
+import { ANYTHING, replaced } from "../lib/live.js";
 import { link } from "../lib/route.js";
 import { badge } from "../parts/figures.js";
 import { empty, heading, newButton } from "../parts/layout.js";
@@ -12,9 +12,8 @@ import { matches, pagedTable, rowLink, search, toolbar } from "../parts/lists.js
 const lastEnd = ({ lastSuccessAt, lastFailureAt }) =>
   [lastSuccessAt ?? "", lastFailureAt ?? ""].sort()[1];
 
-export function jobStatus({ activeRuns, schedules, history, historySummary: past = history }) {
-  if (activeRuns)
-    return activeRuns.every((run) => run.status === "INITIAL") ? "waiting" : "running";
+export function jobStatus({ isActive, hasTasks, schedules, history: past }) {
+  if (isActive) return hasTasks ? "running" : "waiting";
   if (lastEnd(past)) return lastEnd(past) === past.lastFailureAt ? "failed" : "succeeded";
   return schedules[0]?.enabled ? "scheduled" : "never run";
 }
@@ -22,8 +21,8 @@ export function jobStatus({ activeRuns, schedules, history, historySummary: past
 const past = (title, key) => ({
   title,
   numeric: true,
-  sort: (job) => job.historySummary[key],
-  cell: (job) => number(job.historySummary[key]),
+  sort: (job) => job.history[key],
+  cell: (job) => number(job.history[key]),
 });
 
 const COLUMNS = [
@@ -31,10 +30,14 @@ const COLUMNS = [
     title: "Job",
     wide: true,
     sort: (job) => job.id,
-    cell: (job) => [rowLink(link("jobs", job.id), job.id), h("small", job.description)],
+    cell: (job) => [
+      rowLink(link("jobs", job.id), job.id),
+      job.gangSize && h("span.tag", `gang of ${job.gangSize}`),
+      h("small", job.description),
+    ],
   },
   { title: "Status", sort: jobStatus, cell: (job) => badge(jobStatus(job)) },
-  { title: "Schedule", cell: ({ schedules: [first] }) => (first ? h("code", first.cron) : NONE) },
+  { title: "Schedule", cell: ({ schedules: [first] }) => (first ? schedule(first) : NONE) },
   {
     title: "Next run",
     sort: (job) => job.schedules[0]?.nextRunAt ?? "~",
@@ -42,22 +45,34 @@ const COLUMNS = [
   },
   {
     title: "Last run",
-    sort: (job) => lastEnd(job.historySummary),
-    cell: (job) => when(lastEnd(job.historySummary)),
+    sort: (job) => lastEnd(job.history),
+    cell: (job) => when(lastEnd(job.history)),
   },
   past("Succeeded", "successCount"),
   past("Failed", "failureCount"),
   {
     title: "GPUs",
     numeric: true,
-    sort: (job) => job.run.gpus ?? 0,
-    cell: (job) => job.run.gpus || NONE,
+    sort: (job) => job.gpus,
+    cell: (job) => job.gpus || NONE,
   },
 ];
 
+function schedule({ cron, timezone, enabled }) {
+  return [h("code", cron), !enabled && h("span.tag.warn", "off"), h("small", timezone)];
+}
+
 export const filtersItself = true;
 export const follows = () => ({ jobs: ANYTHING });
-export const load = () => get("v1/jobs", { embed: "activeRuns,schedules,historySummary" });
+export const isCostly = true;
+
+const fetched = async (id) => (await get("v2/dashboard/jobs", { id })).jobs;
+export const load = () => fetched();
+
+export async function update(jobs, changed) {
+  const ids = [...new Set(changed.map((id) => id.split("/")[0]))]; // a run stands for its job
+  return replaced(jobs, ids, await fetched(ids));
+}
 
 export function view(jobs, { query }) {
   const top = heading("Jobs", { actions: newButton("job") });

@@ -3,9 +3,10 @@
 import { get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { NONE, capital, mebibytes } from "../lib/format.js";
-import { ANYTHING } from "../lib/live.js";
 import { ownerLink } from "../lib/route.js";
-import { loadTiles } from "../parts/figures.js";
+import { isAdmin } from "../lib/session.js";
+import { drainButton, stateNotices } from "../parts/drain.js";
+import { badge, loadTiles, offlineOf } from "../parts/figures.js";
 import { GPU_STATES, cell, gpuTile, modelName, usageText } from "../parts/gpus.js";
 import { above, facts, heading, panel } from "../parts/layout.js";
 import { table } from "../parts/lists.js";
@@ -14,10 +15,15 @@ import { taskTable } from "../parts/tasks.js";
 const MOST_GPUS = 64;
 
 export const filtersItself = true;
-export const follows = ({ node }) => ({ nodes: [node.id], tasks: node.tasks, sizes: ANYTHING });
+export const follows = ({ node, drain }) => ({
+  nodes: [node.id],
+  tasks: node.tasks,
+  waiting: drain.tasks.map((task) => task.owner),
+});
 export const load = ({ id }) => get(path`v2/dashboard/nodes/${id}`);
 
-export function view({ node, tasks }, { query }) {
+export function view(data, { query }) {
+  const { node, tasks } = data;
   const card = [
     modelName(node.gpuModel),
     node.gpuMemoryMib && mebibytes(node.gpuMemoryMib),
@@ -27,10 +33,11 @@ export function view({ node, tasks }, { query }) {
   return [
     heading(node.hostname, {
       trail: [above("cluster")],
-      about: [node.pool && `In the pool ${node.pool}`, node.state !== "ready" && capital(node.state)]
-        .filter(Boolean)
-        .join(" · "),
+      status: badge(node.state),
+      about: node.pool && `In the pool ${node.pool}`,
+      actions: isAdmin() && drainButton(data),
     }),
+    stateNotices(data),
     h(
       ".tiles",
       node.total.gpus > 0 &&
@@ -41,7 +48,7 @@ export function view({ node, tasks }, { query }) {
           node.gpus.filter((gpu) => gpu.state === "generic" && gpu.allocated).length,
           h("p", card.filter(Boolean).join(" · ")),
         ),
-      loadTiles(node.used, node.total),
+      loadTiles(node.used, node.total, offlineOf([node])),
     ),
     gpus.length > 0 && [
       h("h2.section", "GPUs"),

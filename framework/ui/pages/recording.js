@@ -4,7 +4,8 @@ import { address, get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { NONE, baseName, bytes, count, number, timecode } from "../lib/format.js";
 import { ownerLink } from "../lib/route.js";
-import { mayChange, redraw } from "../lib/screen.js";
+import { redraw } from "../lib/screen.js";
+import { mayChange } from "../lib/session.js";
 import { tile } from "../parts/figures.js";
 import { above, empty, heading, notice } from "../parts/layout.js";
 import { plot } from "../parts/plot.js";
@@ -63,7 +64,7 @@ export function view(data) {
 
 function motion(data) {
   const { of, recording, points, cuts, shots, cursor } = data;
-  const hasPictures = recording.thumbnails && mayChange();
+  const hasPictures = recording.thumbnails && mayChange(of);
   const picture = ({ frame }) =>
     h("img", {
       src: address(path`v2/dashboard/recordings/${recording.key}/thumbnail`, { of, frame }),

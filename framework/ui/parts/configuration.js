@@ -5,7 +5,8 @@ import { count, mebibytes, number } from "../lib/format.js";
 import { jsonView } from "./code.js";
 import { facts, panel } from "./layout.js";
 
-const STATUS_KEYS = /^(tasks.*|version(Info)?|deployments|lastTaskFailure|activeRuns|history)$/;
+const STATUS_KEYS =
+  /^(tasks.*|version(Info)?|deployments|lastTaskFailure|activeRuns|arrays|history)$/;
 
 /** A reply of the API, less what only tells how things stand. */
 export function definitionOf(reply) {

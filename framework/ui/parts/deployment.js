@@ -1,10 +1,14 @@
 // A deployment that is under way.
 
-import { path } from "../lib/api.js";
-import { count } from "../lib/format.js";
-import { ask, change } from "./dialogs.js";
-import { button } from "./layout.js";
+import { get, path } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { count, date, number } from "../lib/format.js";
+import { mayChange } from "../lib/session.js";
+import { ask, change, tellOfRefusal } from "./dialogs.js";
+import { button, facts } from "./layout.js";
+import { tellOfNoVersion, versionDifference } from "./versions.js";
 
+const MOST_NAMED = 10;
 const VERBS = {
   StartApplication: "Starting",
   ScaleApplication: "Scaling",
@@ -14,29 +18,46 @@ const VERBS = {
 
 export const doing = (action) => VERBS[action] ?? action;
 
-export function deploymentButtons({ id, affectedApps }, size) {
-  const apps = affectedApps.length === 1 ? affectedApps[0] : count(affectedApps.length, "app");
-  const cancel = (verb, body, done, query) =>
-    button(
-      verb,
-      async () => {
-        if (await ask({ title: `${verb} this deployment?`, body, verb, danger: true })) {
-          change(done, "DELETE", path`v2/deployments/${id}`, { query });
-        }
-      },
-      size,
-    );
+export function deploymentButtons(deployment) {
+  if (!mayChange(...deployment.affectedApps)) return [];
   return [
-    cancel(
-      "Roll back",
-      `This puts ${apps} back as before. An app that it added is removed.`,
-      "Rolling back",
-    ),
-    cancel(
-      "Stop",
-      `This unlocks ${apps}, and keeps the new definition.`,
-      "The deployment was stopped",
-      { force: true },
-    ),
+    button("Roll back", () => rollBack(deployment).catch(tellOfRefusal), "small"),
+    button("Stop", () => stop(deployment), "small"),
   ];
+}
+
+async function stop({ id, affectedApps: apps }) {
+  const what = apps.length === 1 ? apps[0] : count(apps.length, "app");
+  const body = `This unlocks ${what}. The new definition stays, and its tasks are still launched.`;
+  if (await ask({ title: "Stop this deployment?", body, verb: "Stop", danger: true }))
+    change("The deployment was stopped", "DELETE", path`v2/deployments/${id}`, {
+      query: { force: true },
+    });
+}
+
+function fate({ before, version }) {
+  if (!before) return "is removed";
+  if (!version) return `goes back to ${date(before)}, though no version has served`;
+  return `goes back to ${date(version)}${version === before ? "" : ", the last that served"}`;
+}
+
+/** Cancelling it would put each app back as it was, though that version may have failed too. */
+async function rollBack({ id }) {
+  const { apps } = await get(path`v2/dashboard/deployments/${id}/rollback`);
+  if (apps.every(({ before, version }) => before && !version)) return tellOfNoVersion();
+  const [only] = apps.length === 1 ? apps : [];
+  const body = [
+    facts(apps.slice(0, MOST_NAMED).map((app) => [app.id, fate(app)])),
+    apps.length > MOST_NAMED && h("p", `And ${number(apps.length - MOST_NAMED)} more.`),
+    only?.exists && only.version && (await versionDifference(only.id, only.version)),
+  ];
+  const title = "Roll back this deployment?";
+  if (!(await ask({ title, body, verb: "Roll back", danger: true }))) return;
+
+  const cancel = () => change("Rolling back", "DELETE", path`v2/deployments/${id}`);
+  if (apps.every(({ before, version }) => !version || version === before)) return cancel();
+  const versions = apps.filter((app) => app.version).map(({ id, version }) => ({ id, version }));
+  // Only cancelling removes an app that it added, or brings back one that it removed.
+  if (apps.every((app) => app.version && app.exists) || (await cancel()))
+    change("Rolling back", "PUT", "v2/apps", { query: { force: true }, body: versions });
 }

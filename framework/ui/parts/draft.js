@@ -1,43 +1,83 @@
-// A definition that is being written: checking it, and sending it.
+// A definition that is being written: keeping it, checking it, and sending it.
 
-import { path, request } from "../lib/api.js";
-import { locate, offsetOf } from "../lib/json.js";
+import { get, path, request } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { locate, offsetOf, tokens } from "../lib/json.js";
 import { go, link, ownerLink } from "../lib/route.js";
-import { mayChange, redraw } from "../lib/screen.js";
-import { change } from "./dialogs.js";
+import { redraw } from "../lib/screen.js";
+import { withStorage } from "../lib/storage.js";
+import { definitionOf } from "./configuration.js";
+import { ask, change, changeApp } from "./dialogs.js";
+import { difference } from "./difference.js";
 
 const TYPING_PAUSE = 250;
 const COLLECTIONS = { app: "v2/apps", group: "v2/groups", job: "v1/jobs" };
 
+export const written = (definition) => JSON.stringify(definition, null, 2);
+
+export async function storedDefinition({ app, job }) {
+  return definitionOf(
+    app
+      ? (await get(path`v2/apps${app}`, { embed: "app.video" })).app
+      : await get(path`v1/jobs/${job}`, { embed: "schedules" }),
+  );
+}
+
 export class Draft {
+  text = "";
+  base = null; // the definition that the text began as
+  current = null; // that definition as it is now, unless it has been removed
   verdict = null; // on the text as it is
-  #state = "untouched";
+  #isSending = false;
   #timer;
 
-  constructor(text, app, job) {
-    Object.assign(this, { text, app, job });
-    if (mayChange()) this.check();
+  /** What was typed under `key` comes back. With no `app` or `job` it is a new definition. */
+  constructor(key, { app, job }) {
+    Object.assign(this, { key: `framework.draft ${location.pathname} ${key}`, app, job });
+    const kept = withStorage(() => JSON.parse(sessionStorage.getItem(this.key)));
+    Object.assign(this, kept, { isResumed: Boolean(kept) });
   }
 
-  isOpen() {
-    const isShown = document.querySelector(".editor textarea")?.value === this.text;
-    return (
-      this.#state === "changed" ||
-      this.#state === "sending" ||
-      (this.#state === "untouched" && isShown)
-    );
+  get isChanged() {
+    return this.base !== null && this.text !== written(this.base);
+  }
+
+  /** An untouched text follows the definition. */
+  follow(current) {
+    this.current = current;
+    if (current && !this.isChanged) [this.base, this.text] = [current, written(current)];
+  }
+
+  /** What has been changed elsewhere since the text began, if anything has. */
+  overtaken() {
+    const { base, current } = this;
+    const isOfStored = (this.app || this.job) && current;
+    return isOfStored && difference(["When you began", base], ["Now", current]);
   }
 
   type(text) {
-    [this.text, this.verdict, this.#state] = [text, null, "changed"];
+    [this.text, this.verdict] = [text, null];
+    const kept = JSON.stringify({ text, base: this.base });
+    if (this.isChanged) withStorage(() => sessionStorage.setItem(this.key, kept));
+    else this.forget();
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => this.check(), TYPING_PAUSE);
     redraw();
   }
 
+  forget() {
+    this.isResumed = false;
+    withStorage(() => sessionStorage.removeItem(this.key));
+  }
+
+  discard() {
+    this.base = this.current;
+    this.type(written(this.base));
+  }
+
   async check() {
-    const { text, app } = this;
-    const verdict = await request("POST", "v2/dashboard/check", { app }, text).then(
+    const { text, app, job } = this;
+    const verdict = await request("POST", "v2/dashboard/check", { app, job }, text).then(
       (reply) => reply.json(),
       ({ message }) => ({ findings: [{ level: "error", steps: [], message }] }),
     );
@@ -50,23 +90,40 @@ export class Draft {
   }
 
   async submit() {
-    if (this.#state === "sending") return;
-    this.#state = "sending";
+    if (this.#isSending) return;
+    this.#isSending = true;
     await this.check();
-    const { kind, id } = this.verdict ?? {};
-    this.#state = kind && (await this.#send(kind, id)) ? "sent" : "changed";
-    if (!kind) show(this.verdict?.findings[0]);
-    if (this.#state === "sent")
-      go(kind === "group" ? link("apps", "", { text: id }) : ownerLink(this.job ?? id));
+    const { text, verdict } = this;
+    const { kind, id } = verdict ?? {};
+    const isSent = kind && (await this.#mayReplace()) && (await this.#send(kind, id, text));
+    this.#isSending = false;
+    if (!kind) show(verdict?.findings[0]);
+    if (!isSent) return;
+    this.forget();
+    go(kind === "group" ? link("apps", "", { text: id }) : ownerLink(id));
   }
 
-  #send(kind, id) {
-    const { app, job, text: body } = this;
-    if (app)
-      return change(`Deploying ${app}`, "PUT", path`v2/apps${app}`, {
-        query: { partialUpdate: false },
-        body,
+  /** It looks again after each answer, as a dialog may stay open for long. */
+  async #mayReplace() {
+    let accepted = this.base;
+    while (this.app || this.job) {
+      const now = await storedDefinition(this).catch(({ message }) => {
+        ask({ title: "Nothing was sent", body: message });
       });
+      if (!now) return false;
+      const changes = difference(["When you began", accepted], ["Now", now]);
+      if (!changes) break;
+      const body = [h("p", "Your text replaces all of it, these changes too."), changes];
+      const title = `${now.id} has changed since you began`;
+      if (!(await ask({ title, body, verb: "Replace it", danger: true }))) return false;
+      accepted = now;
+    }
+    return true;
+  }
+
+  #send(kind, id, body) {
+    const { app, job } = this;
+    if (app) return changeApp(`Deploying ${app}`, "PUT", app, body, { partialUpdate: false });
     if (job) return change(`Saved ${job}`, "PUT", path`v0/scheduled-jobs/${job}`, { body });
     return change(`Created ${id}`, "POST", COLLECTIONS[kind], { body });
   }
@@ -76,7 +133,15 @@ export class Draft {
 function placed(finding, text) {
   const [, line, column, message] = finding.message.match(/^line (\d+), column (\d+): (.*)/s) ?? [];
   if (line) return { ...finding, message, offset: offsetOf(text, +line, +column) };
-  return { ...finding, offset: finding.steps.length ? locate(text, finding.steps) : 0 };
+  const offset = finding.steps.length ? locate(text, finding.steps) : named(finding.message, text);
+  return { ...finding, offset };
+}
+
+/** Marathon gives some faults no path. They go on the first key that their message names. */
+function named(message, text) {
+  const keys = tokens(text).filter((token) => token.kind === "key");
+  const found = message.split(/\W+/).map((word) => keys.find((key) => key.text === `"${word}"`));
+  return found.find(Boolean)?.start ?? 0;
 }
 
 /** Put the caret there. */

@@ -4,13 +4,15 @@ import { h } from "../lib/dom.js";
 import { capital, number } from "../lib/format.js";
 import { step } from "../lib/keys.js";
 import { go, link } from "../lib/route.js";
-import { mayChange, session } from "../lib/screen.js";
+import { end } from "../lib/screen.js";
+import { forgetCredentials, mayChange, session } from "../lib/session.js";
+import { withStorage } from "../lib/storage.js";
 import { switchTheme } from "../lib/theme.js";
 import { ask } from "./dialogs.js";
 import { icon } from "./icons.js";
-import { empty, notice } from "./layout.js";
+import { button, empty, notice } from "./layout.js";
 
-const SECTIONS = ["cluster", "apps", "jobs", "waiting", "deployments", "video"];
+const SECTIONS = ["cluster", "teams", "apps", "jobs", "waiting", "deployments", "video"];
 const focus = (selector) => document.querySelector(selector)?.focus();
 
 export const shortcuts = [
@@ -40,6 +42,7 @@ function showShortcuts() {
 
 export function frame(shown) {
   const { section, id } = shown.route;
+  if (session.ended) return signedOut();
   document.title = `${id ? `${id} · ` : ""}${capital(section)} · Framework`;
   return [
     h("button.button.skip", { onclick: () => focus("main") }, "Skip to the page"),
@@ -67,6 +70,19 @@ export function frame(shown) {
   ];
 }
 
+async function signOut() {
+  end("Signing out");
+  withStorage(() => sessionStorage.clear()); // drafts may hold secrets
+  const isDone = await forgetCredentials();
+  end(isDone ? "You have signed out" : "That did not work: close the browser to sign out");
+}
+
+function signedOut() {
+  document.title = "Sign in · Framework";
+  const again = button("Sign in", () => location.reload(), "primary");
+  return h("main.alone", { key: "alone" }, empty(session.ended, "", again));
+}
+
 function sectionLink(name, current) {
   const amount = session.status?.counts[name];
   return h(
@@ -79,7 +95,8 @@ function sectionLink(name, current) {
 }
 
 function footer() {
-  const { status, user, trouble } = session;
+  const { status, trouble } = session;
+  const user = status?.user;
   const [tone, state] = trouble
     ? ["bad", "Offline"]
     : status.master
@@ -93,10 +110,11 @@ function footer() {
       ".connection",
       h("span.state", { class: tone }, state),
       status?.master && h("small", { title: status.master }, status.master),
-      user?.name && h("small", `${user.name} · ${user.role}`),
+      user?.name && h("small", { title: user.role }, `${user.name} · ${user.role}`),
     ),
     tool("theme", "Switch between light and dark", switchTheme),
     tool("keys", "Keyboard shortcuts", showShortcuts),
+    user?.hasCredentials && tool("leave", "Sign out", signOut),
   );
 }
 

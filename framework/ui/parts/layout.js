@@ -3,10 +3,10 @@
 import { h } from "../lib/dom.js";
 import { capital } from "../lib/format.js";
 import { link } from "../lib/route.js";
-import { mayChange } from "../lib/screen.js";
+import { mayChange } from "../lib/session.js";
 import { icon } from "./icons.js";
 
-/** `trail` has a text and an address for each page above this one. Readers get no `actions`. */
+/** `trail` has a text and an address for each page above this one. */
 export function heading(title, { trail, status, about, actions } = {}) {
   return h(
     "header.heading",
@@ -21,13 +21,14 @@ export function heading(title, { trail, status, about, actions } = {}) {
       h(".title", h("h1", title), status),
       about && h("p.about", about),
     ),
-    actions && mayChange() && h(".actions", actions),
+    actions && h(".actions", actions),
   );
 }
 
 export const above = (section) => [capital(section), link(section)];
 
 export function newButton(kind) {
+  if (!mayChange()) return null;
   return h(
     "a.button.primary",
     { href: link("editor", "", { example: kind }) },
@@ -54,7 +55,7 @@ export function notice(tone, title, text, ...actions) {
     "section.notice",
     { key: tone, class: tone },
     h("div", h("strong", title), text && h("p", text)),
-    actions.length > 0 && mayChange() && h(".actions", actions),
+    actions.some(Boolean) && h(".actions", actions),
   );
 }
 
@@ -62,6 +63,10 @@ export function empty(title, text, action) {
   return h("section.empty", h("h2", title), text && h("p", text), action);
 }
 
-export function button(label, onclick, kind) {
+export const linkButton = (label, href) => h("a.button", { href }, label);
+
+/** A double click counts once. */
+export function button(label, act, kind) {
+  const onclick = (event) => void (event.detail < 2 && act(event));
   return h("button.button", { key: label, type: "button", class: kind, onclick }, label);
 }

@@ -13,21 +13,23 @@ const MOST_CHOICES = 200;
 const PAUSE = 1000; // logs stay on the agents, so the scheduler does not see them change
 
 let tail = null;
-let chosenId = null; // so that a newer task does not take the place of the one being read
+let chosen = {}; // so that a newer task does not take the place of the one being read
 let follows = true;
 
-addEventListener("hashchange", () => (chosenId = null));
+addEventListener("hashchange", () => (chosen = {}));
 setInterval(() => {
   if (!document.hidden && document.querySelector(".log")) tail.update().then(redraw);
 }, PAUSE);
 
-export async function loadLog(tasks, query) {
-  const task = tasks.find((each) => each.id === (query.task ?? chosenId)) ?? tasks[0];
+/** Of the task that the query names, or else the first of `likely`. */
+export async function loadLog(tasks, query, likely = tasks) {
+  const place = JSON.stringify(query); // a load for an earlier address may end late
+  const task = tasks.find((each) => each.id === (query.task ?? chosen[place])) ?? likely[0];
   if (!task) return null;
   const stream = STREAMS.includes(query.stream) ? query.stream : STREAMS[0];
   const wanted = new Tail(task.id, stream);
   if (tail?.address !== wanted.address) [tail, follows] = [wanted, true];
-  chosenId = task.id;
+  chosen[place] = task.id;
   const log = { tasks, task, stream, tail };
   await log.tail.update();
   return log;
@@ -39,13 +41,15 @@ export function logView(log) {
     tasks,
     task,
     stream,
-    tail: { pieces, trouble, isCut, address },
+    tail: { pieces, lastLine, trouble, isCut, address },
   } = log;
+  tail = log.tail;
   const choices = [...new Set([...tasks.slice(0, MOST_CHOICES), task])].map((each) => [
     each.id,
-    `${shortId(each.id)} on ${each.host}${isLive(each) ? "" : " (ended)"}`,
+    label(each),
   ]);
-  const remark = trouble ?? (pieces.length ? null : `Nothing has been written to ${stream}.`);
+  const remark =
+    trouble ?? (pieces.length || lastLine ? null : `Nothing has been written to ${stream}.`);
   return [
     toolbar(
       tasks.length > 1 && menu("Task", "task", choices, task.id),
@@ -74,9 +78,16 @@ export function logView(log) {
       },
       isCut && h("em", { key: "cut" }, `Earlier lines: framework task log ${task.id}\n`),
       pieces.map(({ start, text }) => h("span", { key: start }, text)),
+      h("span", { key: "last" }, lastLine),
       remark && h("em", { key: "remark" }, remark),
     ),
   ];
+}
+
+function label(task) {
+  const { id, runId, rank, host } = task;
+  const name = `${runId ?? shortId(id)}${rank === undefined ? "" : `, rank ${rank},`}`;
+  return `${name} on ${host}${isLive(task) ? "" : " (ended)"}`;
 }
 
 function onscroll({ target }) {

@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { capital, number } from "../lib/format.js";
 import { ANYTHING } from "../lib/live.js";
 import { link } from "../lib/route.js";
-import { mayChange } from "../lib/screen.js";
+import { mayChange } from "../lib/session.js";
 import { loadLog, logView } from "./logs.js";
 import { loadRecordings, recordingsView } from "./recordings.js";
 import { isLive, taskTable } from "./tasks.js";
@@ -29,11 +29,11 @@ export const video = {
 
 export const tasks = {
   count: (data) => data.tasks.filter(isLive).length,
-  view: (data, query) => taskTable(data.tasks, query),
+  view: (data, query) => taskTable(data.tasks, query, { outdated: data.standing?.outdated }),
 };
 
 export const logs = {
-  applies: mayChange,
+  applies: ({ definition }) => mayChange(definition.id),
   load: (data, query) => loadLog(data.tasks, query),
   view: ({ loaded }) => logView(loaded),
 };

@@ -2,9 +2,9 @@
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { NONE, when } from "../lib/format.js";
+import { NONE, date, when } from "../lib/format.js";
 import { link, ownerLink } from "../lib/route.js";
-import { mayChange } from "../lib/screen.js";
+import { mayChange } from "../lib/session.js";
 import { ask, change } from "./dialogs.js";
 import { badge } from "./figures.js";
 import { devices } from "./gpus.js";
@@ -32,7 +32,7 @@ export async function kill(task) {
   const sure = await ask({
     title: `Kill task ${shortId(task.id)}?`,
     body: task.jobId
-      ? "Its run fails, unless it restarts on failure."
+      ? `${task.rank === undefined ? "Its" : "Its whole gang ends. The"} run fails, unless it restarts on failure.`
       : "Another is launched in its place.",
     verb: "Kill",
     danger: true,
@@ -41,8 +41,14 @@ export async function kill(task) {
     change("The task is being killed", "POST", "v2/tasks/delete", { body: { ids: [task.id] } });
 }
 
-/** On a node's page, each task shows its owner in place of its node. */
-export function taskTable(tasks, query, { onNode } = {}) {
+export const failedChecks = (task) =>
+  task.healthCheckResults
+    .filter((each) => !each.alive)
+    .map((each) => each.lastFailureCause)
+    .join("; ");
+
+/** On a node's page, each task shows its owner in place of its node. `outdated` has tasks' ids. */
+export function taskTable(tasks, query, { onNode, outdated } = {}) {
   if (!tasks.length)
     return empty("No tasks", onNode && "None of this framework's tasks runs here.");
   const where = onNode
@@ -52,24 +58,39 @@ export function taskTable(tasks, query, { onNode } = {}) {
         cell: (task) => h("a", { href: ownerLink(ownerOf(task)) }, ownerOf(task)),
       }
     : { title: "Node", sort: (task) => task.host, cell: nodeLink };
+  const mayKill = (task) => isLive(task) && mayChange(ownerOf(task));
+  const isOutdated = new Set(outdated);
   return pagedTable(
     [
       {
         title: "Task",
-        cell: (task) =>
+        cell: (task) => [
           rowLink(link("tasks", task.id), h("code", { title: task.id }, shortId(task.id))),
+          task.rank !== undefined && h("span.tag", `rank ${task.rank}`),
+        ],
       },
-      { title: "State", sort: (task) => task.state, cell: taskBadge },
+      {
+        title: "State",
+        sort: (task) => task.state,
+        cell: (task) => [taskBadge(task), h("small.cause.wraps", failedChecks(task))],
+      },
+      !onNode && {
+        title: outdated ? "Version" : "Run",
+        sort: (task) => task.version,
+        cell: (task) =>
+          outdated
+            ? [date(task.version), isOutdated.has(task.id) && h("small.caution", "outdated")]
+            : h("code", task.runId),
+      },
       where,
       tasks.some((task) => task.resources.gpus) && { title: "Devices", wide: true, cell: devices },
       { title: "Ports", cell: (task) => task.ports.join(", ") || NONE },
       { title: "Started", sort: (task) => task.stagedAt, cell: (task) => when(task.startedAt) },
-      mayChange() &&
-        tasks.some(isLive) && {
-          title: "Actions",
-          numeric: true,
-          cell: (task) => isLive(task) && button("Kill", () => kill(task), "small"),
-        },
+      tasks.some(mayKill) && {
+        title: "Actions",
+        numeric: true,
+        cell: (task) => mayKill(task) && button("Kill", () => kill(task), "small"),
+      },
     ],
     tasks,
     query,

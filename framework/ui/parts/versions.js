@@ -2,24 +2,30 @@
 
 import { get, path, unlessGone } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { NONE, date, when } from "../lib/format.js";
-import { leaves } from "../lib/json.js";
+import { date, when } from "../lib/format.js";
 import { variant } from "../lib/route.js";
-import { mayChange } from "../lib/screen.js";
+import { mayChange } from "../lib/session.js";
 import { definitionOf } from "./configuration.js";
-import { ask, change } from "./dialogs.js";
+import { ask, changeApp } from "./dialogs.js";
+import { difference } from "./difference.js";
 import { button, empty, panel } from "./layout.js";
-import { table } from "./lists.js";
 
-const MOST_CHANGES = 200;
+const versionOf = (id, version) =>
+  get(path`v2/apps${id}/versions/${version}`, { embed: "app.video" });
+const between = (app, past) =>
+  difference(["Now", definitionOf(app)], ["In that version", definitionOf(past)]);
 
-export async function loadVersions(id, query) {
-  const { versions } = await get(path`v2/apps${id}/versions`);
-  const version = versions.includes(query.version) ? query.version : versions[1];
-  const past =
-    version &&
-    (await get(path`v2/apps${id}/versions/${version}`, { embed: "app.video" }).catch(unlessGone));
-  return { versions, past };
+/** After a rollback, the current version need not be the newest. */
+export async function loadVersions(app, query) {
+  const { versions } = await get(path`v2/apps${app.id}/versions`);
+  const other = versions.find((each) => each !== app.version);
+  const version = versions.includes(query.version) ? query.version : other;
+  return { versions, past: version && (await versionOf(app.id, version).catch(unlessGone)) };
+}
+
+export async function versionDifference(id, version) {
+  const { app } = await get(path`v2/apps${id}`, { embed: "app.video" });
+  return between(app, await versionOf(id, version));
 }
 
 export function versionsView(app, { versions, past }) {
@@ -44,34 +50,29 @@ export function versionsView(app, { versions, past }) {
 }
 
 function comparison(app, past) {
-  const [now, then] = [app, past].map((each) => new Map(leaves(definitionOf(each))));
-  const changed = [...new Set([...now.keys(), ...then.keys()])].filter(
-    (key) => now.get(key) !== then.get(key),
-  );
-  if (!changed.length) return h("p.about", "It does not differ from the current definition.");
-  const value = (from) => (key) => (from.has(key) ? h("code", from.get(key)) : NONE);
-  return [
-    table(
-      [
-        { title: "Setting", cell: (key) => h("code", key) },
-        { title: "Now", wide: true, cell: value(now) },
-        { title: "In this version", wide: true, cell: value(then) },
-      ],
-      changed.slice(0, MOST_CHANGES),
-      (key) => key,
-    ),
-    changed.length > MOST_CHANGES && h("p.about", `And ${changed.length - MOST_CHANGES} more.`),
-    mayChange() &&
-      h(
-        ".actions",
-        button("Roll back to this version", () => rollBack(app.id, past.version), "primary"),
-      ),
-  ];
+  const changes = between(app, past);
+  if (!changes) return h("p.about", "It does not differ from the current definition.");
+  const back = button("Roll back to this version", () => rollBack(app.id, past.version), "primary");
+  return [changes, mayChange(app.id) && h(".actions", back)];
 }
 
-async function rollBack(id, version) {
-  const body = `This deploys the definition of ${date(version)} as a new version.`;
-  if (await ask({ title: `Roll back ${id}?`, body, verb: "Roll back" })) {
-    change(`Rolling back ${id}`, "PUT", path`v2/apps${id}`, { body: { version } });
-  }
+async function rollBack(id, version, changes) {
+  const body = [
+    h("p", `This deploys the definition of ${date(version)} as a new version.`),
+    changes,
+  ];
+  if (await ask({ title: `Roll back ${id}?`, body, verb: "Roll back" }))
+    changeApp(`Rolling back ${id}`, "PUT", id, { version });
 }
+
+export async function rollBackToServed(id) {
+  const { version } = await get(path`v2/rollback${id}`);
+  if (version) return rollBack(id, version, await versionDifference(id, version));
+  return tellOfNoVersion();
+}
+
+export const tellOfNoVersion = () =>
+  ask({
+    title: "There is no version to go back to",
+    body: "No earlier one has served. Edit the definition, or choose one under Versions.",
+  });

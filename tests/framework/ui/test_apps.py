@@ -72,7 +72,7 @@ def test_deployments_are_overridden_rolled_back_and_stopped(api, open_page):
     until(lambda: api.app("/web")["cmd"] == "sleep 600")
     api.await_deployments()
 
-    api.put("/v2/apps/web", {"cmd": "stall"})
+    api.put("/v2/apps", [{"id": "/web", "cmd": "stall"}, app("/other")])
     press(page, "Scale")
     page.get_by_label("Instances").fill("2")
     confirm(page, "Scale")
@@ -103,9 +103,16 @@ def test_health_failures_and_waiting_say_why(api, open_page):
     open_page("waiting")
     [why] = api.get("/v2/why/big")["why"]
     card = page.locator("article", has_text="/big")
-    for text in (why["reason"], why["cure"], "Cannot start", "2 nodes: too little memory"):
+    for text in (
+        why["reason"],
+        why["cure"].partition(" (")[0],
+        "Cannot start",
+        "2 nodes: too little memory",
+    ):
         expect(card).to_contain_text(text, ignore_case=True)
 
+    page.get_by_label("Search waiting work").fill("ash CR")
+    expect(page.locator("article h2")).to_have_text(["/crash"])
     press(page, "/crash")
     shows(page, "The last failure was", "as its cmd says", "next try in")
     press(page, "Try now")
@@ -127,6 +134,10 @@ def test_logs_follow_the_task(api, open_page):
     expect(log).to_have_text("first caf")
     logs[out] += "é".encode()[-1:] + b"\nmore\n"
     expect(log).to_have_text("first café more")
+    logs[out] += b"10%\r20%\r"
+    expect(log).to_have_text("first café more 20%")
+    logs[out] += b"100%\r\ndone\r\n"
+    expect(log).to_have_text("first café more 100% done")
     logs[out] = b"rotated\n"
     expect(log).to_have_text("rotated")
 
@@ -176,9 +187,7 @@ def test_faults_show_on_their_lines_and_a_sound_definition_is_created(api, open_
 
     open_page("editor")
     field.fill(typed)
-    press(page, "Create")
-    expect(page.get_by_role("dialog")).to_contain_text("already exists")
-    confirm(page, "Close")
+    expect(lines.first).to_contain_text("/new already exists")
     field.fill(json.dumps({"id": "/shop", "apps": [app("a"), app("b")]}))
     press(page, "Create")
     expect(page.locator("tbody .row-link")).to_have_text(["/shop/a", "/shop/b"])

@@ -3,8 +3,9 @@
 from attrs import evolve
 from playwright.sync_api import expect
 
-from framework.model.node import Node
-from tests.support.dashboard.browser import press, row, shows
+from framework.model.node import Capacity, Node
+from framework.scheduling.events import NodesListed
+from tests.support.dashboard.browser import confirm, press, row, shows
 from tests.support.dashboard.screenshot import made_up_cluster
 from tests.support.dashboard.staging import crowd, leave_unbound, node
 
@@ -49,10 +50,43 @@ def test_the_bar_tells_held_generic_gpus_from_the_others(start_api, visit):
 
 
 def test_nodes_of_one_host_are_told_apart(start_api, visit):
-    nodes = [node("box"), node("other")]
+    nodes = [node("box"), node("other", gpus=1, gpu_model="NVIDIA_A100-SXM4-80GB_with_more")]
     nodes.append(evolve(nodes[0], node=Node("box-gpu", "box", {})))
     page = visit(start_api(nodes=nodes).url).open()
-    expect(page.locator(".node strong")).to_have_text(["box (gpu)", "box (id)", "other"])
+    expect(page.locator(".node strong")).to_have_text(["other", "box (gpu)", "box (id)"])
+    is_cut = "all => all.some(each => each.scrollWidth > each.clientWidth)"
+    assert not page.locator(".node header, .node header > *").evaluate_all(is_cut)
+
+
+def test_a_node_that_is_gone_is_named_and_has_nothing_free(start_api, visit):
+    kept, lost = node("kept"), node("lost", gpus=1)
+    api = start_api(nodes=[kept, lost])
+    shows(page := visit(api.url).open(), "Free 1", "16 free")
+    api.cluster.post(NodesListed((Capacity(kept.node, kept.slice.resources),)))
+    shows(page, "1 node is down", "Free 0", "Offline 1", "8 free · 8 offline")
+    press(page.locator(".notice"), "lost")
+    shows(page, "This node is down", "0 free")
+    expect(page.locator("main")).not_to_contain_text("Ready")
+
+
+def test_a_node_is_drained_and_undrained(api, open_page):
+    api.deployed("/train", gpus=1)
+    page = open_page("cluster/gpu-1-id")
+    for deadline in ("soon", "2h"):
+        press(page, "Drain")
+        page.get_by_label("Deadline").fill(deadline)
+        confirm(page, "Drain")
+        if deadline == "soon":
+            expect(page.get_by_role("dialog")).to_contain_text("such as 2h")
+            confirm(page, "Close")
+    shows(page, "Draining: 1 task left. The deadline is in", "scale /train to 0")
+    api.delete("/v2/apps/train")
+    shows(page, "None of our tasks is left")
+    shows(open_page("cluster"), "1 node is draining")
+    press(page, "gpu-1")
+    press(page, "Undrain")
+    expect(page.locator(".title .badge")).to_have_text("Ready")
+    assert not api.get("/v2/nodes/gpu-1/drain")["draining"]
 
 
 def test_a_thousand_nodes_and_two_thousand_apps_make_a_small_document(start_api, visit):

@@ -5,11 +5,13 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from framework.api.access.admission import Access
+from framework.api.access.credentials import Credentials
 from framework.model.task import TaskState
 from framework.scheduling.events import Disconnected
-from tests.support.api.people import ACCESS, ADMIN, READER
+from tests.support.api.people import ACCESS, ADMIN, READER, TEXT
 from tests.support.api.served import job
-from tests.support.dashboard.browser import confirm, press, shows, tab
+from tests.support.dashboard.browser import confirm, press, shows, signed_in, tab
 from tests.support.dashboard.proxy import prefixed
 from tests.support.dashboard.staging import node, tasks_of
 from tests.support.needs import ROOT
@@ -34,10 +36,6 @@ FAINT = """() => {
     .filter((e) => Math.max(ratio(e), 1 / ratio(e)) < 4.5)
     .map((e) => e.textContent);
 }"""
-
-
-def signed_in(person):
-    return {"http_credentials": {"username": person[0], "password": person[1]}}
 
 
 def test_keyboard_alone(api, open_page):
@@ -127,6 +125,34 @@ def test_a_reader_is_offered_nothing_that_would_be_refused(start_api, visit):
     assert api.call("GET", "/v2/dashboard/recordings/a/thumbnail").status_code == 403
 
 
+def test_signing_out_and_a_changed_secret_lead_to_signing_in(start_api, visit):
+    access = Access(Credentials.parse(TEXT))
+    api = start_api(access=access)
+    visiting = visit(api.url, color_scheme="light")  # an option gives it credentials of its own
+    page = visiting.page
+
+    def sign_in():
+        """The browser keeps these as it keeps those that are typed."""
+        page.goto(api.url.replace("//", f"//{READER[0]}:{READER[1]}@") + "/v2/whoami")
+        visiting.requested.clear()
+        shows(visiting.open("apps"), "No apps yet")
+
+    sign_in()
+    press(page, "Sign out")
+    shows(page, "You have signed out")
+    visiting.requested.clear()
+    with page.expect_response(f"{api.url}/") as asked:
+        press(page, "Sign in")
+    assert asked.value.status == 401
+    refusal = api.session.get(api.url, auth=("a", "b"), headers={"Accept": "text/html"})
+    assert "<h1>Sign in</h1>" in refusal.text and "WWW-Authenticate" in refusal.headers
+
+    sign_in()
+    object.__setattr__(access, "credentials", Credentials.parse(TEXT.replace("0123", "3210")))
+    press(page, "Jobs")
+    shows(page, "Your credentials are no longer accepted")
+
+
 def test_markup_stays_text(start_api, visit):
     api = start_api(nodes=[node(MARKUP, gpus=1, pool=MARKUP, gpu_model=MARKUP)])
     api.deployed("/web", cmd=MARKUP, gpus=1, labels={MARKUP: MARKUP}, env={"A": MARKUP})
@@ -139,7 +165,15 @@ def test_markup_stays_text(start_api, visit):
     visiting.open("cluster").locator(".node").click()
     expect(visiting.page.locator("h1")).to_have_text(MARKUP)
     for place in (
-        *("cluster", "jobs", "jobs/nightly", "waiting", "editor?app=/web", f"tasks/{task['id']}"),
+        *(
+            "cluster",
+            "jobs",
+            "jobs/nightly",
+            "deployments",
+            "waiting",
+            "editor?app=/web",
+            f"tasks/{task['id']}",
+        ),
         *("apps/web", "apps/web?tab=configuration", "apps/web?tab=logs", "apps/<u>", "jobs/<u>%"),
     ):
         page = visiting.open(place)

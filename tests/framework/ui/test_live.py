@@ -18,7 +18,7 @@ const wait = setTimeout;
 let isOpen = false, isResting = false;
 window.setTimeout = (action, delay) => {
   isResting = delay > 20_000;
-  return delay < 10_000 ? wait(action, delay) : 0;
+  return delay < 20_000 ? wait(action, delay) : 0;
 };
 window.EventSource = class extends EventSource {
   constructor(url) {
@@ -65,6 +65,18 @@ def settled(page, *texts):
     """So that the load which follows the stream's opening cannot bring the next change."""
     shows(page, *texts)
     until(lambda: page.evaluate("isQuiet()"))
+
+
+def test_a_list_fetches_only_the_rows_that_have_changed(api, tab):
+    api.deployed("/still")
+    settled(page := tab.open("apps"), "/still")
+    tab.requested.clear()
+    api.deployed("/new")
+    expect(page.locator("tbody .badge")).to_have_text(["Running", "Running"])
+    api.delete("/v2/apps/new")
+    expect(page.locator("tbody .row-link")).to_have_text(["/still"])
+    asked = {url.partition("/v2/dashboard/")[2] for url in tab.requested}
+    assert asked == {"status", "apps?id=%2Fnew"}
 
 
 def test_waiting_follows_a_change_of_what_is_asked_for(api, tab):

@@ -87,3 +87,14 @@ def confirm(page, verb):
 def shows(page, *texts):
     for text in texts:
         expect(page.locator("main")).to_contain_text(text)
+
+
+def edit(page, old, new):
+    """In the editor's text, once."""
+    field = page.get_by_label("Definition")
+    assert old in field.input_value()
+    field.fill(field.input_value().replace(old, new, 1))
+
+
+def signed_in(person):
+    return {"http_credentials": {"username": person[0], "password": person[1]}}

@@ -1,5 +1,6 @@
 """What nodes and their executors would tell the scheduler, for a cluster that only pretends."""
 
+import time
 import uuid
 
 from executor.protocol.gpus import Binding, Card, Devices, Finding, Inventory, Reading
@@ -10,6 +11,8 @@ from framework.model.node import Node
 from framework.model.offer import ResourceSlice
 from framework.model.resources import Ports, Resources
 from framework.model.task import TaskState
+from framework.model.teams import team_of
+from framework.model.usage import Account, Period, Use
 from framework.scheduling.events import WorkerSaid
 from tests.support.api.served import app, job
 
@@ -48,6 +51,15 @@ def report_use(api, id, *, idle):
     use = (0, 0, 2**30, 2700) if idle else (87, 0, 17 * 2**30, 0)
     for task in tasks_of(api, id):
         say(api, Usage(task.id, tuple(Reading(card.uuid, *use) for card in task.devices.cards)))
+
+
+def past_use(api, id, hours, user=None):
+    """`hours` has, by how many hours ago, the GPUs that an app held and those that were idle."""
+    account, usage = Account(team_of(id), id, user), api.service.state.usage
+    for ago, (held, idle) in hours.items():
+        start = Period.HOUR.start(time.time() - ago * 3600)
+        use = Use(account, Period.HOUR, start, held * 3600.0, idle * 3600.0)
+        api.on_loop(usage.add, use)
 
 
 def leave_unbound(api, id):

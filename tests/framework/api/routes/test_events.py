@@ -114,7 +114,8 @@ def test_the_dashboard_event_names_what_has_changed_and_nothing_else(api):
     assert stream.await_changes(nodes="gpu-1-id") == {"nodes": {"gpu-1-id"}, "tasks": {task["id"]}}
 
     api.post("/v1/jobs", job("nightly"))
-    assert stream.await_changes(jobs="nightly") == {"jobs": {"nightly"}, "status": {"counts"}}
+    heard = stream.await_changes(jobs="nightly", status="counts")
+    assert heard == {"jobs": {"nightly"}, "status": {"counts"}}
     run = api.post("/v1/jobs/nightly/runs")
     stream.await_changes(jobs=f"nightly/{run['id']}", nodes="cpu-1-id")
 
@@ -135,9 +136,9 @@ def test_the_dashboard_event_tells_of_what_changes_with_no_notice(api):
     api.put("/v2/apps/big", {"mem": 9999}, force=True)
     stream.await_changes(waiting="/big")
     api.add("/wide", gpus=1, cpus=3)
-    stream.await_changes(sizes="typical")
+    stream.await_changes(nodes=None)  # the typical GPU task decides what is stranded
     api.delete("/v2/apps/train")
-    stream.await_changes(sizes="typical", why="/big")
+    stream.await_changes(nodes=None, why="/big")
 
 
 def test_the_dashboard_event_tells_what_a_check_finds_within_its_grace_period(api, monkeypatch):
