@@ -15,48 +15,22 @@ from click.testing import CliRunner
 
 from framework import cli, definitions
 from tests.support import clips
+from tests.support.manual import blocks, script_of
 from tests.support.mesos.cluster import SCRIPTS, Cluster
 from tests.support.needs import ROOT
 from tests.support.running import lines_of
 from tests.support.waiting import free_port, until
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"(<!-- not run: [^\n]+ -->\n *)?```(\w*)\n(.*?)```", re.DOTALL)
+WITH_OWN_TEST = {"recordings-to-clips.md"}
 STRICT_CURL = """curl() { command curl -fsS --noproxy '*' "$@"; }\n"""
-
-
-def blocks(page, language):
-    return [text for _, kind, text in BLOCK.findall(page.read_text()) if kind == language]
-
-
-def transcript_as_shell(text):
-    """Each command after a `$` must print exactly what follows it, whatever its exit status."""
-    steps = (step.partition("\n") for step in re.split(r"(?m)^\$ ", text)[1:])
-    return "".join(
-        f"diff <(printf %s {shlex.quote(shown)}) <(set +x; {command} 2>&1)\n"
-        for command, _, shown in steps
-    )
-
-
-AS_SHELL = {
-    "sh": str,
-    "python": lambda text: f"python -c {shlex.quote(text)}\n",
-    "console": transcript_as_shell,
-}
-
-
-def script_of(page):
-    found = [] if page.name == "benchmarks.md" else BLOCK.findall(page.read_text())
-    return "".join(
-        AS_SHELL[kind](text) for why, kind, text in found if kind in AS_SHELL and not why
-    )
 
 
 def each_page(pages=PAGES):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-@each_page(list(filter(script_of, PAGES)))
+@each_page([page for page in PAGES if script_of(page) and page.name not in WITH_OWN_TEST])
 def test_the_commands_run(page, mesos, serve, tmp_path):
     mesos.add_agent("cpu", "cpus:4;mem:8192")
     mesos.add_agent("gpu", "cpus:4;mem:8192;gpus:2")
