@@ -76,7 +76,7 @@ def test_every_command_that_is_shown_exists_with_its_options():
         part for line in lines for part in line.split("|") if part.split()[:1] == ["framework"]
     ]
     assert len(shown) > 20
-    for line in shown:
+    for line in (each.partition(" -- ")[0] for each in shown):  # the rest is another program's
         command, words = cli.main, shlex.split(line, comments=True)[1:]
         while isinstance(command, click.Group):
             command = command.get_command(click.Context(command), words.pop(0))

@@ -122,6 +122,8 @@ def _arrays(state):
 
 
 def _queue(state):
+    gangs = (e for e in state.queue.values() if e.takes_turns and e.requirements.gang_size > 1)
+    assert set(state.queue._gangs) == {each.owner for each in gangs}, "the index of gangs is stale"
     listed = {}
     for its_class, members in state.queue.classes.items():
         tickets = [each.ticket for each in members.values()]

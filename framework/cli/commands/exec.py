@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -46,16 +47,32 @@ def exec(command: tuple[str, ...], env: Json, label: Json, **given: object) -> N
         job_id, run_id = started["jobId"], started["id"]
         try:
             attendant = _Attendant(client, job_id, signals)
-            ended = Follower(client, job_id, run_id).to_its_end(attendant.attend)
+            with _renewing(client, job_id):
+                ended = Follower(client, job_id, run_id).to_its_end(attendant.attend)
         except BrokenPipeError:  # as with `| head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             signals.append(signal.SIGPIPE)
-        except _Impatient:
-            pass
         finally:
             with suppress(Failure):  # the scheduler removes it anyway, once it is not renewed
                 client.call("DELETE", f"/v1/jobs/{job_id}", stopCurrentJobRuns=True)
     sys.exit(128 + signals[0] if signals else _exit_status(ended.get("error")))
+
+
+@contextmanager
+def _renewing(client: Client, job_id: str) -> Iterator[None]:
+    """In a thread, as printing waits for a pager for as long as its reader likes."""
+    over = threading.Event()
+
+    def renew() -> None:
+        while not over.wait(RENEW_EVERY):
+            with suppress(Failure):
+                client.call("POST", f"/v2/exec/{job_id}/renew")
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
 
 
 class _Impatient(BaseException):
@@ -84,11 +101,11 @@ def _noting_signals() -> Iterator[list[int]]:
 
 
 class _Attendant:
-    """Keeps the run's job, stops the run after a signal, and says why it waits."""
+    """Stops the run after a signal, and says why it waits."""
 
     def __init__(self, client: Client, job_id: str, signals: list[int]) -> None:
         self._client, self._job_id, self._signals = client, job_id, signals
-        self._renewed_at = self._explained_at = time.monotonic()
+        self._explained_at = time.monotonic()
         self._is_stopped, self._gist = False, ""
 
     def attend(self, run: Json) -> None:
@@ -96,9 +113,6 @@ class _Attendant:
         if self._signals and not self._is_stopped:
             client.find(f"/v1/jobs/{self._job_id}/runs/{run['id']}/actions/stop", "POST")
             self._is_stopped = True
-        if now > self._renewed_at + RENEW_EVERY:
-            client.find(f"/v2/exec/{self._job_id}/renew", "POST")
-            self._renewed_at = now
         if run["status"] != "ACTIVE" and now > self._explained_at + EXPLAIN_EVERY:
             self._explained_at = now
             self._explain()

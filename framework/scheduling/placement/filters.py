@@ -23,6 +23,7 @@ from framework.scheduling.nodes.traits import Traits
 from framework.scheduling.placement import backfill, room, shares
 from framework.scheduling.placement.chain import Chain, Filter, NodeFilter, OwnerFilter, UsageFilter
 from framework.scheduling.placement.draft import Draft
+from framework.scheduling.placement.gang_quota import BehindGang
 from framework.scheduling.refusals import Reason, Refusal
 from framework.scheduling.state.node_holds import NodeHold
 from framework.scheduling.state.offer_book import FreeResources
@@ -359,6 +360,7 @@ FILTERS: tuple[type[Filter], ...] = (
     Volumes,
     RoleQuota,
     TeamBounds,
+    BehindGang,
     HomeRegion,
     WantedTraits,
     Constraints,

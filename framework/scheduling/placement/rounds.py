@@ -45,7 +45,8 @@ def plan(draft: Draft, classes: Iterable[Collection[PendingTasks]], random: Rand
     begun: dict[str, tuple[Turn, int]] = {}  # by owner, with how many it has placed
     for pending in order:
         openings = draft.openings
-        turn, placed = begun.pop(pending.owner, None) or (Turn(draft, pending, random), 0)
+        earlier = begun.pop(pending.owner, None)
+        turn, placed = earlier or (Turn(draft, pending, random), 0)
         # After each GPU task it may be another team's turn.
         wanted = 1 if pending.requirements.team else pending.count
         placed += (found := turn.place(wanted))

@@ -32,7 +32,7 @@ from framework.scheduling.state.metrics import Metrics
 from framework.scheduling.state.node_holds import NodeHolds
 from framework.scheduling.state.nodes import Nodes
 from framework.scheduling.state.offer_book import OfferBook
-from framework.scheduling.state.queue import Queue
+from framework.scheduling.state.queue import PendingTasks, Queue
 from framework.scheduling.state.streaks import Streak
 from framework.scheduling.state.tables import Deployments, Table, Tasks
 from framework.scheduling.state.task_notes import TaskNotes
@@ -119,6 +119,9 @@ class State(Stored, View):
     @property
     def waiting_gpus(self) -> Mapping[str, int]:
         return self.queue.gpus_of
+
+    def waiting_gangs(self, team: str) -> list[PendingTasks]:
+        return self.queue.gangs(team)
 
     def set_app(self, app_id: str, release: Release | None) -> None:
         """Make the release the current one. None removes the app."""

@@ -81,6 +81,7 @@ class Queue(Mapping[str, PendingTasks]):
         self._unjudged: dict[Hashable, None] = {}
         self._parked: OrderedDict[str, None] = OrderedDict()
         self._roles: Counter[str] = Counter()
+        self._gangs: dict[str, None] = {}
         self._gpus_of: Counter[str] = Counter()
         self.gpus_of: Mapping[str, int] = self._gpus_of  # by team, and 0 for any other
         self.active: Mapping[Hashable, Mapping[str, PendingTasks]] = self._active  # not parked
@@ -101,6 +102,11 @@ class Queue(Mapping[str, PendingTasks]):
         """The owners that may have begun or ceased to wait since this was last asked."""
         owners, self._come_or_gone = self._come_or_gone, {}
         return list(owners)
+
+    def gangs(self, team: str) -> list[PendingTasks]:
+        """Those that take turns, and are not parked."""
+        own = (self[owner] for owner in self._gangs if owner not in self._parked)
+        return [each for each in own if each.requirements.team == team]
 
     def take_unjudged(self) -> list[PendingTasks]:
         """One owner of each class that may have to be parked."""
@@ -163,6 +169,7 @@ class Queue(Mapping[str, PendingTasks]):
         if pending and pending.takes_turns:
             members = self._classes[pending.equivalence_class]
             del members[owner]
+            self._gangs.pop(owner, None)
             self._parked.pop(owner, None)
             if not members:
                 del self._classes[pending.equivalence_class]
@@ -223,6 +230,8 @@ class Queue(Mapping[str, PendingTasks]):
         if its_class not in self._active:
             self._parked.setdefault(pending.owner)
         self._classes[its_class][pending.owner] = pending
+        if pending.requirements.gang_size > 1:
+            self._gangs[pending.owner] = None
 
 
 def _without(latest: Mapping[str, RefusedOffer], node_ids: Set[str]) -> dict[str, RefusedOffer]:

@@ -257,6 +257,8 @@ class View(Protocol):
     def framework_id(self) -> str | None:
         return self.facts.get(FRAMEWORK_ID)
 
+    def waiting_gangs(self, team: str) -> Sequence[PendingTasks]: ...
+
     def release(self, owner: str, version: int) -> Release:
         return self.releases[release_key(owner, version)]
 

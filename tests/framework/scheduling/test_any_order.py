@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 from attrs import evolve
-from hypothesis import Phase, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -430,11 +430,15 @@ def test_events_in_any_order_keep_every_promise():
 
 def test_a_gang_that_goes_on_without_a_member_is_caught(monkeypatch):
     monkeypatch.setattr(GangRun, "_break", lambda *_: None)
-    limits = settings(max_examples=300, stateful_step_count=40, phases=[Phase.generate])
+    cluster, again = Cluster([]), Restart(RestartPolicy.ON_FAILURE)
+    cluster.begin(Behavior.UNRESTRICTED, [app("/a", instances=0)])
+    cluster.start_gang(
+        Job("gang", app("/gang", labels={"GANG_SIZE": "2"}), restart=again), at_once=True
+    )
+    cluster.no_part_of_a_gang_is_left_running()
+    cluster.world.tell(next(iter(cluster.world.tasks)), TaskState.FAILED)
     with pytest.raises(AssertionError, match="part of a gang runs on"):
-        run_state_machine_as_test(
-            lambda: Cluster([]), settings=settings(limits, report_multiple_bugs=False)
-        )
+        cluster.no_part_of_a_gang_is_left_running()
 
 
 def test_a_task_that_is_charged_from_its_launch_again_is_caught(monkeypatch):

@@ -1,5 +1,7 @@
 """Gangs: placed whole, given room whole, and ended together."""
 
+from random import Random
+
 import pytest
 from attrs import evolve
 
@@ -321,3 +323,86 @@ def test_a_gang_that_borrows_gives_way_whole_and_spares_the_rest_of_its_team():
     world.settle(rounds=20)
     assert len(world.alive(ours)) == 3 and not world.alive(gang)
     assert world.state.work[gang].failures == 0
+
+
+@pytest.mark.parametrize("quota", [TeamQuota(limit=3), TeamQuota(guarantee=3)])
+def test_its_teams_later_runs_do_not_keep_it_out_of_the_quota(quota):
+    world = cluster(4, 4)
+    world.send(events.SetQuota("vision", quota))
+    early = [start(world, "vision.small", size=None) for _ in range(3)]
+    world.settle()
+    gang = start(world, "vision.g", size=3)
+    late = [start(world, "vision.small", size=None) for _ in range(3)]
+    finish(world, early[0])
+    assert f"3 GPUs of vision's quota are kept for {gang}" in why(world, late[0])
+    for each in early[1:]:
+        finish(world, each)
+    assert len(world.alive(gang)) == 3
+    finish(world, gang)
+    assert all(map(world.alive, late))
+
+
+@pytest.mark.parametrize(("service", "limit"), [("/vision/a", 3), ("/audio/a", 4)])
+def test_no_quota_is_kept_for_one_that_services_keep_out(service, limit):
+    world = cluster(2, 2)
+    world.send(events.SetQuota("vision", TeamQuota(limit=limit)))
+    run(world, app(service, gpus=1))
+    start(world, "vision.g", size=limit)
+    small = start(world, "vision.small", size=None)
+    world.settle()
+    assert world.alive(small)
+
+
+def test_a_time_limit_ends_all_members():
+    world = cluster(1, 1)
+    gang = start(world, labels={"MAX_RUNTIME_SECONDS": "100"})
+    world.settle()
+    world.wait(101)
+    world.settle()
+    assert not world.alive(gang) and counts(world) == (0, 1)
+
+
+def test_a_drains_deadline_moves_it_whole():
+    world = cluster(1, 1, 1)
+    gang = start(world)
+    world.settle()
+    drained = world.hosts(gang)[0]
+    world.send(events.DrainNode(drained, 100))
+    world.settle()
+    assert len(world.launched) == len(world.alive(gang)) == 2
+    world.wait(101)
+    world.settle()
+    assert len(world.launched) == 4 and len(world.alive(gang)) == 2
+    assert drained not in world.hosts(gang) and world.state.work[gang].failures == 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_among_teams_with_quotas_every_gang_is_whole_and_gets_its_turn(seed):
+    random, world = Random(seed), cluster(2, 2, 4)
+    quotas = {
+        "a": TeamQuota(guarantee=4, limit=6),
+        "b": TeamQuota(guarantee=4),
+        "c": TeamQuota(limit=4),
+    }
+    world.send(*(events.SetQuota(*each) for each in quotas.items()))
+    for step in range(200):
+        if step < 20:
+            team, (size, gpus) = (
+                random.choice("abc"),
+                random.choice([(2, 2), (3, 1), (None, 1), (None, 2)]),
+            )
+            labels = PREEMPTIBLE if team == "c" or random.random() < 0.5 else {}
+            labels = {**labels, "PRIORITY": random.choice("001")}
+            start(world, f"{team}.j", size, gpus, labels=labels)
+        elif not world.state.runs:
+            break
+        world.settle(rounds=4)
+        state = world.state
+        for key, each in state.runs.items():
+            live = sum(task.counts for task in state.tasks.of(key))
+            assert live in (0, state.release(key, each.version).app.instances)
+        assert state.team_gpus.held["a"] <= 6 and state.team_gpus.held["c"] <= 4
+        if world.tasks and (step >= 20 or random.random() < 0.5):
+            finish(world, random.choice(list(world.tasks.values()))[0].task.owner)
+        world.wait(random.choice([1, 30]))
+    assert sum(each.successes for each in world.state.histories.values()) == 20
