@@ -165,8 +165,9 @@ def events(times):
 def gate(folder, arguments):
     """The model sees every frame once. Behind the gate a plugin notes which frames it is given."""
     still = folder / "still nine tenths.mp4"
-    held = "trim=4:10,setpts=PTS-STARTPTS,fps=10,tpad=start=270:stop=270:start_mode=1:stop_mode=1"
-    ffmpeg("-i", arguments.files[0], "-vf", f"{held},noise=alls=6:allf=t", "-g", 20, "-an", still)
+    held = "trim=4:10,setpts=PTS-STARTPTS,fps=4,tpad=start=108:stop=108:start_mode=1:stop_mode=1"
+    encoding = ["-preset", "veryfast", "-g", 20, "-an", still]
+    ffmpeg("-t", 11, "-i", arguments.files[0], "-vf", f"{held},noise=alls=6:allf=t", *encoding)
     plugins = [
         {"function": "plugin_detector:Detector", "args": {"size": arguments.size}},
         {"function": "model_parts:seen", "when": "moving", "tensors": {"size": [8, 8]}},

@@ -72,7 +72,7 @@ class GpuImageBuffer:
 
     def _array(self, owner: _Loan) -> Any:
         array = on_device(self._rendering, self._memory.address, self._count, owner)
-        return _with_dlpack(type(array))(
+        return _array_type()(
             array.shape, array.strides, array.dtype, gpu_data=array.gpu_data
         )
 
@@ -92,9 +92,10 @@ def on_device(rendering: Rendering, address: int, count: int, owner: object) -> 
 
 
 @cache
-def _with_dlpack(numba_array: type) -> type:
-    """Numba's array has only `__cuda_array_interface__`."""
+def _array_type() -> type:
+    """Numba's array, which has `__cuda_array_interface__`, with DLPack too."""
     from cuda.core.utils import StridedMemoryView
+    from numba.cuda.cudadrv.devicearray import DeviceNDArray
 
     def view(array: Any) -> Any:
         return StridedMemoryView.from_cuda_array_interface(array, stream_ptr=-1)
@@ -103,4 +104,4 @@ def _with_dlpack(numba_array: type) -> type:
         "__dlpack__": lambda array, **options: view(array).__dlpack__(**options),
         "__dlpack_device__": lambda array: view(array).__dlpack_device__(),
     }
-    return type(numba_array.__name__, (numba_array,), protocol)
+    return type("DeviceNDArray", (DeviceNDArray,), protocol)

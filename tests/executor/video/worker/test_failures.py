@@ -133,7 +133,8 @@ def test_a_crash_that_does_not_come_back_fails_nothing(company):
 
 def test_a_hang_counts_as_a_crash(company, monkeypatch):
     def impatient_with_one(self, member, unit, **options):
-        stuck = unit.input.entry.name == "b.mp4" and unit.piece is not None
+        units = [unit, *member.running.values()]
+        stuck = any(each.input.entry.name == "b.mp4" and each.piece is not None for each in units)
         monkeypatch.setattr(pool, "SILENCE_SECONDS", 1 if stuck else 900)
         start(self, member, unit, **options)
 

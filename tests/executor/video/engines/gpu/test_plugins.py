@@ -3,7 +3,9 @@
 import json
 import subprocess
 import sys
+from functools import partial
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,32 +19,41 @@ SIZE = (192, 128)
 SOMETIMES = "color=gray,drawbox=x=40:y=40:w=60:h=60:c=red:t=fill:enable='lt(mod(n*n,13),4)'"
 
 
-def on_host(frames):
-    """Through DLPack on the card."""
+def taken(frames):
+    """Through DLPack on the card, for a stream of the taker's."""
     if isinstance(frames, np.ndarray):
         return frames
     from cuda.core.utils import StridedMemoryView
+
+    assert frames.__dlpack_device__() == (2, 0)  # CUDA's first
+    capsule = frames.__dlpack__(stream=2, max_version=(1, 0))
+    held = [capsule]  # so that the view has no reference to `frames` but the capsule's
+    exporter = SimpleNamespace(__dlpack__=lambda **_: held.pop(), __dlpack_device__=lambda: (2, 0))
+    return StridedMemoryView.from_dlpack(exporter, stream_ptr=-1)
+
+
+def on_host(view):
+    if isinstance(view, np.ndarray):
+        return view
     from numba import cuda
 
-    view = StridedMemoryView.from_dlpack(frames, stream_ptr=1)
-    assert frames.__dlpack_device__() == (2, 0)  # CUDA's first
     interface = {"shape": view.shape, "typestr": view.dtype.str, "data": (view.ptr, False)}
     return cuda.from_cuda_array_interface({"version": 3, **interface}).copy_to_host()
 
 
 def colours(frames, column):
-    return {column: on_host(frames).reshape(len(frames), -1)[:, ::97].astype(float).sum(axis=1)}
+    samples = on_host(taken(frames)).reshape(len(frames), -1)[:, ::97]
+    return {column: samples.astype(float).sum(axis=1)}
 
 
 class Keeping:
-    """Reads its first frame again at every call."""
+    """Reads its first batch again at every call."""
 
     first = None
 
     def __call__(self, frames):
-        self.first = frames[:1] if self.first is None else self.first
-        first = self.first.copy_to_host() if hasattr(frames, "copy_to_host") else self.first
-        return {"first": [int(first.sum())] * len(frames)}
+        self.first = taken(frames) if self.first is None else self.first
+        return {"first": [int(on_host(self.first).sum())] * len(frames)}
 
 
 def counting(frames):
@@ -88,7 +99,8 @@ class LateReader:
     def __init__(self, taking):
         import torch
 
-        self.take, self.first = getattr(torch, taking), None
+        as_tensor = partial(torch.as_tensor, device="cuda")
+        self.take, self.first = {"as_tensor": as_tensor, "dlpack": torch.from_dlpack}[taking], None
         self.stream = torch.cuda.Stream()
 
     def __call__(self, frames):
@@ -118,7 +130,7 @@ def with_torch(real):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("taking", ["from_dlpack", "as_tensor"])
+@pytest.mark.parametrize("taking", ["dlpack", "as_tensor"])
 def test_pytorch_gets_the_cpus_frames_with_no_copy(with_torch, tmp_path, taking):
     path = clips.clip(tmp_path / "a.mp4", size=SIZE, frames=300)
     plugin = {"function": f"{__name__}:LateReader", "args": {"taking": taking}, "batchSize": 12}
