@@ -72,9 +72,7 @@ class GpuImageBuffer:
 
     def _array(self, owner: _Loan) -> Any:
         array = on_device(self._rendering, self._memory.address, self._count, owner)
-        return _array_type()(
-            array.shape, array.strides, array.dtype, gpu_data=array.gpu_data
-        )
+        return _array_type()(array.shape, array.strides, array.dtype, gpu_data=array.gpu_data)
 
 
 def on_device(rendering: Rendering, address: int, count: int, owner: object) -> Any:

@@ -62,6 +62,13 @@ def main(descriptor: int, parent: int) -> None:
     os._exit(0)
 
 
+def _share_cores(cpus: float) -> None:
+    """Or a model starts a thread for each core of the node, and they spin while decoders wait."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    if cpus < (os.cpu_count() or 1):
+        os.environ.setdefault("OMP_NUM_THREADS", str(math.ceil(cpus)))
+
+
 def _memory_in_use() -> float:
     """In MiB. A driver's share differs between cards and versions, so it is measured."""
     return psutil.Process().memory_info().rss / MIB
@@ -88,8 +95,7 @@ class _Server:
         gc.freeze()  # spares later collections the imported modules
         gc.enable()  # `supervisor` turned it off for the imports
         setup: Setup = self._connection.recv()
-        if setup.cpus < (os.cpu_count() or 1):  # or a model starts a thread for each of the node's
-            os.environ.setdefault("OMP_NUM_THREADS", str(math.ceil(setup.cpus)))
+        _share_cores(setup.cpus)
         try:
             device = self._device(setup)
             if setup.code:
