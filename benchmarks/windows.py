@@ -3,7 +3,6 @@
 import shutil
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -18,13 +17,11 @@ MIDDLE = {"from": 300, "to": 320}
 def report(title, folder, name, **settings):
     files = [each for each in (folder / name).rglob("*") if each.is_file()] or [folder / name]
     with serving(folder) as http, tempfile.TemporaryDirectory() as output:
-        began = time.monotonic()
         rows = work(f"{http.url}/{name}", output, **settings).summary.frames
     share = (http.ranged_bytes + http.whole_bytes) / sum(each.stat().st_size for each in files)
     opened = sum(not path.endswith("/") for path in http.gets)
     print(
-        f"{title:40} {rows:5} rows  {opened:3} of {len(files):3} files"
-        f"  {share:6.1%} of the bytes  {time.monotonic() - began:5.1f} s"
+        f"{title:40} {rows:5} rows  {opened:3} of {len(files):3} files  {share:6.1%} of the bytes"
     )
 
 

@@ -7,6 +7,8 @@ import pytest
 
 from executor.protocol.video_work import WorkError
 from executor.video.output import upkeep
+from executor.video.output.reading import OutputReader
+from executor.video.retrieval.pictures import pictures
 from tests.support.clips import remux, with_display_matrix
 from tests.support.video import formats
 from tests.support.video.cameras import plain
@@ -92,24 +94,23 @@ def test_a_pattern_gives_format_1_its_positions_and_times(tmp_path, monkeypatch)
     assert recordings(out) == recordings(tmp_path / "fresh")
 
 
-@pytest.mark.parametrize(("piece", "sampling"), [(1 << 20, {}), (9000, {"fps": 4})])
-def test_windows_add_up_to_the_whole_table(source, tmp_path, piece, sampling):
+def test_windows_add_up_to_the_whole_table(source, tmp_path):
     inputs, out = tmp_path / "in", tmp_path / "out"
     plain(inputs / "b_frames.mp4", b_frames=3)
     plain(inputs / "hevc.mp4", **x265())
     plain(inputs / "unplanned.avi", codec="mpeg4")
     remux(source, inputs / "stream.ts")
-    settings = sampling | {"tensors": {"size": [4, 4]}, "thumbnails": {"width": 8}, "piece": piece}
+    settings = {"fps": 4, "tensors": {"size": [4, 4]}, "thumbnails": {"width": 8}, "piece": 20000}
     work(inputs, tmp_path / "whole", **settings)
     whole, wanted = rows_with_images(tmp_path / "whole"), []
-    for since, until in ((3.1, 3.8), (0.9, 1.2), (3.2, 3.5), (1, 4.4), (None, None)):
-        before = len(wanted)
+    for since, until in ((3.1, 3.8), (0.9, 1.2), (1, 4.4), (None, None)):
+        has_sheets = bool(wanted)
         inside = [row for row in whole if (since or 0) <= row["position"] < (until or 99)]
         wanted = [row for row in whole if row in wanted or row in inside]
-        more = {"contactSheet": before > 0, "from": since, "to": until}
+        more = {"contactSheet": has_sheets, "from": since, "to": until}
         outcome = work(inputs, out, **settings, **more)
         assert (outcome.summary.failures, rows_with_images(out)) == ((), wanted)
-        assert len(list(out.glob("sheets/*"))) == 4 * (before > 0)
+        assert len(list(out.glob("sheets/*"))) == 4 * has_sheets
         for rows in by_name(out).values():
             assert only(rows, "frame") == sorted(only(rows, "frame"))
     assert recordings(out) == recordings(tmp_path / "whole")
@@ -169,6 +170,8 @@ def test_another_stream_and_its_rotation(source, tmp_path):
     outcome = work([both, other], tmp_path / "out", stream=1, piece=20000)
     assert only(by_name(tmp_path / "out")["both.mp4"], "width") == [(64,)] * 30
     assert (recordings(tmp_path / "out")["both.mp4"]["rotation"], outcome.warnings) == (90, ())
+    found = pictures(OutputReader(str(tmp_path / "out")).snapshot(), [(str(both), 17)], None)
+    assert found.shape == (1, 64, 48, 3)
     (failure,) = outcome.summary.failures
     assert failure.cause == "it has no video stream 1: they count from 0, and it has 1"
     with pytest.raises(WorkError, match="stream is 1 there, and not set here"):

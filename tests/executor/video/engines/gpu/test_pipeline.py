@@ -50,7 +50,7 @@ def test_every_kind_of_recording_gives_the_cpus_table(on_gpu, kinds, tmp_path):
         assert without_decoder(rows) == without_decoder(cpus[name]), name
 
 
-@pytest.mark.parametrize("sampling", [{}, {"fps": 4}], ids=str)
+@pytest.mark.parametrize("sampling", [{}, {"fps": 4}, {"from": 0.7, "to": 2.1}], ids=str)
 def test_a_split_recording_gives_the_cpus_tensors_and_thumbnails(on_gpu, kinds, tmp_path, sampling):
     path, settings = kinds / "rotated.mp4", {"piece": 20_000, **PICTURES, **sampling}
 
