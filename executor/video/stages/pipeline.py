@@ -17,7 +17,7 @@ from executor.video.output.piece_writer import PieceWriter
 from executor.video.output.tables import Column, Columns
 from executor.video.stages.columns import DecoderName, FrameFacts, Measures
 from executor.video.stages.images import TensorFiles, ThumbnailFiles, Tiles
-from executor.video.stages.plugins.columns import PluginColumns
+from executor.video.stages.plugin_columns import PluginColumns
 from executor.video.stages.stage import Batch, Pending, Piece, Stage
 
 # In the order of their columns.

@@ -122,6 +122,7 @@ class DecoderThread:
                     receipt = evolve(receipt, files=pipeline.commit(), columns=pipeline.columns)
                 except BadRecordingError as error:
                     receipt, _ = _failed(cause(error))
+                    self._shared.send(Advanced(unit.id, 0, unit.size, self._cpu.decoder))
         if not unit.is_whole:
             self._output.settle(unit, receipt)
             return

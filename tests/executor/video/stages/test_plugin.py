@@ -49,7 +49,7 @@ def test_the_example_from_the_current_directory(tmp_path, monkeypatch):
 
 def test_an_exception_fails_that_recording_alone(recording, tmp_path):
     marked = clip(tmp_path / "marked.mp4", size=(MARKED_WIDTH, 32))
-    work([marked, recording], tmp_path, plugin=f"{PLUGINS}:complain")
+    assert work([marked, recording], tmp_path, plugin=f"{PLUGINS}:complain").progress.frames == 70
     cause = recordings(tmp_path)["marked.mp4"]["cause"]
     assert cause.startswith("the plugin raised ValueError: too narrow (plugins.py, line ")
     assert {name: len(rows) for name, rows in by_name(tmp_path).items()} == {"a.mp4": 70}
