@@ -7,6 +7,7 @@ from typing import Literal
 import pytest
 from attrs import field, frozen, make_class
 
+from executor.protocol.video_spec import Plugin, VideoSpec
 from framework.scheduling.state import State
 from framework.scheduling.state.tables import Table
 from framework.store import pins, rows
@@ -121,3 +122,16 @@ def test_each_tag_is_a_key_of_one_member_alone():
         for tag, member in tags.items():
             assert tag in pins.KEYS[member].words.split()
             assert [each for each in tags.values() if tag in pins.KEYS[each].names()] == [member]
+
+
+def test_a_plugins_name_is_stored_as_format_1_has_it():
+    """The sample of that format has no plugin."""
+    stored = (
+        '{"inputs": ["/in"], "output": "/out", "cpu_fallback": false, "fps": null, "watch": false,'
+        ' "keyframes_only": false, "tensors": null, "thumbnails": null, "contact_sheet": false,'
+        ' "plugin": "measures:brightness"}'
+    )
+    codec = Codec(pins.KEYS, pins.VALUES, pins.TAGS)
+    spec = codec.loads(stored, VideoSpec)
+    assert spec.plugins == {"measures:brightness": Plugin("measures:brightness")}
+    assert codec.dumps(spec) == stored
