@@ -34,9 +34,10 @@ EXPLAIN_EVERY = 1.0
 @pairs_option("--label", "A label, such as PRIORITY=5.")
 @url_option
 def exec(command: tuple[str, ...], env: Json, label: Json, **given: object) -> None:
-    """Run COMMAND on the cluster, print its output, and exit with its status.
+    """Run one command on the cluster, and wait for it.
 
-    It runs in this directory, if its node has it. No shell reads its arguments. Ctrl-C cancels it.
+    This prints COMMAND's output, and exits with its status. It runs in this directory, if its node
+    has that, and no shell reads its arguments. Ctrl-C cancels it.
     """
     client, body = connected(), {k: v for k, v in given.items() if v is not None}
     body |= {"args": command, "env": env, "labels": label}

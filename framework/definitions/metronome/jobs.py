@@ -121,7 +121,7 @@ JOB = Record(
         "schedules": Key(Many(SCHEDULE), about="At most one."),
     },
     closed=True,
-    ignored=("$schema", "activeRuns", "history", "historySummary"),
+    ignored=("$schema", "activeRuns", "arrays", "history", "historySummary"),
     hints={name.lower(): f"run.{name}" for name in _RUN.keys},
 )
 

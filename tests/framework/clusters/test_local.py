@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from framework.clusters.local import process, sandboxes
 from framework.clusters.local.process import ExecutorProcess
 from tests.support.running import is_alive, lines_of
@@ -29,3 +31,14 @@ def test_a_crash_loop_loses_its_own_oldest_sandboxes_and_no_others(tmp_path):
         os.utime(folder.of(id), (age, age))
     folder.drop_old(lambda: ["loop.instance-live"])
     assert {each.name for each in tmp_path.iterdir()} == {*ids[:2], *ids[1 - sandboxes.KEPT :]}
+
+
+@pytest.mark.parametrize("name", ["j_20260101000000aB3de-{}", "a.exec-{:012x}_20260101000000aB3de"])
+def test_a_stream_of_runs_costs_no_app_its_log(tmp_path, name):
+    folders = sandboxes.Sandboxes(tmp_path)
+    (oldest := folders.of("web.instance-1._app.1")).mkdir()
+    os.utime(oldest, (0, 0))
+    for number in range(110):
+        folders.of(f"{name.format(number)}.instance-1._app.1").mkdir()
+    folders.drop_old(list)
+    assert oldest.exists() and len(list(tmp_path.iterdir())) == 100

@@ -16,7 +16,7 @@ STRAYS = [None, True, 0, -1, 0.5, 2**31, 2**63, 10**400, 1e308, 5e-324, "x", [],
 QUERIES = ["true", "False", "0", "-1", "9" * 18, "9" * 30, "(", "a==b", "running", "\0", "é"]
 EMBEDS = [
     *("tasks", "failures", "taskStats", "readiness", "video", "details", "runs", "ended"),
-    *("refusals", "lastUnusedOffers", "activeRuns", "history", "schedules", "groups"),
+    *("refusals", "lastUnusedOffers", "activeRuns", "history", "schedules", "groups", "arrays"),
 ]
 
 

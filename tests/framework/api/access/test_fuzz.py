@@ -47,6 +47,10 @@ EXAMPLES = {
     "job": JOBS,
     "quotaUpdate": [{"gpus": 1}, {"limit": 0, "maxPriority": 0}, {"weight": 2}],
     "schedule": [SCHEDULE],
+    "runOptions": [{"env": {"A": "1"}}],
+    "arrayOptions": [{"indexes": "0-2", "maxParallel": 2, "env": {"A": "1"}}],
+    "retryOptions": [{"maxParallel": 1}],
+    "exec": [{"args": ["sleep", "1"], "cpus": 0.1, "mem": 32, "team": "g", "directory": "/"}],
     "taskIds": [{"ids": []}],
 }
 
@@ -69,6 +73,7 @@ def names_in(state):
         "job_id": [*state.jobs],
         "id": [*state.apps, *state.jobs, *state.runs],
         "task_id": [*state.tasks],
+        "array_id": [each.id for each in state.arrays.values()],
         "run_id": [run.id for run in state.runs.values()],
         "deployment_id": [*state.deployments],
         "schedule_id": ["s"],

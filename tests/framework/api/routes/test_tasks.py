@@ -72,7 +72,8 @@ def test_a_log_is_read_in_excerpts_also_after_the_task_has_ended(api):
     assert api.call("GET", f"{path}/stderr").status_code == 404
     api.cluster.logs[task["id"], "stderr"] = ClusterError("the agent is down")
     down = api.call("GET", f"{path}/stderr")
-    assert (down.status_code, down.json()) == (502, {"message": "the agent is down"})
+    assert down.status_code == 502
+    assert down.json() == {"message": "the agent is down", "state": "TASK_FINISHED"}
 
 
 def test_no_other_file_of_a_sandbox_is_served(api):
