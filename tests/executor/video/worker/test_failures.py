@@ -94,7 +94,9 @@ def test_the_table_opens_with_no_rows_and_again_with_some(folder, tmp_path, sett
         (0,)
     ]
     work(folder / "good.mp4", tmp_path, **settings)
-    assert list(pq.read_table(tmp_path / "frames").schema)[:12] == list(empty.schema)
+    assert list(pq.read_table(tmp_path / "frames").schema)[: len(empty.schema)] == list(
+        empty.schema
+    )
 
 
 @pytest.fixture
