@@ -91,7 +91,7 @@ def simulate(
     as_json: bool,
     **master: Any,
 ) -> None:
-    """Replay a trace, to compare GPU scheduling behaviors or try quotas.
+    """Replay a trace, to compare behaviors or try quotas.
 
     The nodes come from --nodes or, empty of their tasks, from the live cluster at --master. With
     creation_time and deletion_time columns, tasks wait and leave. Without, they arrive in order,
