@@ -1,6 +1,7 @@
 """The dashboard on a large cluster, beside a client that only fetches the API's listing.
 
     python benchmarks/dashboard.py [--nodes 1000] [--apps 2000] [--repeats 5] [--seconds 30]
+    python benchmarks/dashboard.py --busy --seconds 15    # only the cost on a busy cluster
 
 The scheduler, its API and Chromium are real. The cluster only pretends to run tasks.
 
@@ -12,6 +13,7 @@ cost     The scheduler's CPU time for an open page, while nothing changes and wh
 """
 
 import argparse
+import gc
 import itertools
 import statistics
 import sys
@@ -34,6 +36,7 @@ from tests.support.dashboard.staging import crowd, tasks_of
 DELAYS = ("first", "ready", "change")
 POLL = 5  # seconds
 QUIET = 2  # seconds after which a page takes a change for a first one
+SETTLING = 15  # seconds in which the new apps' trials end
 BUSY_APP = "/team-2/app-2"
 
 WHEN_IT_SHOWS = """
@@ -142,17 +145,19 @@ def load(api, seconds, *, busy, each_poll=lambda: None):
         return 100 * (api.on_loop(used) - before) / (time.monotonic() - began)
 
 
-def costs(browser, api, page, seconds, exclusive):
-    """Quiet, busy, and the peer's, each beyond what the scheduler takes `alone`."""
+def costs(browser, api, page, options, exclusive):
+    """Ours, by whether the cluster is busy, and the peer's: beyond what it takes with no page."""
+    seconds, cases = options.seconds, (True,) if options.busy else (False, True)
     with new_tab(browser, api, page) as tab:
         until_painted(tab, lambda: tab.goto(f"{api.url}/#/{page.place}"))
-        quiet, busy = (load(api, seconds, busy=each) - exclusive[each] for each in (False, True))
+        ours = {busy: load(api, seconds, busy=busy) - exclusive[busy] for busy in cases}
+    api.get(f"/{page.listing}")  # the first fills caches
     polled = load(api, seconds, busy=False, each_poll=lambda: api.get(f"/{page.listing}"))
-    return quiet, busy, polled - exclusive[False]
+    return ours, polled - exclusive[False]
 
 
 def show(name, page, ours, peers, unit):
-    figures = f"{ours:7.1f} {unit}, peer {peers:7.1f} {unit}, ratio {ours / peers:.2f}"
+    figures = f"{ours:7.2f} {unit}, peer {peers:7.2f} {unit}, ratio {ours / peers:.2f}"
     print(f"{page.place:8} {name:12} {figures}", flush=True)
 
 
@@ -162,19 +167,23 @@ def main():
     parser.add_argument("--apps", type=int, default=2000, help="at least 300")
     parser.add_argument("--repeats", type=int, default=5, help="of which the median is given")
     parser.add_argument("--seconds", type=int, default=30, help="for each cost; a multiple of 5")
+    parser.add_argument("--busy", action="store_true", help="only the cost on a busy cluster")
     options = parser.parse_args()
     invariants.check = lambda state: None  # only tests pay for it
     api = crowd(Served, options.nodes, options.apps)
     api.await_running(BUSY_APP)
+    time.sleep(SETTLING)
+    gc.freeze()  # or one full collection would outweigh whichever side it fell on
     with chromium() as browser:
         exclusive = {busy: load(api, options.seconds, busy=busy) for busy in (False, True)}
         for page in PAGES:
-            runs = [delays(browser, api, page) for _ in range(options.repeats)]
-            for name, *both in zip(DELAYS, *map(medians, zip(*runs, strict=True)), strict=True):
-                show(name, page, *both, "ms")
-            quiet, busy, peers = costs(browser, api, page, options.seconds, exclusive)
-            show("cost, quiet", page, quiet, peers, "% ")
-            show("cost, busy", page, busy, peers, "% ")
+            if not options.busy:
+                runs = [delays(browser, api, page) for _ in range(options.repeats)]
+                for name, *both in zip(DELAYS, *map(medians, zip(*runs, strict=True)), strict=True):
+                    show(name, page, *both, "ms")
+            ours, peers = costs(browser, api, page, options, exclusive)
+            for busy, cost in ours.items():
+                show("cost, busy" if busy else "cost, quiet", page, cost, peers, "% ")
     api.close()
 
 

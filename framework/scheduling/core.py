@@ -185,8 +185,10 @@ def wind_up(state: State, now: float) -> dict[str, dict[str, Any]]:
 
 def _record_waits(state: State) -> None:
     for owner in state.queue.take_come_or_gone():
-        pending = state.queue.get(owner)
-        state.waiting_since.set(owner, pending and state.waiting_since.get(owner, pending.since))
+        if pending := state.queue.get(owner):
+            state.waiting_since.setdefault(owner, pending.since)
+        else:
+            state.waiting_since.pop(owner, None)
 
 
 def _take_changes(state: State) -> dict[str, dict[str, Any]]:
