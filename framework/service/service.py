@@ -173,6 +173,7 @@ class Service:
                 self._prober.begin(action)
             else:
                 self.cluster.act(action)
+        self._forget_namesakes(step.notices)
         for notice in step.notices:
             for watcher in self._watchers.copy():
                 watcher(notice)
@@ -192,15 +193,13 @@ class Service:
             self.ended_tasks[notice.task.id] = notice.task
             if len(self.ended_tasks) > ENDED_TASKS_KEPT:
                 self.ended_tasks.popitem(last=False)
-        elif isinstance(notice, AppChanged) and notice.before is None:
-            self._forget_ended(notice.app_id)
-        elif isinstance(notice, JobChanged) and notice.is_new:
-            self._forget_ended(notice.job_id)
 
-    def _forget_ended(self, id: str) -> None:
-        """A new app or job shows nothing of a removed one that had its id."""
-        for task in list(self.ended_tasks.values()):
-            if id in (task.owner, task.owner.partition("/")[0]):
+    def _forget_namesakes(self, notices: list[Notice]) -> None:
+        """A new app or job shows no task of a removed one that had its id."""
+        new = {n.app_id for n in notices if isinstance(n, AppChanged) and n.before is None}
+        new |= {n.job_id for n in notices if isinstance(n, JobChanged) and n.is_new}
+        for task in list(self.ended_tasks.values()) if new else ():
+            if task.owner in new or task.owner.partition("/")[0] in new:
                 del self.ended_tasks[task.id]
 
     def _fail(self, error: Exception) -> None:

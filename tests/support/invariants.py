@@ -122,6 +122,7 @@ def _arrays(state):
 
 
 def _queue(state):
+    assert state.waiting_since.keys() == state.queue.keys(), "the stored waits are not the queue"
     gangs = (e for e in state.queue.values() if e.takes_turns and e.requirements.gang_size > 1)
     assert set(state.queue._gangs) == {each.owner for each in gangs}, "the index of gangs is stale"
     listed = {}

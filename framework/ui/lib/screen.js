@@ -4,8 +4,8 @@
 // that concern it. It may set `filtersItself` if its data does not depend on the query, and have
 // `isUnfinished(data)` for data that moves on with no word of a change.
 //
-// A page that sets `isCostly` is loaded less often. If it has `update(data, ids)`, that fetches only
-// what has changed.
+// A page is loaded less often while `isCostly(data)`. If it has `update(data, ids)`, that fetches
+// only what has changed.
 
 import { Refusal, get } from "./api.js";
 import { render } from "./dom.js";
@@ -84,7 +84,7 @@ function idsToUpdate() {
 
 function paceFor(ids) {
   const isSound = !shown.error && !session.trouble;
-  return isSound && ids === ANYTHING && shown.page?.isCostly ? costly : steady;
+  return isSound && ids === ANYTHING && shown.page?.isCostly?.(shown.data) ? costly : steady;
 }
 
 function loadAt(time) {

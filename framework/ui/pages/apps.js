@@ -62,7 +62,7 @@ function name({ id, video }) {
 
 export const filtersItself = true;
 export const follows = () => ({ apps: ANYTHING, waiting: ANYTHING });
-export const isCostly = true;
+export const isCostly = () => true;
 
 const fetched = async (id) => (await get("v2/dashboard/apps", { id })).apps;
 export const load = () => fetched();

@@ -16,7 +16,7 @@ const MOST_NAMED = 12;
 const NO_POOL = " "; // in the address; no pool can have this name
 
 export const filtersItself = true;
-export const isCostly = true;
+export const isCostly = () => true;
 export const follows = () => ({ nodes: ANYTHING });
 
 const fetched = async (id) => (await get("v2/dashboard/nodes", { id })).nodes;

@@ -12,7 +12,7 @@ import { empty, heading } from "../parts/layout.js";
 import { pageOf, pager, rowLink, table } from "../parts/lists.js";
 import { reasonText } from "../parts/why.js";
 
-export const isCostly = true;
+export const isCostly = () => true;
 export const load = ({ query }) => get("v2/dashboard/deployments", { page: pageOf(query) });
 
 export function follows({ deployments }) {

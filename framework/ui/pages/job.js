@@ -16,6 +16,8 @@ import { isLive, loadTasks } from "../parts/tasks.js";
 import { whyNotice } from "../parts/why.js";
 import { jobStatus } from "./jobs.js";
 
+const LARGE_ARRAY = 500; // runs
+
 const TABS = {
   runs: { load: loadArray, view: runsView },
   video: tabs.video,
@@ -25,6 +27,7 @@ const TABS = {
 };
 
 export const follows = (data) => tabs.followed("jobs", data, data.why);
+export const isCostly = ({ tab, loaded }) => tab === "runs" && loaded?.size > LARGE_ARRAY;
 export const isUnfinished = tabs.isUnfinished;
 
 export async function load({ id, query }) {

@@ -64,7 +64,7 @@ function schedule({ cron, timezone, enabled }) {
 
 export const filtersItself = true;
 export const follows = () => ({ jobs: ANYTHING });
-export const isCostly = true;
+export const isCostly = () => true;
 
 const fetched = async (id) => (await get("v2/dashboard/jobs", { id })).jobs;
 export const load = () => fetched();

@@ -14,7 +14,7 @@ import { waitingCard } from "../parts/why.js";
 
 const MOST_USERS = 10;
 
-export const isCostly = true;
+export const isCostly = () => true;
 
 export function follows({ standing, queue }) {
   return { teams: [standing.team], waiting: ANYTHING, why: queue.waiting.map((each) => each.id) };

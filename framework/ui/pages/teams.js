@@ -9,7 +9,7 @@ import { empty, heading } from "../parts/layout.js";
 import { matches, pagedTable, rowLink, search, toolbar } from "../parts/lists.js";
 import * as figures from "../parts/teams.js";
 
-export const isCostly = true;
+export const isCostly = () => true;
 export const follows = () => ({ teams: ANYTHING, waiting: ANYTHING });
 
 export async function load({ query }) {

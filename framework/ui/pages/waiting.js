@@ -6,7 +6,7 @@ import { empty, heading } from "../parts/layout.js";
 import { noMatch, pageOf, pager, search, toolbar } from "../parts/lists.js";
 import { waitingCard } from "../parts/why.js";
 
-export const isCostly = true;
+export const isCostly = () => true;
 
 export function follows({ waiting }) {
   const ids = waiting.map((item) => item.id);

@@ -100,7 +100,9 @@ def test_a_gang_and_an_array_are_each_one_thing(start_api, visit):
     visiting = visit(api.url)
     page = visiting.open("jobs/gang")
     page.get_by_text("A gang of 2 tasks").click()
-    expect(page.locator(".members li")).to_have_text([f"Rank {n}{'ab'[n]}Running" for n in (0, 1)])
+    members = api.get("/v1/jobs/gang/runs")[0]["gang"]["members"]
+    expected = [f"Rank {rank}{members[rank]['host']}Running" for rank in (0, 1)]
+    expect(page.locator(".members li")).to_have_text(expected)
 
     api.post("/v1/jobs/sweep/arrays", {"indexes": "1-150"})
     shows(visiting.open("waiting"), "150 runs of an array")
