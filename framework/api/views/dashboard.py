@@ -133,7 +133,7 @@ def job_summary(state: View, job: Job) -> Json:
         "id": job.id,
         "description": job.description,
         "gpus": job.run.resources.gpus,
-        "gangSize": job.run.instances if gang.is_gang(job.run) else None,
+        "gangSize": gang.size_of(job.run) if gang.is_gang(job.run) else None,
         "schedules": [schedule_json(state, job, each) for each in job.schedules],
         "history": history_summary(state.histories.get(job.id, History())),
         "isActive": bool(runs),

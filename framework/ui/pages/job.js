@@ -75,8 +75,7 @@ export function view(data, route) {
 /** Those of the latest run, even while it has no task yet: an earlier one's would pass for them. */
 function loadRunsLog({ definition: job, tasks }, query) {
   const run = query.run ?? runsOf(job)[0]?.id;
-  const isArray = job.arrays.some((array) => array.id === run);
-  const own = tasks.filter((task) => isArray || task.runId === run);
+  const own = tasks.filter(({ runId }) => runId === run || runId.startsWith(`${run}-`)); // an array's
   return loadLog(
     tasks,
     query,

@@ -9,7 +9,7 @@ import { rowLink } from "./lists.js";
 
 const ONLY_FOR_COMMANDS = " (a change to the app needs --force)";
 const REFUSALS = {
-  UnfulfilledRole: "wrong role",
+  UnfulfilledRole: "refused by role or quota",
   UnfulfilledConstraint: "constraint not met",
   NoCorrespondingReservationFound: "its reservation is elsewhere",
   AgentMaintenance: "in maintenance",

@@ -98,7 +98,8 @@ def test_a_gang_and_an_array_are_each_one_thing(start_api, visit):
         api.post("/v1/jobs", definition)
     api.post("/v1/jobs/gang/runs")
     visiting = visit(api.url)
-    page = visiting.open("jobs/gang")
+    expect(row(page := visiting.open("jobs"), "gang of 2")).to_contain_text("Running")
+    press(page, "gang")
     page.get_by_text("A gang of 2 tasks").click()
     members = api.get("/v1/jobs/gang/runs")[0]["gang"]["members"]
     expected = [f"Rank {rank}{members[rank]['host']}Running" for rank in (0, 1)]
