@@ -72,7 +72,8 @@ def repeated(text: str, count: int) -> Any:
 def timestamps(start: int | None, positions: NDArray[Any]) -> NDArray[Any]:
     if start is None:
         return np.full(len(positions), "NaT", MOMENT)
-    return (start + np.rint(positions * MICROSECONDS).astype(np.int64)).view(MOMENT)
+    moments: NDArray[np.int64] = start + np.rint(positions * MICROSECONDS).astype(np.int64)
+    return moments.view(MOMENT)
 
 
 def label_columns(record: Record, stored: Mapping[str, Any]) -> dict[str, Any]:
