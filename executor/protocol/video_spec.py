@@ -354,54 +354,88 @@ _BOUND = Described(
 _ZONE = Described("a time zone such as Europe/Berlin", shapes.Converted(Text(1, 100), _zone))
 _GLOBS = Described("a list of up to 100 globs", Many(Text(1, 1000, is_path=True), 0, 100))
 _SETTLE = Described("a number of seconds from 0 to 86400", Number(0, 86400))
+_STREAM = Described("a whole number from 0 to 999", shapes.integer(0, 999))
+_PATTERN = shapes.Converted(Text(1, 500), _pattern)
+# The descriptions go into the JSON Schema, and from there into the manual.
 _TENSORS = _Settings(
     {
-        "size": Key(_SIZE, "size", required=True),
-        "fit": Key(_one_of(Fit), "fit"),
-        "dtype": Key(_one_of(Dtype), "dtype"),
-        "mean": Key(_colours(_NUMBER), "mean"),
-        "std": Key(_colours(_POSITIVE), "std"),
-        "store": Key(_FLAG, "store"),
+        "size": Key(_SIZE, "size", "`[width, height]` in pixels.", required=True),
+        "fit": Key(_one_of(Fit), "fit", "`stretch`, `crop` about the centre, or `letterbox`."),
+        "dtype": Key(_one_of(Dtype), "dtype", "`uint8` is NHWC. `float16` and `float32` are NCHW."),
+        "mean": Key(
+            _colours(_NUMBER), "mean", "For R, G and B. A float is `(level / 255 - mean) / std`."
+        ),
+        "std": Key(_colours(_POSITIVE), "std", "For R, G and B."),
+        "store": Key(_FLAG, "store", "`false` makes them only for the plugins."),
     },
     Tensors,
 )
 _THUMBNAILS = _Settings(
-    {"width": Key(_whole(LONGEST_SIDE), "width"), "quality": Key(_whole(100), "quality")},
+    {
+        "width": Key(_whole(LONGEST_SIDE), "width", "In pixels."),
+        "quality": Key(_whole(100), "quality", "The JPEG quality, from 1 to 100."),
+    },
     Thumbnails,
 )
 _PLUGIN = _Settings(
     {
-        "function": Key(_FUNCTION, "function", required=True),
-        "args": Key(_Args(), "args"),
-        "version": Key(_VERSION, "version"),
-        "tensors": Key(Described("an object", evolve(_TENSORS, closed=True)), "tensors"),
-        "batchSize": Key(_whole(4096), "batch_size"),
-        "when": Key(_one_of(When), "when"),
+        "function": Key(
+            _FUNCTION, "function", "`module:name` of a function or a class.", required=True
+        ),
+        "args": Key(_Args(), "args", "Keyword arguments for the class, or for each call."),
+        "version": Key(
+            _VERSION, "version", "Identifies the results, in place of the source and `args`."
+        ),
+        "tensors": Key(
+            Described("an object", evolve(_TENSORS, closed=True)),
+            "tensors",
+            "The format of its frames, if it differs from the video's `tensors`. Never stored.",
+        ),
+        "batchSize": Key(
+            _whole(4096),
+            "batch_size",
+            "The most frames in a call. Without it, 64 frames or 4 MiB, and 32 frames on a GPU.",
+        ),
+        "when": Key(_one_of(When), "when", "`moving` skips the frames of a still scene."),
     },
     Plugin,
     closed=True,  # or a misspelt key would cost a run of the model
 )
 _VIDEO = _Video(
     {
-        "inputs": Key(_INPUTS, "inputs", required=True),
-        "output": Key(_OUTPUT, "output", required=True),
-        "cpuFallback": Key(_FLAG, "cpu_fallback"),
-        "fps": Key(_POSITIVE, "fps"),
-        "watch": Key(_FLAG, "watch"),
-        "keyframesOnly": Key(_FLAG, "keyframes_only"),
-        "tensors": Key(Described("an object", _TENSORS), "tensors"),
-        "thumbnails": Key(Described("an object", _THUMBNAILS), "thumbnails"),
-        "contactSheet": Key(_FLAG, "contact_sheet"),
-        "plugin": Key(_Plugins(), "listed_plugins"),
-        "replace": Key(_FLAG, "replace"),
-        "mask": Key(_MASK, "mask"),
-        "pathPattern": Key(shapes.Converted(Text(1, 500), _pattern), "path_pattern"),
-        "timezone": Key(_ZONE, "timezone"),
-        "from": Key(_BOUND, "since"),
-        "to": Key(_BOUND, "until"),
-        "stream": Key(Described("a whole number from 0 to 999", shapes.integer(0, 999)), "stream"),
-        "exclude": Key(_GLOBS, "exclude"),
-        "settleSeconds": Key(_SETTLE, "settle_seconds"),
+        "inputs": Key(_INPUTS, "inputs", "Files, folders, globs or URLs.", required=True),
+        "output": Key(_OUTPUT, "output", "A folder or URL.", required=True),
+        "cpuFallback": Key(
+            _FLAG, "cpu_fallback", "Use the CPU if there is no usable GPU, or NVDEC refuses a file."
+        ),
+        "fps": Key(_POSITIVE, "fps", "Keep only the first frame of each 1/fps seconds."),
+        "watch": Key(_FLAG, "watch", "Keep running, and process new recordings as they appear."),
+        "keyframesOnly": Key(
+            _FLAG, "keyframes_only", "Keep only keyframes. With `fps`, the first of each interval."
+        ),
+        "tensors": Key(Described("an object", _TENSORS), "tensors", "An RGB tensor for each row."),
+        "thumbnails": Key(
+            Described("an object", _THUMBNAILS), "thumbnails", "A JPEG for each row."
+        ),
+        "contactSheet": Key(
+            _FLAG, "contact_sheet", "A JPEG for each recording, with 24 pictures and a motion plot."
+        ),
+        "plugin": Key(_Plugins(), "listed_plugins", "Your own functions or models."),
+        "replace": Key(_FLAG, "replace", "Redo what the output holds with other settings."),
+        "mask": Key(_MASK, "mask", "Rectangles in which motion is ignored."),
+        "pathPattern": Key(
+            _PATTERN, "path_pattern", "How to read the camera and the start time from a path."
+        ),
+        "timezone": Key(_ZONE, "timezone", "The zone of times that name none. Without it, UTC."),
+        "from": Key(_BOUND, "since", "Start at this time, or this many seconds into each file."),
+        "to": Key(_BOUND, "until", "Stop before this time, or this many seconds into each file."),
+        "stream": Key(_STREAM, "stream", "Which video stream, from 0. Without it, the first."),
+        "exclude": Key(_GLOBS, "exclude", "Globs of files and folders to skip."),
+        "settleSeconds": Key(
+            _SETTLE,
+            "settle_seconds",
+            "How long a file must stay unchanged before `watch` takes it.",
+        ),
     },
     VideoSpec,
 )

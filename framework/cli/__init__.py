@@ -56,5 +56,5 @@ class Subcommands(click.Group):
 def main() -> None:
     """Run Marathon apps and video work on one machine or on Mesos, treating GPUs as scarce.
 
-    Every option can also be set as FRAMEWORK_<OPTION> in the environment.
+    Most options can also be set as FRAMEWORK_<OPTION> in the environment.
     """

@@ -14,8 +14,8 @@ import pytest
 from click.testing import CliRunner
 
 from framework import cli, definitions
-from tests.support import clips
-from tests.support.manual import blocks, script_of
+from tests.support import clips, reference
+from tests.support.manual import IN_THE_BACKGROUND, blocks, script_of
 from tests.support.mesos.cluster import SCRIPTS, Cluster
 from tests.support.needs import ROOT
 from tests.support.running import lines_of
@@ -23,6 +23,11 @@ from tests.support.waiting import free_port, until
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITH_OWN_TEST = {"recordings-to-clips.md"}
+MASTER = "127.0.0.1:5050"
+PRINTS = {
+    "one-machine.md": r"my card: .*4 succeeded.*\nada ",
+    "first-cluster.md": r"\[1\] rank 1 of 2 meets at \S+:\d+.*\nvision ",
+}
 STRICT_CURL = """curl() { command curl -fsS --noproxy '*' "$@"; }\n"""
 
 
@@ -30,29 +35,71 @@ def each_page(pages=PAGES):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-@each_page([page for page in PAGES if script_of(page) and page.name not in WITH_OWN_TEST])
-def test_the_commands_run(page, mesos, serve, tmp_path):
-    mesos.add_agent("cpu", "cpus:4;mem:8192")
-    mesos.add_agent("gpu", "cpus:4;mem:8192;gpus:2")
-    framework = serve("--master", mesos.address)
-    here = framework.folder  # which holds its state.db
+def needs_a_scheduler(script):
+    clients = "app|job|exec|task|node|pool|quota|usage|why|state"
+    is_client = re.search(rf"framework ({clients})\b|localhost:8080|FRAMEWORK_URL", script)
+    return is_client and IN_THE_BACKGROUND not in script
+
+
+def needs_mesos(script):
+    return needs_a_scheduler(script) or MASTER in script
+
+
+def pages_to_run(on_mesos):
+    scripts = {page: script_of(page) for page in PAGES if page.name not in WITH_OWN_TEST}
+    return [page for page, text in scripts.items() if text and bool(needs_mesos(text)) == on_mesos]
+
+
+def follow(script, here, url=None):
     shutil.copytree(ROOT / "examples", here / "examples")
     clips.clip(here / "recordings" / "a.mp4")
-    script = script_of(page).replace("127.0.0.1:5050", mesos.address)
-    script = script.replace("localhost:8080", f"127.0.0.1:{framework.port}")
+    listen = f"127.0.0.1:{free_port()}"
     environment = {
         **os.environ,
         "PATH": f"{SCRIPTS}:{os.environ['PATH']}",
         "CUDA_VISIBLE_DEVICES": "",
-        "FRAMEWORK_LISTEN": f"127.0.0.1:{free_port()}",
-        "FRAMEWORK_URL": framework.url,
-        "XDG_STATE_HOME": str(tmp_path / "state"),
+        "FRAMEWORK_LISTEN": listen,
+        "FRAMEWORK_URL": url or f"http://{listen}",
+        "XDG_STATE_HOME": str(here / "state"),
     }
     shell = ["bash", "-euxo", "pipefail", "-c", STRICT_CURL + script]
     done = subprocess.run(
-        shell, cwd=here, env=environment, capture_output=True, text=True, timeout=240
+        ["timeout", "240", *shell], cwd=here, env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@each_page(pages_to_run(on_mesos=False))
+def test_the_commands_run(page, tmp_path):
+    assert re.search(PRINTS.get(page.name, ""), follow(script_of(page), tmp_path), re.DOTALL)
+
+
+@each_page(pages_to_run(on_mesos=True))
+def test_the_commands_run_on_mesos(page, mesos, serve, tmp_path):
+    mesos.add_agent("cpu", "cpus:4;mem:8192")
+    mesos.add_agent("gpu", "cpus:4;mem:8192;gpus:2")
+    script = script_of(page).replace(MASTER, mesos.address)
+    if needs_a_scheduler(script):
+        framework = serve("--master", mesos.address)
+        script = script.replace("localhost:8080", f"127.0.0.1:{framework.port}")
+        printed = follow(script, framework.folder, framework.url)  # which holds its state.db
+    else:
+        (tmp_path / "here").mkdir()
+        printed = follow(script, tmp_path / "here")
+    assert re.search(PRINTS.get(page.name, ""), printed, re.DOTALL), printed
+
+
+@each_page(reference.pages())
+def test_the_generated_tables_are_current(page):
+    assert page.read_text() == reference.current(page), "run scripts/reference"
+
+
+def test_the_manual_names_every_label():
+    source = "".join(path.read_text() for path in ROOT.glob("framework/model/*.py"))
+    labels = re.findall(r'(?:_LABEL = |labels\.get\()"([A-Z_]+)"', source)
+    manual = "".join(page.read_text() for page in PAGES)
+    assert len(labels) > 10 and [label for label in labels if f"`{label}`" not in manual] == []
 
 
 def test_the_examples_that_serve_come_up(serve, tmp_path):
@@ -77,7 +124,8 @@ def test_every_command_that_is_shown_exists_with_its_options():
     ]
     assert len(shown) > 20
     for line in (each.partition(" -- ")[0] for each in shown):  # the rest is another program's
-        command, words = cli.main, shlex.split(line, comments=True)[1:]
+        unquoted = re.sub(r"'[^']*$", "", line) if line.count("'") % 2 else line  # it goes on
+        command, words = cli.main, shlex.split(unquoted, comments=True)[1:]
         while isinstance(command, click.Group):
             command = command.get_command(click.Context(command), words.pop(0))
             assert command, line

@@ -3,7 +3,11 @@
 import re
 import shlex
 
-BLOCK = re.compile(r"(<!-- not run: [^\n]+ -->\n *)?```(\w*)\n(.*?)```", re.DOTALL)
+BLOCK = re.compile(r"(?:<!-- (not run: [^\n]+|serves) -->\n *)?```(\w*)\n(.*?)```", re.DOTALL)
+IN_THE_BACKGROUND = """ &
+trap "kill $!; wait" EXIT
+until curl "$FRAMEWORK_URL/ping"; do kill -0 $!; sleep 0.2; done
+"""
 
 
 def blocks(page, language):
@@ -29,5 +33,7 @@ AS_SHELL = {
 def script_of(page):
     found = [] if page.name == "benchmarks.md" else BLOCK.findall(page.read_text())
     return "".join(
-        AS_SHELL[kind](text) for why, kind, text in found if kind in AS_SHELL and not why
+        text.rstrip() + IN_THE_BACKGROUND if mark else AS_SHELL[kind](text)
+        for mark, kind, text in found
+        if kind in AS_SHELL and mark in ("", "serves")
     )

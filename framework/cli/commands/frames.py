@@ -18,7 +18,7 @@ from framework.cli.options import option
 if TYPE_CHECKING:
     from executor.protocol.video_spec import VideoSpec
 
-_OPTIONS_BY_PATH = {
+OPTIONS_BY_PATH = {
     "/inputs": "INPUTS",
     "/pathPattern": "--path-pattern",
     "/settleSeconds": "--settle-seconds",
@@ -196,7 +196,7 @@ def _spec(given: dict[str, Any]) -> "VideoSpec":
     if spec is None:
         paths = [re.sub(r"(/\d+)+$", "", fault.path) for fault in faults]
         paths = [re.sub(r"^/plugin/\d+/", "/plugin's ", path) for path in paths]
-        names = [_OPTIONS_BY_PATH.get(path, f"--{path[1:]}") for path in paths]
+        names = [OPTIONS_BY_PATH.get(path, f"--{path[1:]}") for path in paths]
         raise click.UsageError(
             "; ".join(f"{name} {fault.message}" for name, fault in zip(names, faults, strict=True))
         )

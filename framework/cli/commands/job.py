@@ -169,7 +169,7 @@ def _array_path(client: Client, id: str) -> str:
 @json_option
 @url_option
 def runs(id: str, as_json: bool) -> None:
-    """List a job's active and latest runs, newest first, or all the runs of one array."""
+    """List a job's latest runs, or all the runs of one array."""
     if "/" in id:
         return _list_array(id, as_json=as_json)
     found = connected().get(_path(id), embed=["activeRuns", "history", "arrays"])

@@ -1,0 +1,157 @@
+"""Writes the manual's tables of options and keys from the code. `scripts/reference` runs it.
+
+A page holds such a part between `<!-- generated: NAME -->` and `<!-- end -->`.
+"""
+
+import json
+import re
+from collections import Counter
+
+import click
+from attrs import fields
+
+from executor.protocol.video_spec import VIDEO, Tensors
+from framework import cli
+from framework.cli.commands import frames
+from tests.support.needs import ROOT
+
+PART = re.compile(r"(<!-- generated: ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+SHARED_FROM = 6  # commands that have the same option
+
+
+def table(heads, rows):
+    lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows]
+    return "\n".join(["| " + " | ".join(heads) + " |", "|---" * len(heads) + "|", *lines])
+
+
+def commands(command=cli.main, name="framework"):
+    if not isinstance(command, click.Group):
+        yield name, command
+        return
+    context = click.Context(command)
+    for word in command.list_commands(context):
+        yield from commands(command.get_command(context, word), f"{name} {word}")
+
+
+def options(command):
+    """The rows of its options, by their first flag."""
+    context = click.Context(command)
+    shown = (each for each in command.params if isinstance(each, click.Option) and not each.hidden)
+    return {each.opts[0]: option_row(each, context) for each in shown}
+
+
+def option_row(option, context):
+    spelling, _ = option.get_help_record(context)
+    spelling = re.sub(r" (INTEGER|FLOAT)( RANGE)?$", " N", spelling)
+    meaning = re.sub(r"(?<=\w) \[default: (.*)\]", r". Default: \1.", option.help)
+    default = option.get_help_extra(context).get("default")
+    if default and "default" not in meaning.lower():
+        meaning += f" Default: `{default}`."
+    return f"`{spelling}`", meaning + (" Required." if option.required else "")
+
+
+def shared_options():
+    """Those of the clients. What `run` takes is listed there."""
+    rows = Counter(row for _, command in commands() for row in options(command).values())
+    of_run = options(dict(commands())["framework run"]).values()
+    return [row for row, count in rows.items() if count >= SHARED_FROM and row not in of_run]
+
+
+def listed_elsewhere(name):
+    """Where a command's options may be described already, and those options."""
+    if name == "framework frames":
+        flags = {option_of(path) for path, _, _ in video_keys()}
+        rows = [row for flag, row in options(frames.frames).items() if flag in flags]
+        yield "[Video settings](video.md#settings)", rows
+    if name != "framework run":
+        yield "[As for `run`](#framework-run)", options(dict(commands())["framework run"]).values()
+    yield "[Shared options](#shared-options)", shared_options()
+
+
+def section(name, command):
+    arguments = command.collect_usage_pieces(click.Context(command))[1:]
+    about = " ".join(command.help.replace("\b", "").split())
+    parts = [f"### {name}", f"`{' '.join([name, *arguments])}`: {about}" if arguments else about]
+    own, pointers = options(command), []
+    for place, rows in listed_elsewhere(name):
+        if flags := [flag for flag, row in own.items() if row in rows]:
+            own = {flag: row for flag, row in own.items() if flag not in flags}
+            if flags := [flag for flag in flags if flag not in connection_flags(command)]:
+                pointers.append(f"{place}: {', '.join(f'`{flag}`' for flag in flags)}.")
+    if own:
+        parts.append(table(("Option", "Meaning"), own.values()))
+    return "\n\n".join([*parts, " ".join(pointers)] if pointers else parts)
+
+
+def connection_flags(command):
+    """Every client has them, as the page says once."""
+    return ("--url", "--token-file", "--ca-bundle") if "--url" in options(command) else ()
+
+
+def properties(schema):
+    """Of an object, which may be one of several forms."""
+    if "properties" in schema:
+        return schema
+    return next(filter(None, map(properties, schema.get("anyOf", ()))), None)
+
+
+def keys(schema, prefix=""):
+    for name, shape in schema["properties"].items():
+        default = f"`{json.dumps(shape['default'])}`" if "default" in shape else ""
+        yield prefix + name, "required" if name in schema.get("required", ()) else default, shape
+
+
+def video_keys():
+    triples = {f"tensors.{each.name}": each.default for each in fields(Tensors)}
+    for name, default, shape in keys(VIDEO.schema()):
+        yield name, default, shape
+        if name != "plugin" and (inner := properties(shape)):
+            for path, default, shape in keys(inner, f"{name}."):
+                is_triple = isinstance(triples.get(path), tuple)
+                yield path, f"`{list(triples[path])}`" if is_triple else default, shape
+
+
+def option_of(path):
+    spelt = frames.OPTIONS_BY_PATH.get("/" + path.replace(".", "/"))
+    return spelt or "--" + re.sub("[A-Z]", lambda found: "-" + found[0].lower(), path)
+
+
+def video_table():
+    spellings = {flag: row[0] for flag, row in options(frames.frames).items()}
+    spellings |= {"INPUTS": "`INPUTS...`"}
+    rows = []
+    for path, default, shape in video_keys():
+        has_parts = path != "plugin" and properties(shape)
+        option = "" if has_parts else spellings[option_of(path)]
+        rows.append((f"`{path}`", option, default, shape["description"]))
+    return table(("Key", "Option", "Default", "Meaning"), rows)
+
+
+def plugin_table():
+    found = keys(properties(VIDEO.schema()["properties"]["plugin"]))
+    rows = [(f"`{name}`", default, shape["description"]) for name, default, shape in found]
+    return table(("Key", "Default", "Meaning"), rows)
+
+
+PARTS = {
+    "commands": lambda: "\n\n".join(section(*each) for each in commands()),
+    "shared options": lambda: table(("Option", "Meaning"), shared_options()),
+    "video keys": video_table,
+    "plugin keys": plugin_table,
+}
+
+
+def pages():
+    return [page for page in sorted(ROOT.glob("docs/*.md")) if PART.search(page.read_text())]
+
+
+def current(page):
+    """Its text as it should be."""
+    return PART.sub(lambda part: f"{part[1]}\n{PARTS[part[2]]()}\n\n{part[3]}", page.read_text())
+
+
+if __name__ == "__main__":
+    for each in pages():
+        if (text := current(each)) != each.read_text():
+            each.write_text(text)
+            print(f"Rewrote {each.relative_to(ROOT)}")
