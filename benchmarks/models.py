@@ -34,6 +34,7 @@ from executor.gpus.discovery import take_inventory  # noqa: E402
 PARTS = ROOT / "benchmarks/model_parts.py"
 PATH = [ROOT, ROOT / "examples", ROOT / "benchmarks", os.environ.get("PYTHONPATH")]
 ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, filter(None, PATH)))}
+ENVIRONMENT["OMP_WAIT_POLICY"] = "PASSIVE"  # as a run has it, so that the others gain from it too
 TENSORS = {"size": [224, 224]}
 MERGE_SECONDS = 5  # rows this close are one event, as they are for `framework clips`
 
@@ -64,13 +65,13 @@ def ffmpeg(*arguments):
 def measured(command, folder):
     before, began = os.times(), time.time()
     process = psutil.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
-    memory, ticks = 0, 0
-    while process.poll() is None:
-        time.sleep(0.01)
-        if (ticks := ticks + 1) % 50 == 0:
-            with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
-                memory = max(memory, sum(each.memory_full_info().pss for each in family) / 2**20)
+    memory = 0
+    while process.returncode is None:
+        with suppress(psutil.Error):
+            family = [process, *process.children(recursive=True)]
+            memory = max(memory, sum(each.memory_full_info().pss for each in family) / 2**20)
+        with suppress(psutil.TimeoutExpired):
+            process.wait(1)
     ended, after = time.time(), os.times()
     if process.returncode:
         sys.exit(f"this failed: {' '.join(map(str, command))}")
@@ -98,8 +99,9 @@ def make_recordings(folder, job):
 
 def speed(folder, arguments):
     has_card = bool(take_inventory(os.environ).well)
-    job = Job("gpu", 14, 40, 30, 64) if has_card else Job("cpu", 4, 30, 1, 8)
-    job = job._replace(recordings=arguments.recordings or job.recordings)
+    # One long recording on the CPU, as Daft 0.7 hangs on two files where it has two cores.
+    job = Job("gpu", 14, 40, 30, 64) if has_card else Job("cpu", 1, 90, 1, 8)
+    job = job._replace(seconds=arguments.seconds or job.seconds)
     paths = make_recordings(folder, job)
     model = str(folder / "model") if arguments.offline else "facebook/dinov2-small"
 
@@ -207,7 +209,7 @@ def main():
     (of_speed := commands.add_parser("speed")).set_defaults(run=speed)
     of_speed.add_argument("--daft", metavar="PYTHON", type=os.path.abspath)
     of_speed.add_argument("--offline", action="store_true")
-    of_speed.add_argument("--recordings", type=int)
+    of_speed.add_argument("--seconds", type=int, help="of each recording: an even number")
     (of_gate := commands.add_parser("gate")).set_defaults(run=gate)
     of_gate.add_argument("files", nargs="+", help="4 to 10 s of the first become a still minute")
     of_gate.add_argument("--fps", type=float, default=2)
