@@ -10,7 +10,7 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from executor.protocol import messages, task_logs
+from executor.protocol import messages
 from executor.protocol.gpus import Inventory
 from executor.protocol.tasks import describe_exit, describe_failure_to_start, variables_of
 from framework.clusters.allocator import Allocator
@@ -98,7 +98,7 @@ class LocalCluster:
                     running.process.tell({"type": "MESSAGE", "data": data})
 
     def read(self, task: Task, name: str, offset: int, length: int) -> Excerpt:
-        return Excerpt(*task_logs.read(self._sandboxes.of(task.id) / name, offset, length))
+        return Excerpt(*self._sandboxes.read(task.id, name, offset, length))
 
     def stop(self, *, unregister: bool) -> None:
         with self._lock:
