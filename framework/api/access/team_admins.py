@@ -124,8 +124,14 @@ class TeamAdmin:
         allowed = (*self.user.allowed(team), Privilege(Kind.SECRET, team))
         for key, asked in asked_by(app):
             if not any(each.covers(asked) for each in allowed):
-                line = shlex.join(filter(None, ["allow", f"/{team}", asked.kind, asked.value]))
-                cause = f"the `{key}` of {owner} needs this line in the credentials file: {line}"
-                raise refusal(self.user, cause)
-        users = [each.value for each in allowed if each.kind is Kind.USER]
-        return evolve(app, user=users[0]) if users and not (app.user or self.is_embedded) else app
+                raise self._lacks(team, asked, f"the `{key}` of {owner}")
+        if app.user or self.is_embedded:
+            return app
+        if user := next((each.value for each in allowed if each.kind is Kind.USER), None):
+            return evolve(app, user=user)
+        what = f"{owner} may not run as the framework's Unix user, and so"  # which may be root
+        raise self._lacks(team, Privilege(Kind.USER, "NAME"), what)
+
+    def _lacks(self, team: str, asked: Privilege, what: str) -> HttpError:
+        line = shlex.join(filter(None, ["allow", f"/{team}", asked.kind, asked.value]))
+        return refusal(self.user, f"{what} needs this line in the credentials file: {line}")

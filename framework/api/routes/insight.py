@@ -78,6 +78,7 @@ async def try_placement(call: Call) -> Json:
     read = await call.aside(definitions.read_definition, call.document(), call.context)
     definition = call.accept(read)
     if isinstance(definition, Job):
+        call.require(definition.id)
         return {"apps": [preview_json(preview_run(call.state, definition))]}
     apps = definition.all_apps if isinstance(definition, Group) else (definition,)
     if isinstance(definition, Group):

@@ -7,6 +7,7 @@ import pytest
 import requests
 from attrs import fields
 
+from executor.protocol.video_spec import Plugin, VideoSpec
 from framework.api import outputs, server
 from framework.api.access.admission import Access
 from framework.api.access.credentials import Credentials
@@ -14,6 +15,7 @@ from framework.api.routes import ROUTES
 from framework.api.routing import Routes, Who
 from framework.model.app import App
 from framework.model.app_parts.container import Container, Image, Linux
+from framework.model.job import Job
 from framework.scheduling.events import ClockJumped
 from tests.support.api.people import ADMIN, READER, TEXT
 from tests.support.api.served import app, job
@@ -37,8 +39,8 @@ def access(*allowed):
 
 @pytest.fixture
 def start(start_api):
-    def started(*allowed):
-        api = start_api(access=access(*allowed), role="ours")
+    def started(*allowed, user=("user vision",)):
+        api = start_api(access=access(*user, *allowed), role="ours")
         api.session.auth = ADMIN
         return api
 
@@ -373,15 +375,38 @@ def test_an_allowance_reaches_as_far_as_it_says(start):
 def test_every_field_of_a_definition_has_been_weighed():
     """A new one may reach beyond the sandbox: see privileges.py, and then count it here."""
     assert [len(fields(each)) for each in (App, Container, Image, Linux)] == [32, 4, 5, 2]
+    # Inputs and plugins need no privilege: only the task opens them, and as its own user.
+    assert [len(fields(each)) for each in (Job, VideoSpec, Plugin)] == [7, 20, 6]
 
 
 def test_work_that_names_no_user_runs_as_its_teams_and_not_as_the_frameworks(start):
-    api = start("user vision-svc", "user vision-batch")
+    api = start(user=["user vision-svc", "user vision-batch"])
     assert ada(api, "POST", "/v2/apps", app("/vision/a", "stall")).json()["user"] == "vision-svc"
     assert ada(api, "POST", "/v1/jobs", job("vision.j")).json()["run"]["user"] == "vision-svc"
     for user, effect in (("vision-batch", "vision-batch"), ("", "vision-svc")):
         assert ada(api, "PUT", "/v2/apps/vision/a", {"user": user}, force=True).ok
         assert api.app("/vision/a")["user"] == effect
+
+
+def test_a_team_with_no_unix_user_can_run_nothing_of_its_own(start):
+    api = start(user=())
+    api.post("/v1/jobs", job("vision.j"))
+    for request in [
+        ("/v2/apps", app("/vision/a")),
+        ("/v1/jobs", job("vision.new")),
+        ("/v1/jobs/vision.j/runs", {"env": {"A": "1"}}),
+        ("/v2/exec", {"args": ["id"]}),
+    ]:
+        reply = ada(api, "POST", *request)
+        assert reply.status_code == 403, request
+        assert reply.json()["message"].endswith("credentials file: allow /vision user NAME")
+    assert ada(api, "POST", "/v1/jobs/vision.j/runs").ok
+
+
+def test_it_may_try_out_its_own_jobs_and_no_others(start):
+    api = start()
+    replies = (ada(api, "POST", "/v2/dry-run", job(f"{team}.j")) for team in TEAMS)
+    assert [each.status_code for each in replies] == [200, 403]
 
 
 def test_what_an_admin_gave_more_may_be_operated_but_not_altered(start):
@@ -447,7 +472,7 @@ def test_one_name_may_have_several_teams_each_with_its_own_allowances():
 
 
 def test_variables_do_not_get_it_what_an_admin_gave_its_job(start):
-    api = start("user vision")
+    api = start()
     as_root = job("vision.j")
     as_root["run"]["user"] = "root"
     api.post("/v1/jobs", as_root)
@@ -462,7 +487,7 @@ def test_variables_do_not_get_it_what_an_admin_gave_its_job(start):
 
 
 def test_its_commands_and_its_variables_run_as_its_teams_user(start):
-    api = start("user vision")
+    api = start()
     api.post("/v1/jobs", job("vision.j"))
     assert ada(api, "POST", "/v1/jobs/vision.j/runs", {"env": {"A": "1"}}).ok
     assert ada(api, "POST", "/v1/jobs/vision.j/arrays", {"indexes": "0", "env": {"A": "1"}}).ok
