@@ -49,7 +49,10 @@ def resume(state: State, now: float) -> None:
             state.tasks[task.id] = evolve(task, moving=None)
     if state.drains:
         maintenance.follow(state)
-    for release in state.releases.values():
+    waits = state.waiting_since  # which keeps the order of the queue
+    for release in sorted(
+        state.releases.values(), key=lambda r: (waits.get(r.owner, now), r.version)
+    ):
         state.version = max(state.version, release.version)
         state.reconcile_soon(release.owner)
     arrays.resume(state)

@@ -45,6 +45,7 @@ class OwnerFilter(Filter):
     __slots__ = ()
 
     may_ease: ClassVar[bool] = False  # when other owners' tasks end
+    evicting_helps: ClassVar[bool] = False  # and `victims.would_start` reckons how much
 
     @abstractmethod
     def refusal(self, draft: Draft) -> Refusal | None: ...
@@ -113,6 +114,11 @@ class Chain:
             if not (lasting and each.may_ease) and (refusal := each.refusal(self._draft)):
                 return refusal
         return None
+
+    def evicts_in_vain(self) -> bool:
+        """Whether the owner would be refused, whoever left."""
+        asked = (each for each in self.owner_filters if not each.evicting_helps)
+        return any(each.refusal(self._draft) for each in asked)
 
     def node_refusal(self, node: Node, *, has_its_volumes: bool = False) -> Refusal | None:
         for each in self.node_filters:

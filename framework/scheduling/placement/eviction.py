@@ -60,7 +60,7 @@ def make_room(draft: Draft, pending: PendingTasks, chain: Chain) -> None:
     spreads = any(each.operator in SPREADING for each in pending.release.app.constraints)
     claims = (hold for _, hold in draft.clearing(pending.requirements.team))
     missing = (1 if spreads else pending.count) - sum(e.pending_id == pending.id for e in claims)
-    if not draft.has_preemptible() or missing <= 0:
+    if not draft.has_preemptible() or missing <= 0 or chain.evicts_in_vain():
         return
     if node_holds.is_withheld(draft, pending):
         draft.hasten(OffersDue("evict"), draft.state.holds.withheld[pending.requirements].until)
@@ -102,7 +102,8 @@ def proceed(state: State) -> None:
         pending, capacity = state.queue[hold.owner], draft.capacity(node_id)
         chain = chain_for(draft, pending)
         helps = capacity and victims.would_start(draft, pending, chain, capacity, staying)
-        if not helps or any(_is_back_at_work(draft, hold, pending, task) for task in staying):
+        is_too_late = any(_is_back_at_work(draft, hold, pending, task) for task in staying)
+        if not helps or is_too_late or chain.evicts_in_vain():
             draft.end_hold(node_id)
             commit(state, draft.plan())
             continue
@@ -137,9 +138,8 @@ def _cause(hold: NodeHold) -> str:
 
 def paused_until(draft: Draft, pending: PendingTasks) -> float | None:
     """Its tasks have failed in the room that was made for them."""
-    evictor = draft.state.holds.evictors.get(pending.owner)
-    is_its_own = evictor and evictor.configured == pending.release.configured
-    return evictor.until if evictor and is_its_own and draft.now < evictor.until else None
+    until = draft.state.holds.evictors.paused_until(pending.release)
+    return until if draft.now < until else None
 
 
 def is_still_looking(draft: Draft, pending: PendingTasks) -> bool:

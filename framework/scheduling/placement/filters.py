@@ -20,10 +20,9 @@ from framework.scheduling.nodes import gpu_binding, slices
 from framework.scheduling.nodes.constraints import Spread, may_leave_region
 from framework.scheduling.nodes.gpu_binding import GpuNeed
 from framework.scheduling.nodes.traits import Traits
-from framework.scheduling.placement import backfill, room, shares
+from framework.scheduling.placement import backfill, gang_quota, room, shares
 from framework.scheduling.placement.chain import Chain, Filter, NodeFilter, OwnerFilter, UsageFilter
 from framework.scheduling.placement.draft import Draft
-from framework.scheduling.placement.gang_quota import BehindGang
 from framework.scheduling.refusals import Reason, Refusal
 from framework.scheduling.state.node_holds import NodeHold
 from framework.scheduling.state.offer_book import FreeResources
@@ -55,7 +54,7 @@ class RoleQuota(OwnerFilter):
 
     requirements: Requirements
 
-    may_ease = True
+    may_ease = evicting_helps = True
 
     @classmethod
     def of(cls, release: Release, requirements: Requirements) -> Self:
@@ -75,7 +74,7 @@ class TeamBounds(OwnerFilter):
     requirements: Requirements
     owner: str = field(eq=False)  # it matters only to those that `NotHeld` singles out
 
-    may_ease = True
+    may_ease = evicting_helps = True
 
     @classmethod
     def of(cls, release: Release, requirements: Requirements) -> Self | None:
@@ -91,6 +90,30 @@ class TeamBounds(OwnerFilter):
     def bars(self, draft: Draft) -> bool:
         wanted = self.requirements
         return any(wanted.gpus_at_once > each.most for each in shares.bounds(draft, wanted))
+
+
+@frozen
+class BehindGang(OwnerFilter):
+    """A run leaves room in its team's quota for a gang that is ahead of it. A service need not."""
+
+    requirements: Requirements
+    owner: str = field(eq=False)  # if one is refused, so are those behind it in its class
+
+    may_ease = True
+    cure = "it starts after that gang"
+
+    @classmethod
+    def of(cls, release: Release, requirements: Requirements) -> Self | None:
+        is_bound = requirements.team and is_run(release.owner)
+        return cls(requirements, release.owner) if is_bound else None
+
+    def refusal(self, draft: Draft) -> Refusal | None:
+        for gang in gang_quota.left_short(draft, self.requirements, self.owner):
+            wanted = gang.requirements
+            if gang_quota.starts_in_time(draft, wanted, chain_for(draft, gang)):
+                kept = f"{wanted.gpus_at_once} GPUs of {wanted.team}'s quota"
+                return Refusal(Reason.ROLE, f"{kept} are kept for {gang.owner}")
+        return None
 
 
 @frozen

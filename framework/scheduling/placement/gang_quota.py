@@ -4,61 +4,40 @@ Holding nodes is not enough: under a limit, the team's small runs could take eac
 as it comes free.
 """
 
-from typing import Self
+from collections.abc import Iterator
 
-from attrs import field, frozen
-
-from framework.model.deployment import Release
 from framework.model.task import Task
-from framework.model.teams import team_of
-from framework.model.work import is_run
 from framework.scheduling.placement import room, shares
-from framework.scheduling.placement.chain import OwnerFilter
+from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
-from framework.scheduling.refusals import Reason, Refusal
 from framework.scheduling.state.queue import PendingTasks, Requirements
 
 
-@frozen
-class BehindGang(OwnerFilter):
-    """A run leaves room in its team's quota for a gang that is ahead of it. A service need not."""
-
-    requirements: Requirements
-    owner: str = field(eq=False)  # if one is refused, so are those behind it in its class
-
-    may_ease = True
-    cure = "it starts after that gang"
-
-    @classmethod
-    def of(cls, release: Release, requirements: Requirements) -> Self | None:
-        is_bound = requirements.team and is_run(release.owner)
-        return cls(requirements, release.owner) if is_bound else None
-
-    def refusal(self, draft: Draft) -> Refusal | None:
-        wanted = self.requirements
-        gangs = draft.state.waiting_gangs(wanted.team) if draft.state.quotas else ()
-        ahead = {each.requirements: each for each in gangs if self._is_behind(draft, each)}
-        for gang in ahead.values():
-            size = gang.requirements.gpus_at_once
-            for bound in shares.bounds(draft, gang.requirements, gang.owner):
-                is_taken_from = isinstance(bound, shares.Limit) or not wanted.may_borrow
-                is_short = is_taken_from and bound.left - wanted.gpus_at_once < size
-                if is_short and _starts_in_time(draft, gang.requirements):
-                    message = f"{size} GPUs of {wanted.team}'s quota are kept for {gang.owner}"
-                    return Refusal(Reason.ROLE, message)
-        return None
-
-    def _is_behind(self, draft: Draft, gang: PendingTasks) -> bool:
-        own, priority = draft.waiting(self.owner), self.requirements.priority
-        if draft.tasks_of(gang.owner):  # it has started in this round
-            return False
-        if priority != gang.requirements.priority:
-            return priority < gang.requirements.priority
-        return own is None or own.ticket > gang.ticket
+def left_short(draft: Draft, wanted: Requirements, owner: str) -> Iterator[PendingTasks]:
+    """The gangs ahead of this run that would lack part of the quota if it started."""
+    gangs = draft.state.waiting_gangs(wanted.team) if draft.state.quotas else ()
+    ahead = {each.requirements: each for each in gangs if _is_behind(draft, wanted, owner, each)}
+    for gang in ahead.values():
+        # The bounds count its GPUs already while a node is being cleared for it.
+        is_counted = any(hold.owner == owner for _, hold in draft.clearing(wanted.team))
+        needed = gang.requirements.gpus_at_once + (0 if is_counted else wanted.gpus_at_once)
+        bounds = shares.bounds(draft, gang.requirements, gang.owner)
+        shared = (e for e in bounds if isinstance(e, shares.Limit) or not wanted.may_borrow)
+        if any(each.left < needed for each in shared):
+            yield gang
 
 
-def _starts_in_time(draft: Draft, wanted: Requirements) -> bool:
-    """Whether the end of other runs is all that it needs."""
+def _is_behind(draft: Draft, wanted: Requirements, owner: str, gang: PendingTasks) -> bool:
+    if draft.tasks_of(gang.owner):  # it has started in this round
+        return False
+    if wanted.priority != gang.requirements.priority:
+        return wanted.priority < gang.requirements.priority
+    own = draft.waiting(owner)
+    return own is None or own.ticket > gang.ticket
+
+
+def starts_in_time(draft: Draft, wanted: Requirements, chain: Chain) -> bool:
+    """Whether the end of other runs is all that a gang needs."""
     state = draft.state
 
     def ends(task: Task) -> bool:
@@ -67,14 +46,14 @@ def _starts_in_time(draft: Draft, wanted: Requirements) -> bool:
     def can_go(task: Task) -> bool:
         return ends(task) or (state.app_of(task).may_borrow and not wanted.may_borrow)
 
-    own = [t for t in state.tasks.values() if t.resources.gpus and team_of(t.owner) == wanted.team]
+    own = [state.tasks[id] for id in state.team_gpus.task_ids.get(wanted.team, ())]
     for bound in shares.bounds(draft, wanted):
         leaves = ends if isinstance(bound, shares.Limit) else can_go
         if bound.most - sum(t.resources.gpus for t in own if not leaves(t)) < wanted.gpus_at_once:
             return False
     members = 0
-    for node_id, capacity in state.nodes.capacities.items():
-        leaving = list(filter(can_go, state.tasks.on(node_id)))
+    for capacity in filter(chain.could_use, state.nodes.capacities.values()):
+        leaving = list(filter(can_go, state.tasks.on(capacity.node.id)))
         if (members := members + room.count(draft, wanted, capacity, leaving)) >= wanted.gang_size:
             return True
     return False

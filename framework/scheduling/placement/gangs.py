@@ -19,6 +19,8 @@ from framework.scheduling.state.node_holds import TIME_TO_MOVE
 from framework.scheduling.state.offer_book import FreeResources
 from framework.scheduling.state.queue import PendingTasks
 
+GIVES_WAY_FOR = 3600.0  # seconds, to teams with smaller shares
+
 Victims = dict[str, Sequence[Task]]  # by node id, with none where there is room already
 
 
@@ -181,10 +183,24 @@ def _enough(pending: PendingTasks, counts: Iterable[tuple[str, int]]) -> list[st
 def _take(
     draft: Draft, pending: PendingTasks, chosen: Victims, seconds: float, *, guaranteed: bool
 ) -> None:
+    firm_at = _firm_at(draft, pending)
     if set(draft.held_for(pending)) - set(chosen):
         draft.end_hold(draft.held_for(pending)[0])
     evicts = any(chosen.values())
     for node_id, tasks in chosen.items():
         hold = node_holds.hold_for(pending, tuple(task.id for task in tasks))
-        hold = evolve(hold, evicts_elsewhere=evicts, guaranteed=guaranteed)
+        hold = evolve(hold, evicts_elsewhere=evicts, guaranteed=guaranteed, firm_at=firm_at)
         (draft.evict if tasks else draft.hold)(node_id, hold, seconds)
+
+
+def _firm_at(draft: Draft, pending: PendingTasks) -> float | None:
+    """A team's services may keep its share above another's for ever.
+
+    The time counts only while it runs no gang, so that a queue of gangs leaves others their turn.
+    """
+    state = draft.state
+    own = state.team_gpus.task_ids.get(pending.requirements.team, ())
+    if any(state.tasks[id].rank is not None for id in own):
+        return None
+    holds = filter(None, map(draft.hold_on, draft.held_for(pending)))
+    return next((each.firm_at for each in holds), None) or draft.now + GIVES_WAY_FOR

@@ -36,4 +36,10 @@ def _has_idled(state: View, task: Task) -> bool:
 
 
 def was_reclaimed(state: View, pending: PendingTasks) -> bool:
-    return state.holds.idlers.get(pending.owner) == pending.release.configured
+    """Or another run of its array was. They would all be evicted, each for the next."""
+    idlers = state.holds.idlers
+    if idlers and (run := state.runs.get(pending.owner)) and run.array_id:
+        return any(
+            each in state.runs and state.runs[each].array_id == run.array_id for each in idlers
+        )
+    return idlers.get(pending.owner) == pending.release.configured

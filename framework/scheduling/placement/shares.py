@@ -67,7 +67,8 @@ def goes_before(draft: Draft, wanted: Requirements, hold: NodeHold) -> bool:
     other = hold.requirements
     if wanted.team != other.team and fits_guarantee(draft, wanted) != hold.guaranteed:
         return not hold.guaranteed
-    if wanted.priority != other.priority or hold.evicts or wanted.team in ("", other.team):
+    is_firm = hold.evicts or (hold.firm_at is not None and draft.now >= hold.firm_at)
+    if wanted.priority != other.priority or is_firm or wanted.team in ("", other.team):
         return wanted.priority > other.priority
     # The holder's share is that of the round's start, so that no launch lets more tasks in.
     theirs = draft.state.team_gpus.held[other.team] / quota_of(draft, other.team).weight

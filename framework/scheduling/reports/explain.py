@@ -51,6 +51,8 @@ def explain(state: View, owner: str) -> Explanation | None:
     if release and release.configured != pending.release.configured:
         return _standing_in(state, pending, release)
     if state.connection and (until := state.delayed_until(owner)):
+        if (job := state.jobs.get(owner.partition("/")[0])) and job.is_exec:
+            return Explanation("its `framework exec` has not been heard from since a restart")
         failure = state.failures.get(owner)
         cause = f" ({failure.task.state}: {failure.message})" if failure else ""
         reason = f"next try in {math.ceil(until - state.now)} s, after a failure{cause}"

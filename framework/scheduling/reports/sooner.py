@@ -19,7 +19,8 @@ TIME_TO_ACT = 0.9  # of the window, which shrinks while the user reads
 
 def besides(draft: Draft, pending: PendingTasks, found: Explanation) -> Explanation:
     if idle.was_reclaimed(draft.state, pending):
-        said = "it was evicted as its GPUs had idled, and evicts nobody until it has started again"
+        who = "it" if pending.owner in draft.state.holds.idlers else "a run of its array"
+        said = f"{who} was evicted as its GPUs had idled, so it evicts nobody while that task waits"
         return evolve(found, reason=f"{found.reason}; {said}")
     if seconds := _longest_filler(draft, pending):
         edit = f"use the label {MAX_RUNTIME_LABEL}={seconds}"

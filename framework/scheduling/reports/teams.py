@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
-from framework.model.teams import NO_QUOTA, TeamQuota
+from framework.model import gang
+from framework.model.array import Array
+from framework.model.teams import NO_QUOTA, TeamQuota, team_of
 from framework.scheduling.offers.matching import amount
 from framework.scheduling.state.view import View
 
@@ -30,11 +32,21 @@ def standings(state: View, *also: str) -> dict[str, Standing]:
     for pending in state.queue.values():
         if team := pending.requirements.team:
             tasks[team] += pending.count
-    held, gpus = state.team_gpus.held, state.waiting_gpus
+    held, gpus = state.team_gpus.held, Counter(state.waiting_gpus)
+    for array in (each for each in state.arrays.values() if each.job.run.resources.gpus):
+        if count := _without_a_run(state, array) * gang.size_of(array.job.run):
+            tasks[team := team_of(array.key)] += count
+            gpus[team] += count * array.job.run.resources.gpus
     return {
         team: Standing(team, state.quotas.get(team), held[team], gpus[team], tasks[team])
         for team in sorted({*state.quotas, *held, *tasks, *also})
     }
+
+
+def _without_a_run(state: View, array: Array) -> int:
+    """The indexes that wait outside the queue, and not for `max_parallel`."""
+    progress = state.array_progress[array.key]
+    return min(len(progress.due), (array.max_parallel or progress.size) - len(progress.active))
 
 
 def shortfalls(state: View, team: str) -> Iterator[str]:

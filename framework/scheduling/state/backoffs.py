@@ -74,6 +74,10 @@ class Backoffs:
         if stand_in:
             self._stand_ins[owner] = stand_in
 
+    def delay(self, owner: str, configured: int, until: float) -> None:
+        """With no failure."""
+        self._delays[owner] = Delay(configured, 0, until)
+
     def reset(self, owner: str) -> None:
         self._delays.pop(owner, None)
 

@@ -22,6 +22,7 @@ class NodeHold:
     guaranteed: bool = False  # its task fits into its team's guarantee
     guests: tuple["NodeHold", ...] = ()  # more such tasks, for which its victims leave too
     evicts_elsewhere: bool = False  # for the same gang, which needs this node too
+    firm_at: float | None = None  # from then on, it keeps out teams with smaller shares too
 
     @property
     def evicts(self) -> bool:
@@ -108,6 +109,8 @@ class NodeHolds:
 
     def shift(self, seconds: float) -> None:
         self.evictors.shift(seconds)
+        for node_id, hold in self._by_node.items():
+            self._by_node[node_id] = evolve(hold, firm_at=hold.firm_at and hold.firm_at + seconds)
         for key, each in self._withheld.items():
             self._withheld[key] = evolve(each, until=each.until + seconds)
 

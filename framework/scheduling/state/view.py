@@ -24,7 +24,6 @@ from framework.scheduling.events import Connected, Probed
 from framework.scheduling.refusals import Reason
 from framework.scheduling.settings import Settings
 from framework.scheduling.state.backoffs import Delay, StandIn
-from framework.scheduling.state.evictors import Evictor
 from framework.scheduling.state.gpu_demand import GpuDemand
 from framework.scheduling.state.metrics import Waits
 from framework.scheduling.state.node_holds import NodeHold, Withheld
@@ -79,6 +78,10 @@ class GpuDemandView(Protocol):
     def reserve(self) -> Resources | None: ...
 
 
+class EvictorsView(Protocol):
+    def paused_until(self, release: Release) -> float: ...
+
+
 class HoldsView(Protocol):
     def held_for(self, pending_id: int) -> tuple[str, ...]: ...
     @property
@@ -90,7 +93,7 @@ class HoldsView(Protocol):
     @property
     def withheld(self) -> Mapping[Requirements, Withheld]: ...
     @property
-    def evictors(self) -> Mapping[str, Evictor]: ...
+    def evictors(self) -> EvictorsView: ...
     @property
     def idlers(self) -> Mapping[str, int]: ...
 

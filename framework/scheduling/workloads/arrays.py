@@ -123,6 +123,7 @@ def _forget(state: State, array: Array) -> None:
 def _store(state: State, array: Array) -> None:
     state.arrays[array.key] = array
     state.array_progress[array.key] = progress_of(state, array)
+    state.holds.evictors.forget(array.job.id)
     state.notices.append(JobChanged(array.job.id))
 
 

@@ -19,11 +19,17 @@ def renew(state: State, job_id: str) -> None:
     if not _exists(state, job_id):
         raise NotFoundError(f"No command is being run as '{job_id}'")
     state.timers.set(ExecDue(job_id), state.now + LIFETIME)
+    for run in (each for each in state.runs.of(job_id) if state.delayed_until(each.key)):
+        state.backoffs.reset(run.key)
+        state.reconcile_soon(run.key)
 
 
 def resume(state: State) -> None:
+    """A client may have gone long ago, so no command starts before its job is renewed."""
     for job in (each for each in state.jobs.values() if each.is_exec):
         renew(state, job.id)
+        for run in state.runs.of(job.id):
+            state.backoffs.delay(run.key, run.version, until=state.now + 2 * LIFETIME)
 
 
 def on_due(state: State, job_id: str) -> None:

@@ -40,6 +40,7 @@ def put(state: State, job: Job, user: str | None) -> None:
     before = state.jobs.get(job.id)
     state.jobs[job.id] = job
     state.submitters.set(job.id, user)
+    state.holds.evictors.forget(job.id)
     state.notices.append(JobChanged(job.id, is_new=before is None))
     if before is None or before.schedules != job.schedules:
         _plan_next_run(state, job, after=state.now)
@@ -59,6 +60,7 @@ def remove(state: State, request: RemoveJob) -> None:
         work.stop(state, run.key, "The job was removed")
     for table in (state.jobs, state.next_runs, state.histories, state.submitters):
         table.pop(job.id, None)
+    state.holds.evictors.forget(job.id)
     state.notices.append(JobChanged(job.id))
 
 
@@ -114,6 +116,8 @@ def start(
 ) -> None:
     job = get(state, job_id)
     run = evolve(open_run(state, job, parents), start_by=start_by)
+    if not (start_by or parents):  # somebody has asked for it, and may have mended the cause
+        state.holds.evictors.forget(job_id)
     begin(state, run, (changed or job).run, user)
 
 
@@ -168,6 +172,8 @@ def end_if_over(state: State, run: Run) -> Run:
     if result.ended_at is not None and not tasks:
         del state.runs[run.key]
         run = evolve(run, ended_at=result.ended_at, error=result.error)
+        if run.error is None:
+            state.holds.evictors.forget(run.job_id)
         if run.job_id in state.jobs and run.array_id is None:
             file(state, run)
     return run

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from framework.model.app import Upgrade
 from framework.model.app_parts.constraint import Constraint, Operator
 from framework.model.app_parts.network import Port
-from framework.model.job import Job
+from framework.model.job import Job, Schedule
 from framework.model.node import Capacity, Node, Reserved
 from framework.model.resources import NOTHING, Resources
 from framework.model.task import Task, TaskState
@@ -97,6 +97,23 @@ def test_a_gpu_task_that_keeps_crashing_stops_evicting(world, lent):
     world.wait(1500)
     crash(world, 5)
     assert len(world.doomed) == 3
+
+
+@pytest.mark.parametrize(("ending", "evictions"), [(TaskState.FAILED, 2), (TaskState.FINISHED, 4)])
+def test_so_does_a_schedule_whose_runs_keep_crashing(world, lent, ending, evictions):
+    schedule = Schedule("s", "*/3 * * * *", starting_deadline=60)
+    world.send(events.SetJob(Job("j", app("/j", gpus=1), schedules=(schedule,))))
+    for _ in range(4):
+        world.wait(world.state.next_runs["j"] - world.now)
+        world.settle()
+        for task in [task for key in world.state.runs for task in world.alive(key)]:
+            world.tell(task.id, ending)
+        world.wait(100)
+        world.settle(rounds=3)
+    assert len(world.doomed) == evictions
+    world.send(events.StartRun("j"))
+    world.settle()
+    assert len(world.doomed) == evictions + 1
 
 
 def test_others_of_its_class_still_evict_and_so_does_its_next_version(world, lent):

@@ -353,6 +353,67 @@ def test_no_quota_is_kept_for_one_that_services_keep_out(service, limit):
     assert world.alive(small)
 
 
+@pytest.mark.parametrize("obstacle", ["drain", "deactivation", "pool"])
+def test_no_quota_is_kept_for_one_that_may_not_use_the_nodes_with_room(obstacle):
+    world = World()
+    for name, pool in (("a", "x"), ("b", "x"), ("c", "y" if obstacle == "pool" else "x")):
+        world.add_node(name, gpus=2, pool=pool)
+    world.inactive |= {"c"} if obstacle == "deactivation" else set()
+    world.settle(rounds=2)
+    world.send(*[events.DrainNode("c", None)] * (obstacle == "drain"))
+    world.send(events.SetQuota("vision", TeamQuota(limit=4)))
+    run(world, app("/audio/a", gpus=1, labels={"POOL": "x"}))
+    start(world, "vision.g", gpus=2, labels={"POOL": "x"})
+    small = start(world, "vision.small", size=None)
+    world.settle()
+    assert world.alive(small)
+
+
+@pytest.mark.parametrize(("limit", "starts"), [(4, False), (5, True)])
+def test_a_run_evicts_only_if_the_gang_ahead_leaves_it_part_of_the_quota(limit, starts):
+    world = cluster(2, 2)
+    world.send(events.SetQuota("vision", TeamQuota(limit=limit)))
+    start(world, "speech.early", size=None)
+    world.settle()
+    run(world, app("/audio/lent", gpus=1, instances=3, labels=PREEMPTIBLE, upgrade=AT_ONCE))
+    start(world, "vision.g", gpus=2)
+    late = start(world, "vision.late", size=None)
+    world.settle(rounds=16)
+    assert len(world.alive(late)) == len(world.doomed) == starts
+
+
+def test_a_team_with_a_smaller_share_keeps_it_out_for_an_hour_and_no_longer():
+    world = cluster(2, 2, 2)
+    run(world, app("/vision/api", gpus=2))
+    world.send(events.SetJob(sweep := job("audio.sweep", size=None)))
+    world.send(events.StartArray(sweep, {}, "0-99", 2))
+    world.settle()
+    gang, began = start(world, "vision.g", gpus=2), world.now
+    for _ in range(12):
+        world.wait(600)
+        finish(world, next(t.owner for t in world.state.tasks.values() if "audio" in t.owner))
+        if world.alive(gang):
+            break
+    assert world.alive(gang) and world.now - began > 3600
+    second = start(world, "vision.g", gpus=2)
+    world.wait(7200)
+    finish(world, gang)
+    assert not world.alive(second) and world.state.team_gpus.held["audio"] == 2
+
+
+def test_it_keeps_its_place_in_the_queue_through_a_restart():
+    world = cluster(2)
+    run(world, app("/blocker", gpus=2))
+    gang = start(world, "z")
+    world.wait(1)
+    run(world, app("/later", gpus=1))
+    world.stored = dict(sorted(world.stored.items()))  # a store keeps no order
+    world.crash()
+    world.connect()
+    run(world, remove=["/blocker"])
+    assert world.alive(gang)
+
+
 def test_a_time_limit_ends_all_members():
     world = cluster(1, 1)
     gang = start(world, labels={"MAX_RUNTIME_SECONDS": "100"})

@@ -4,6 +4,7 @@ import pytest
 
 from executor.protocol.gpus import Reading
 from executor.protocol.messages import Usage
+from framework.model.job import Job
 from framework.model.teams import TeamQuota
 from framework.scheduling import events
 from framework.scheduling.actions import KillDecided
@@ -61,6 +62,16 @@ def test_two_idle_tasks_do_not_take_turns(world):
     report(world, world.alive("/second")[0], 900)
     world.settle()
     assert world.alive("/first")
+
+
+def test_the_runs_of_an_array_do_not_evict_each_other_one_after_another(world):
+    world.add_node("a", gpus=1)
+    sweep = Job("sweep", app("/sweep", gpus=1, labels=IDLE))
+    world.send(events.SetJob(sweep), events.StartArray(sweep, {}, "0-9", None))
+    for _ in range(6):
+        world.settle(rounds=5)
+        report(world, next(iter(world.state.tasks.values())), 900)
+    assert len(world.doomed) == 1
 
 
 def test_idle_gpus_go_before_those_at_work(world):

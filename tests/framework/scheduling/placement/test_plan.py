@@ -156,6 +156,7 @@ def test_tasks_that_do_not_all_fit_leave_no_trace(world, fields):
     commit(world.state, draft.plan())
     placed = sorted((task.owner, task.node.id) for task in world.state.tasks.values())
     assert placed == [("/two", "a"), ("/two", "b")]
+    core._record_waits(world.state)  # as the rest of a step would
     invariants.check(world.state)
 
 

@@ -8,8 +8,9 @@ from framework.model.array import read_indexes, write_indexes
 from framework.model.job import Job
 from framework.model.task import TaskState
 from framework.scheduling import events
+from framework.scheduling.reports.teams import standings
 from framework.scheduling.workloads import arrays, execs
-from tests.support.world import app
+from tests.support.world import app, why
 
 SWEEP = Job("sweep", app("/sweep", cpus=0.1))
 
@@ -128,3 +129,28 @@ def test_a_commands_job_goes_once_its_client_is_silent_even_after_a_restart(worl
     assert not (world.tasks or state.runs or state.releases or state.histories or state.work)
     with pytest.raises(events.NotFoundError):
         world.send(events.RenewExec("sweep"))
+
+
+def test_after_a_restart_a_command_starts_only_once_its_client_is_heard_again(world):
+    for id in ("exec-gone", "exec-followed"):
+        world.send(events.StartExec(Job(id, app(f"/{id}"))))
+    world.crash()
+    world.connect()
+    world.settle()
+    assert not world.launched and "framework exec" in why(world, next(iter(world.state.runs)))
+    world.send(events.RenewExec("exec-followed"))
+    world.settle()
+    world.wait(execs.LIFETIME)
+    world.settle()
+    assert [each.run.job_id for each in world.launched] == ["exec-followed"]
+
+
+@pytest.mark.parametrize(("most", "waiting"), [(None, 298), (150, 148), (2, 0)])
+def test_a_team_waits_for_the_gpus_of_every_index_that_could_run(world, most, waiting):
+    world.add_node("gpu", gpus=4)
+    job = Job("vision.sweep", app("/vision.sweep", gpus=1, labels={"GANG_SIZE": "2"}))
+    world.send(events.SetJob(job))
+    start(world, "0-299", most, job)
+    world.settle(rounds=2)
+    standing = standings(world.state)["vision"]
+    assert (standing.held, standing.waiting, standing.waiting_tasks) == (4, *[2 * waiting] * 2)
