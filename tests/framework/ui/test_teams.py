@@ -43,7 +43,8 @@ def test_a_team_is_shown_against_its_quota_and_over_time(start_api, visit):
 
 
 def test_a_teams_admin_is_offered_only_what_would_work(start_api, visit):
-    api = start_api(access=Access(Credentials.parse(f"{TEXT}ada admin:/vision {ADA[1]}\n")))
+    lines = f"{TEXT}ada admin:/vision {ADA[1]}\nallow /vision user vision"
+    api = start_api(access=Access(Credentials.parse(lines)))
     api.session.auth = ADMIN
     for team in ("vision", "visionary"):
         api.add(f"/{team}/a")
