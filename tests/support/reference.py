@@ -102,13 +102,16 @@ def keys(schema, prefix=""):
 
 
 def video_keys():
-    triples = {f"tensors.{each.name}": each.default for each in fields(Tensors)}
+    lists = {  # whose defaults the schema leaves out
+        f"tensors.{each.name}": f"`{list(each.default)}`"
+        for each in fields(Tensors)
+        if isinstance(each.default, tuple)
+    }
     for name, default, shape in keys(VIDEO.schema()):
         yield name, default, shape
         if name != "plugin" and (inner := properties(shape)):
             for path, default, shape in keys(inner, f"{name}."):
-                is_triple = isinstance(triples.get(path), tuple)
-                yield path, f"`{list(triples[path])}`" if is_triple else default, shape
+                yield path, lists.get(path, default), shape
 
 
 def option_of(path):
