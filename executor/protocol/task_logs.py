@@ -2,10 +2,14 @@
 
 `stdout` has the latest output, and `stdout.from-N` what came before it, from byte N on. So an
 offset counts from the first byte that was ever written, and a reader can follow a rotation.
+
+A log that has a reader, as that of `framework exec` does, loses nothing: `stdout.read` says how far
+it has been read without a gap, and the task waits for its reader as it would at a full pipe.
 """
 
 import os
 import shutil
+import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -14,6 +18,21 @@ LARGEST_FILE = 16 * 2**20
 LITTLE_ROOM = 256 * 2**20  # with less free on the disk, logs must not take it from the state
 LARGEST_WITH_LITTLE_ROOM = 2**20
 CHUNK = 2**16  # all that a pipe holds
+HAS_READER = "FRAMEWORK_LOGS_HAVE_READER"  # a task's variable
+_noting = threading.Lock()
+
+
+def await_reader(path: Path) -> None:
+    """From now on, rotate nothing away that has not been read."""
+    _mark(path).write_bytes(bytes(8))
+
+
+def is_full(path: Path) -> bool:
+    """Whether the next `copy` should wait for the reader."""
+    try:
+        return _would_drop_unread(path) and _is_too_large(path, CHUNK)
+    except OSError:
+        return False
 
 
 def copy(pipe: int, path: Path) -> bool:
@@ -29,13 +48,36 @@ def copy(pipe: int, path: Path) -> bool:
 
 
 def _append(path: Path, data: bytes) -> None:
-    size = path.stat().st_size if path.exists() else 0
-    if size + len(data) > LARGEST_WITH_LITTLE_ROOM and (
-        size + len(data) > LARGEST_FILE or shutil.disk_usage(path).free < LITTLE_ROOM
-    ):
+    if _is_too_large(path, len(data)) and not _would_drop_unread(path):
         _rotate(path)
     with path.open("ab") as file:
         file.write(data)
+
+
+def _is_too_large(path: Path, more: int) -> bool:
+    size = more + (path.stat().st_size if path.exists() else 0)
+    return size > LARGEST_WITH_LITTLE_ROOM and (
+        size > LARGEST_FILE or shutil.disk_usage(path).free < LITTLE_ROOM
+    )
+
+
+def _mark(path: Path) -> Path:
+    return path.with_suffix(".read")
+
+
+def _would_drop_unread(path: Path) -> bool:
+    if not _mark(path).exists():
+        return False
+    start, older = _older(path)
+    read_to = int.from_bytes(_mark(path).read_bytes())
+    return older is not None and read_to < start + older.stat().st_size
+
+
+def _note_read(path: Path, start: int, end: int) -> None:
+    """Somebody who only looks at the log's end does not count as its reader."""
+    with _noting, suppress(OSError), _mark(path).open("r+b", buffering=0) as mark:
+        if start <= int.from_bytes(mark.read()) < end:
+            os.pwrite(mark.fileno(), end.to_bytes(8), 0)
 
 
 def _rotate(path: Path) -> None:
@@ -75,4 +117,5 @@ def read(path: Path, offset: int, length: int) -> tuple[bytes, int, int]:
                 file.seek(min(skip, size))
                 data += file.read(min(length - len(data), max(size - skip, 0)))
                 skip = max(skip - size, 0)
+            _note_read(path, start, start + len(data))
             return data, start, end

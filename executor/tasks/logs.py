@@ -2,10 +2,13 @@
 
 import select
 import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from executor.protocol import task_logs
+
+PAUSE = 0.02  # seconds, while a log waits for its reader
 
 
 class LogCopier:
@@ -27,7 +30,10 @@ class LogCopier:
         for pipe in self._paths:
             readiness.register(pipe, select.POLLIN)
         while True:
-            for pipe, _ in readiness.poll():
+            ready = [fd for fd, _ in readiness.poll() if not task_logs.is_full(self._paths[fd])]
+            if not ready:
+                time.sleep(PAUSE)
+            for pipe in ready:
                 with self._copying:
                     if not task_logs.copy(pipe, self._paths[pipe]):
                         readiness.unregister(pipe)

@@ -16,6 +16,7 @@ from executor.protocol.schema.shapes import (
     Text,
     integer,
 )
+from executor.protocol.task_logs import HAS_READER
 from framework.definitions import common
 from framework.model.array import read_indexes
 
@@ -67,18 +68,21 @@ def read_options(record: Record, document: Any) -> Read[Json]:
 
 
 def job_for_exec(id: str, options: Json) -> Json:
-    """A shell starts the program, for its search of PATH and its statuses 126 and 127."""
-    cmd = f"exec {shlex.join(options['args'])}"
+    """A shell starts the program, for its search of PATH and its statuses 126 and 127.
+
+    The arguments come first, as listings show only the start of a command.
+    """
+    steps = [f"set -- {shlex.join(options['args'])}"]
     if directory := options.get("directory"):
         warning = f"warning: this node cannot enter {directory}, so the command runs in its sandbox"
         enter = f"cd {shlex.quote(directory)} 2>/dev/null"
-        cmd = f"{enter} || printf '%s\\n' {shlex.quote(warning)} >&2; {cmd}"
+        steps.append(f"{enter} || printf '%s\\n' {shlex.quote(warning)} >&2")
     run = {
-        "cmd": cmd,
+        "cmd": "; ".join([*steps, 'exec "$@"']),
         "cpus": options.get("cpus", USUAL_CPUS),
         "mem": options.get("mem", USUAL_MEM),
         "gpus": options.get("gpus", 0),
         "disk": 0,
-        "env": {"PYTHONUNBUFFERED": "1", **options.get("env", {})},
+        "env": {"PYTHONUNBUFFERED": "1", HAS_READER: "1", **options.get("env", {})},
     }
     return {"id": id, "labels": options.get("labels", {}), "run": run}

@@ -34,6 +34,7 @@ class RunOutput:
         self._streams: dict[tuple[str, str], _Stream] = {}
         self.ends_a_line = True  # of stdout
         self.is_behind = False  # there was more than one look could fetch
+        self.is_whole = True
 
     def show_more(self, ranks: Mapping[str, int | None]) -> bool:
         """`ranks` has the run's tasks, by id. Returns whether there was anything new."""
@@ -53,19 +54,23 @@ class RunOutput:
                 raise
             stream.is_over = refusal.status == 404 and refusal.body.get("state") not in logs.LIVE
             if refusal.status == 502 and refusal.body.get("state") not in logs.LIVE:
-                click.echo(f"warning: some {stream.name} may be missing: {refusal}", err=True)
+                self._warn_of_a_gap(f"some {stream.name} may be missing: {refusal}")
                 stream.is_over = True
             return False
         if excerpt.size < stream.offset:  # Mesos rotated it, and counts afresh
             stream.offset = 0
             return True
         if lost := excerpt.offset - stream.offset:
-            click.echo(f"warning: {lost:,} bytes of {stream.name} were rotated away", err=True)
+            self._warn_of_a_gap(f"{lost:,} bytes of {stream.name} were rotated away")
         stream.offset = excerpt.offset + len(excerpt.data)
         stream.is_over = not excerpt.may_grow and stream.offset >= excerpt.size
         self.is_behind |= stream.offset < excerpt.size
         self._write(stream, excerpt.data)
         return bool(excerpt.data)
+
+    def _warn_of_a_gap(self, what: str) -> None:
+        click.echo(f"warning: {what}", err=True)
+        self.is_whole = False
 
     def _write(self, stream: _Stream, data: bytes) -> None:
         data, stream.held = stream.held + data, b""

@@ -41,22 +41,28 @@ def exec(command: tuple[str, ...], env: Json, label: Json, **given: object) -> N
     """
     client, body = connected(), {k: v for k, v in given.items() if v is not None}
     body |= {"args": command, "env": env, "labels": label}
+    if "team" in body:  # as `quota` does, take the credentials file's spelling too
+        body["team"] = str(body["team"]).strip("/")
     with suppress(FileNotFoundError):
         body["directory"] = str(Path.cwd())
     with _noting_signals() as signals:
         started = client.call("POST", "/v2/exec", body)
         job_id, run_id = started["jobId"], started["id"]
+        follower = Follower(client, job_id, run_id)
         try:
             attendant = _Attendant(client, job_id, signals)
             with _renewing(client, job_id):
-                ended = Follower(client, job_id, run_id).to_its_end(attendant.attend)
+                ended = follower.to_its_end(attendant.attend)
         except BrokenPipeError:  # as with `| head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             signals.append(signal.SIGPIPE)
         finally:
             with suppress(Failure):  # the scheduler removes it anyway, once it is not renewed
                 client.call("DELETE", f"/v1/jobs/{job_id}", stopCurrentJobRuns=True)
-    sys.exit(128 + signals[0] if signals else _exit_status(ended.get("error")))
+    status = 128 + signals[0] if signals else _exit_status(ended.get("error"))
+    if not (status or follower.output.is_whole):
+        raise Failure("the command succeeded, but not all of its output could be read")
+    sys.exit(status)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from attrs import evolve, frozen
 
 from executor.protocol import messages
 from executor.protocol.gpus import Inventory
+from executor.protocol.task_logs import HAS_READER
 from executor.protocol.tasks import describe_exit, describe_failure_to_start, variables_of
 from framework.clusters.allocator import Allocator
 from framework.clusters.cluster import Excerpt, Post
@@ -130,7 +131,8 @@ class LocalCluster:
             app = evolve(app, env={**app.env, "PYTHONPATH": paths})
         info = describe(evolve(placement, app=app), OurExecutor())
         own = variables_of(info.get("executor", {}).get("command", {}))
-        process = ExecutorProcess(self._sandboxes.of(task.id), info, {**self._environment, **own})
+        sandbox, environment = self._sandboxes.of(task.id), {**self._environment, **own}
+        process = ExecutorProcess(sandbox, info, environment, has_reader=HAS_READER in app.env)
         watcher = threading.Thread(target=self._watch, args=[task, process], daemon=True)
         self._running[task.id] = Running(process, watcher)
         self._latest[task.id] = Status(task.id, TaskState.STAGING)

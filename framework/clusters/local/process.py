@@ -20,8 +20,10 @@ from framework.clusters.local import orphans
 
 
 class ExecutorProcess:
-    def __init__(self, sandbox: Path, task: Json, environment: Mapping[str, str]) -> None:
-        self._sandbox, self._task = sandbox, task
+    def __init__(
+        self, sandbox: Path, task: Json, environment: Mapping[str, str], *, has_reader: bool = False
+    ) -> None:
+        self._sandbox, self._task, self._has_reader = sandbox, task, has_reader
         self._environment = {**environment, orphans.SANDBOX_VARIABLE: str(sandbox)}
         self._process: subprocess.Popen[bytes] | None = None
         self._outbox: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
@@ -44,6 +46,8 @@ class ExecutorProcess:
                 os.set_blocking(reading, False)
                 self._logs[reading] = self._sandbox / name
                 self._logs[reading].touch()
+                if self._has_reader:
+                    task_logs.await_reader(self._logs[reading])
                 outputs.append(writing)
             self._marks = orphans.Marks.record(self._sandbox, self._logs)
             ours.callback(self._marks.forget)

@@ -31,7 +31,8 @@ def cures(draft: Draft, pending: PendingTasks, edits: Sequence[str], *others: st
     """`edits` change the definition, which may take more than that."""
     state, is_real, note = draft.state, pending.id >= 0, ""
     if edits and is_real and pending.owner in state.runs:
-        note = " (a change to the job applies to its next run)"
+        job = state.jobs.get(pending.owner.partition("/")[0])
+        note = "" if job and job.is_exec else " (a change to the job applies to its next run)"
     elif edits and is_real and pending.owner in state.locks:
         note = " (a change to the app needs --force)"
     return OR.join([*edits, *others]) + note

@@ -3,10 +3,12 @@
 import json
 import signal
 import subprocess
+import time
 from contextlib import contextmanager
 
 import pytest
 
+from executor.protocol.task_logs import LARGEST_FILE
 from tests.support.api.served import command, job
 from tests.support.running import FRAMEWORK, TIED_TO_US, is_alive
 
@@ -66,3 +68,10 @@ def test_commands_runs_and_arrays(framework, tmp_path, monkeypatch):
     (array,) = framework.get("/v1/jobs/j/arrays")
     for each in json.loads(cli("job", "runs", f"j/{array['id']}", "--json").stdout):
         assert cli("task", "log", f"j/{each['id']}").stdout == f"index {each['index']}, two"
+
+
+def test_output_beyond_what_a_sandbox_keeps_arrives_whole(serve):
+    with executing(serve(), f"head -c {4 * LARGEST_FILE} /dev/zero") as client:
+        first = client.stdout.read(1)
+        time.sleep(0.5)  # the reader falls behind, as a pager does
+        assert (len(first + client.stdout.read()), client.wait(30)) == (4 * LARGEST_FILE, 0)

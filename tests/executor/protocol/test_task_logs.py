@@ -28,3 +28,21 @@ def test_what_is_kept_reads_as_the_end_of_all_that_was_written(
     os.close(writing)
     assert not task_logs.copy(reading, path)
     os.close(reading)
+
+
+def test_a_log_with_a_reader_waits_for_it_and_loses_nothing(tmp_path, monkeypatch):
+    for name, value in {"LARGEST_FILE": 400, "LARGEST_WITH_LITTLE_ROOM": 100, "CHUNK": 50}.items():
+        monkeypatch.setattr(task_logs, name, value)
+    path, written, got = tmp_path / "stdout", random.Random(0).randbytes(5000), b""
+    task_logs.await_reader(path)
+    reading, writing = os.pipe()
+    os.write(writing, written)
+    os.close(writing)
+    for _ in range(len(written) // 100):
+        while not task_logs.is_full(path) and task_logs.copy(reading, path):
+            pass
+        assert sum(each.stat().st_size for each in tmp_path.iterdir()) <= 2 * 400 + 8
+        task_logs.read(path, -10, 10)  # somebody else looks at its end
+        got += task_logs.read(path, len(got), 100)[0]
+    os.close(reading)
+    assert got == written
