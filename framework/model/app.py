@@ -8,6 +8,7 @@ from attrs import evolve, field, frozen
 
 from executor.protocol.gpus import as_profile
 from executor.protocol.video_spec import VideoSpec
+from framework.model import durations
 from framework.model.app_parts.checks import Check, HealthCheck, ReadinessCheck
 from framework.model.app_parts.constraint import Constraint
 from framework.model.app_parts.container import Container, PersistentVolume, Volume
@@ -215,7 +216,7 @@ def seconds(label: str) -> float | None:
 
 def time_limit(label: str) -> float | None:
     is_number = label and re.fullmatch(r"\s*[0-9]{1,9}(\.[0-9]{1,6})?\s*", label)
-    return (float(label) or None) if is_number else None
+    return (float(label) if is_number else label and durations.seconds(label)) or None
 
 
 def whole_number(label: str) -> int | None:

@@ -29,9 +29,7 @@ async def start_exec(call: Call) -> Json:
 
 def _own_team(call: Call) -> str | None:
     if len(teams := sorted(call.user.teams)) > 1:
-        raise HttpError(
-            400, f"Name its team, as with --team: {' or '.join(teams)}"
-        )
+        raise HttpError(400, f"Name its team, as with --team: {' or '.join(teams)}")
     return next(iter(teams), None)
 
 

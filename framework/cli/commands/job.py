@@ -147,7 +147,10 @@ def run(
         return Waiter(client, timeout).run(id, started["id"]) if waits else None
     options = {"env": env, "maxParallel": max_parallel}
     if retry_failed:
-        started = client.call("POST", f"{_array_path(client, id)}/actions/retry", options)
+        path = _array_path(client, id)
+        if (last := client.get(path))["status"] == "SUCCESS":
+            return say(f"{last['jobId']}/{last['id']}: {summary_of(last)}, so none is retried")
+        started = client.call("POST", f"{path}/actions/retry", options)
     else:
         started = client.call("POST", f"{_path(id)}/arrays", options | {"indexes": array})
     count = counted(started["size"] - started["counts"]["succeeded"], "run")

@@ -36,6 +36,7 @@ TIME_LIMITS = (MAX_RUNTIME_LABEL, IDLE_RECLAIM_LABEL)
 LONG_LABELS = (
     BEHAVIOR_LABEL,
     "PREEMPTIBLE",
+    "GANG_SIZE",
     "GPU_MEMORY_MIB",
     PROFILE_LABEL,
     *ROLLOUT_LABELS,
@@ -85,7 +86,10 @@ def _labels(app: App, place: Place) -> None:
         (place / name).warn(f"{shown(app.labels[name])} is ignored: {advice}")
 
     for name in (each for each in app.labels if each not in LONG_LABELS):
-        for meant in get_close_matches(name[:50], LONG_LABELS, 1, 0.9):
+        spelling = name[:50].upper().replace("-", "_")
+        if (with_unit := f"{spelling}_SECONDS") in LONG_LABELS:
+            spelling = with_unit
+        for meant in get_close_matches(spelling, LONG_LABELS, 1, 0.9):
             (place / name).warn(f'has no effect: did you mean "{meant}"?')
     if BEHAVIOR_LABEL in app.labels and app.gpu_behavior is None:
         ignored(BEHAVIOR_LABEL, f"use {' or '.join(Behavior)}")
@@ -102,7 +106,7 @@ def _labels(app: App, place: Place) -> None:
             ignored(name, "use a number of seconds, below a million")
     for name in TIME_LIMITS:
         if name in app.labels and time_limit(app.labels[name]) is None:
-            ignored(name, "use a number of seconds above 0, such as 3600")
+            ignored(name, "use a number of seconds above 0, or a length of time such as 2h")
     if app.labels.get("PREEMPTIBLE", "false").lower() not in ("true", "false"):
         ignored("PREEMPTIBLE", "use true")
     if app.preemptible and app.persistent_volumes:

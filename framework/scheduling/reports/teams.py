@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 from attrs import frozen
 
@@ -53,6 +54,7 @@ def shortfalls(state: View, team: str) -> Iterator[str]:
     """Where the team's quota does not hold yet, or cannot."""
     quota, held, all_gpus = state.quotas[team], state.team_gpus.held[team], state.nodes.gpus
     lasting, stay = state.team_gpus.lasting[team], "No task is ended for that"
+    yield from _misnamed(state, team)
     if quota.limit is not None and held > quota.limit:
         yield f"{team} holds {amount(held, 'GPUs')}, above its limit of {quota.limit}. {stay}"
     elif quota.guarantee is not None and lasting > quota.guarantee:
@@ -70,3 +72,11 @@ def shortfalls(state: View, team: str) -> Iterator[str]:
             f"other teams' tasks that are not preemptible leave {team} {left} of its "
             f"{amount(quota.guarantee, 'GPUs')}. {stay}"
         )
+
+
+def _misnamed(state: View, team: str) -> Iterator[str]:
+    """A new team has no work yet either, so that alone is no sign of a mistake."""
+    known = {team_of(id) for id in (*state.apps, *state.jobs)}
+    if team not in known:
+        meant = [team_of(team)] if team in state.jobs else get_close_matches(team, known, 1, 0.8)
+        yield from (f"no app or job belongs to {team}: did you mean {each}?" for each in meant)

@@ -55,7 +55,11 @@ def test_nobody_gets_two_slices(api):
     ("labels", "gpus", "warning"),
     [
         ({"MAX_RUNTIME_SECONDS": "60"}, 0, "has no effect on an app"),
-        ({"IDLE_RECLAIM_SECONDS": "10m"}, 1, "use a number of seconds above 0"),
+        ({"IDLE_RECLAIM_SECONDS": "10 min"}, 1, "use a number of seconds above 0"),
+        ({"IDLE_RECLAIM_SECONDS": "0m"}, 1, "use a number of seconds above 0"),
+        ({"MAX_RUNTIME": "60"}, 1, "did you mean"),
+        ({"gang-size": "2"}, 1, "did you mean"),
+        ({"preemptible": "true"}, 1, "did you mean"),
         ({"IDLE_RECLAIM_SECONDS": "0"}, 1, "use a number of seconds above 0"),
         ({"IDLE_RECLAIM_SECOND": "60"}, 1, "did you mean"),
         ({"IDLE_RECLAIM_SECONDS": "60", "GPU_PROFILE": "1g.10gb"}, 1, "does not tell its use"),

@@ -9,7 +9,7 @@ from framework.api.access.admission import Access
 from framework.api.access.credentials import Credentials
 from framework.store.sqlite import SqliteStore
 from tests.support.api.people import ADMIN, READER, TEXT
-from tests.support.api.served import app, share
+from tests.support.api.served import app, job, share
 from tests.support.waiting import until
 
 NODES = [share("gpu", cpus=8, mem=8192, gpus=6)]
@@ -132,3 +132,10 @@ def test_quotas_are_stored_exported_and_restored(start_api, tmp_path):
     restored = start_api(store=lambda: SqliteStore(second))
     assert restored.get("/v2/quotas") == api.get("/v2/quotas")
     assert settings(restored) == [0, 3, 2.5, 0]
+
+
+@pytest.mark.parametrize(("team", "warns"), [("visoin", 1), ("vision.train", 1), ("audio", 0)])
+def test_a_mistyped_team_is_pointed_out(api, team, warns):
+    api.post("/v1/jobs", job("vision.train"))
+    said = api.command("quota", "set", team, "--limit", 1).stderr
+    assert said == f"warning: no app or job belongs to {team}: did you mean vision?\n" * warns

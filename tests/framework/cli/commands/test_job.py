@@ -73,3 +73,12 @@ def test_a_gang_shows_its_members_and_their_lines_by_rank(api, monkeypatch):
     (filed,) = api.get("/v1/jobs/g", embed="history")["history"]["successfulFinishedRuns"]
     assert filed["gang"]["size"] == 2
     assert [each["rank"] for each in filed["gang"]["members"]] == [0, 1]
+
+
+def test_a_retry_with_nothing_to_repeat_succeeds(api):
+    api.post("/v1/jobs", job("j"))
+    api.command("job", "run", "j", "--array", "3")
+    (task,) = until(lambda: api.get("/v2/tasks", embed="runs")["tasks"])
+    api.report(task["id"], TaskState.FINISHED)
+    until(lambda: not api.get("/v1/jobs/j/runs"))
+    assert "none is retried" in api.command("job", "run", "j", "--retry-failed", "--wait").stdout
