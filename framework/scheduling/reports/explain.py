@@ -71,14 +71,12 @@ def _obstacle(draft: Draft, pending: PendingTasks, last_launch: str) -> Explanat
         return Explanation("the framework is not connected to its cluster")
     chain = chain_for(draft, pending)
     nodes = chain.eligible()
-    whole = as_one_task(pending) if pending.requirements.gang_size > 1 else pending
     return (
         _owner_refused(draft, pending, chain)
         or _impossible(draft, pending, chain, nodes)
         or gangs.too_large(draft, pending, chain)
         or _evicting(draft, pending)
-        or team_bounds.in_the_way(draft, pending, chain, nodes)
-        or _over_quota(draft, whole)
+        or _at_a_quota(draft, pending, chain, nodes)
         or _withheld(draft, pending)
         or _may_not_evict(draft, pending)
         or _upgrade_needs_room(draft, pending, nodes)
@@ -171,6 +169,22 @@ def _tied_to_volumes(draft: Draft, pending: PendingTasks, chain: Chain, reason: 
         return Explanation(reason, "it starts when they are offered")
     afresh = "remove the app and add it again, which gives up its data"
     return Explanation(reason, OR.join(["bring that node back", afresh]))
+
+
+def _at_a_quota(
+    draft: Draft, pending: PendingTasks, chain: Chain, nodes: Sequence[Capacity]
+) -> Explanation | None:
+    """An upgrade there is not stuck while a new task is on its way to replacing an old one."""
+    whole = as_one_task(pending) if pending.requirements.gang_size > 1 else pending
+    found = team_bounds.in_the_way(draft, pending, chain, nodes) or _over_quota(draft, whole)
+    if found is None or found.never or pending.id < 0:
+        return found
+    state, tasks = draft.state, draft.tasks_of(pending.owner)
+    new = [task for task in tasks if task.is_of(pending.release)]
+    is_proving = not all(task.serving for task in new) or _young(state, pending.owner)
+    if is_proving and len(new) < len(tasks):
+        return _held_by_deployment(state, pending.owner) or found
+    return found
 
 
 def _over_quota(draft: Draft, pending: PendingTasks) -> Explanation | None:

@@ -11,6 +11,7 @@ from framework.model.app_parts.checks import HealthCheck, Protocol, ReadinessChe
 from framework.model.app_parts.network import Port
 from framework.model.deployment import Folder
 from framework.model.task import TaskState
+from framework.model.teams import DEFAULT_TEAM, TeamQuota
 from framework.scheduling import actions, events
 from framework.scheduling.reports.explain import explain
 from framework.scheduling.workloads import groups
@@ -189,6 +190,19 @@ def test_so_does_one_that_needs_its_port(world):
     why = explain(world.state, "/a")
     assert "needs port 31001. The old version holds" in why.reason
     assert "minimumHealthCapacity to 0 " in why.cure
+
+
+def test_an_upgrade_that_goes_on_at_its_teams_limit_is_given_no_cure(world):
+    world.add_node("gpu", gpus=4)
+    world.send(events.SetQuota(DEFAULT_TEAM, TeamQuota(limit=2)))
+    run(world, app(cmd="old", gpus=1, instances=2))
+    lasting = {"MIN_HEALTHY_SECONDS": "10"}
+    world.deploy(app(cmd="new", gpus=1, instances=2, upgrade=Upgrade(0.5, 1), labels=lasting))
+    world.settle(rounds=6)
+    assert sorted(commands(world)) == ["new", "old"]
+    assert str(explain(world.state, "/a")) == "1 of its new tasks must stay up for 10 s"
+    world.settle(rounds=20)
+    assert commands(world) == ["new", "new"]
 
 
 def probed(world, **answer):
