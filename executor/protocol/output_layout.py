@@ -9,6 +9,7 @@ readable name. So redoing a piece replaces its files instead of adding to them.
 Users keep outputs for years: none of this may change.
 """
 
+import hashlib
 import re
 
 FORMAT = 2
@@ -53,6 +54,11 @@ def stem_for(file_name: str, place: str, settings: str, version: str) -> str:
 def is_stem(text: str) -> bool:
     """One that is cannot lead out of its folder, and is short enough for any file system."""
     return len(text) <= 200 and STEM.fullmatch(text) is not None
+
+
+def recording_key(name: str) -> str:
+    """What the dashboard's addresses call a recording. It outlasts a change of its content."""
+    return hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 def shard_name(number: int) -> str:

@@ -1,5 +1,6 @@
 """What a video worker asks of whoever runs it, and what it tells them. Light to import."""
 
+import re
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -30,6 +31,14 @@ class Progress:
     frames: int = 0  # rows that this worker has made
     decoders: tuple[str, ...] = ()
     recording: str = ""  # the one it is busy with
+    # Work that watches has no summary, so these tell how its output stood at the last look.
+    other_frames: int | None = None  # its rows then, less `frames` then
+    failures: tuple[str, ...] = ()  # a line for each of the first few
+
+
+def is_failure_line(warning: str) -> bool:
+    """Whether it says that a recording has failed."""
+    return re.match(r"(/|[\w+.:-]+://).* failed: ", warning, re.DOTALL) is not None
 
 
 @frozen

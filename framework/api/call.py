@@ -5,7 +5,7 @@ import re
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from aiohttp import web
 from attrs import Factory, define, evolve, frozen
@@ -75,6 +75,21 @@ class ApiContext:
         raise NotFoundError(f"DeploymentPlan {id} does not exist")
 
 
+class OutputCall(Protocol):
+    """What the routes of video outputs need of a call. They are also served with no scheduler."""
+
+    @property
+    def user(self) -> User: ...
+
+    @property
+    def reads_any_url(self) -> bool:
+        """Whether a recording may be fetched from wherever an output says that it is."""
+
+    def output_of(self, id: str) -> str: ...
+
+    def require(self, owner: str) -> None: ...
+
+
 @define
 class Call:
     api: ApiContext
@@ -86,6 +101,7 @@ class Call:
     is_checked: bool = False  # the caller has been compared with an owner of what it touches
     _parsed: Any = None
     _refusal: Invalid | None = None
+    reads_any_url = False
 
     @property
     def state(self) -> View:
@@ -94,6 +110,13 @@ class Call:
     @property
     def context(self) -> Context:
         return submission.context_of(self.state, self.api.context)
+
+    def output_of(self, id: str) -> str:
+        release, job = self.state.current(id), self.state.jobs.get(id)
+        video = release.app.video if release else job.run.video if job else None
+        if video is None:
+            raise NotFoundError(f"No video work is called '{id}'")
+        return video.output
 
     async def aside(self, read: Callable[..., T], *arguments: Any) -> T:
         """For work that grows with the body. The scheduler goes on while a large one is read."""

@@ -10,13 +10,18 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
-from executor.protocol.locations import OBJECT_STORES, is_url
+from executor.protocol.locations import is_stored, is_url
 
 LARGEST_FILE = 256 * 2**20
+NO_SUCH_URL = "it reads folders and object stores, and no other kind of URL"
 
 
 class UnreadableError(Exception):
     """The message says why, in one line."""
+
+
+class AbsentError(UnreadableError):
+    """As before the work has written anything."""
 
 
 class Files(Protocol):
@@ -86,15 +91,14 @@ class _Bucket:
 def opened(output: str) -> Iterator[Files]:
     """Whatever goes wrong while it is open becomes an `UnreadableError`."""
     location = output.removeprefix("file://")
-    scheme = location.partition("://")[0]
-    if is_url(location) and (scheme not in OBJECT_STORES or "::" in location):
-        raise UnreadableError("it reads folders and object stores, and no other kind of URL")
+    if not is_stored(location):
+        raise UnreadableError(NO_SUCH_URL)
     try:
         yield _Bucket(location) if is_url(location) else _Folder(location)
     except UnreadableError:
         raise
     except FileNotFoundError:
-        raise UnreadableError("nothing is there yet, or only the agents have that path") from None
+        raise AbsentError("nothing is there yet, or only the agents have that path") from None
     except Exception as error:  # each store and each damaged file has exceptions of its own
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
         raise UnreadableError(" ".join(cause.split())[:300]) from error

@@ -28,6 +28,7 @@ COLUMNS = [
     "codec",
     "decoder",
     "bytes",
+    "rotation",
 ]
 
 
@@ -46,16 +47,12 @@ def _known(output: str) -> dict[tuple[str, object], list[Json]]:
 def _rows(shard: str, content: bytes | None) -> list[Json]:
     with suppress(Exception):  # one damaged file must not hide the others
         return [
-            {"key": _key(shard, row["recording"]), **{name: _plain(row[name]) for name in COLUMNS}}
+            {"key": layout.recording_key(row["recording"]), "shard": shard}
+            | {name: _plain(row.get(name)) for name in COLUMNS}
             for row in _table(content or b"", COLUMNS).to_pylist()
         ]
-    return [
-        {"key": shard, "recording": shard, "status": "failed", "cause": "its row cannot be read"}
-    ]
-
-
-def _key(shard: str, recording: str) -> str:
-    return f"{shard}.{hashlib.sha256(recording.encode()).hexdigest()[:16]}"
+    failure = {"status": "failed", "cause": "its row cannot be read"}
+    return [{"key": shard, "shard": shard, "recording": shard, **failure}]
 
 
 def _plain(value: object) -> object:
@@ -63,53 +60,76 @@ def _plain(value: object) -> object:
     return value if is_number or isinstance(value, str) else None
 
 
+def versions(output: str) -> object:
+    """It changes whenever a recording does."""
+    with opened(output) as files:
+        return files.listing(layout.RECORDINGS)
+
+
 def recordings(output: str) -> tuple[list[Json], int]:
     """The rows of the recordings table, and how many more files are still to be read."""
     with opened(output) as files:
-        listed = [
-            (shard, version)
-            for name, version in files.listing(layout.RECORDINGS).items()
-            if (shard := layout.shard_of(f"{layout.RECORDINGS}/{name}"))
-        ]
-        known = _known(output)
-        read = {key: known[key] for key in listed if key in known}
-        new = sorted((key for key in listed if key not in read), key=str)
-        is_large = [layout.shard_number(shard) is not None for shard, _ in new]
-        new = new[: LARGE_AT_ONCE if any(is_large[:NEW_AT_ONCE]) else NEW_AT_ONCE]
-        contents = files.read([layout.recordings_file(shard) for shard, _ in new])
-        read |= {key: _rows(key[0], content) for key, content in zip(new, contents, strict=True)}
-        known.clear()
-        known.update(read)
-    rows = (row for rows in read.values() for row in rows)
-    return sorted(rows, key=lambda row: row["recording"]), len(listed) - len(read)
+        rows, unread = _read_more(output, files)
+    return sorted(rows, key=lambda row: row["recording"]), unread
 
 
-def _find(files: Files, key: str, columns: Sequence[str]) -> tuple[Json, Iterator[Any]] | None:
-    """A recording's row, and its rows of the frames table."""
-    shard = key.partition(".")[0]
-    [content] = files.read([layout.recordings_file(shard)]) if layout.is_shard(shard) else [None]
-    row = content and next((row for row in _rows(shard, content) if row["key"] == key), None)
-    if not row:
-        return None
+def _read_more(output: str, files: Files) -> tuple[Iterator[Json], int]:
+    listed = [
+        (shard, version)
+        for name, version in files.listing(layout.RECORDINGS).items()
+        if (shard := layout.shard_of(f"{layout.RECORDINGS}/{name}"))
+    ]
+    known = _known(output)
+    read = {key: rows for key in listed if (rows := known.get(key)) is not None}
+    new = sorted((key for key in listed if key not in read), key=str)
+    is_large = [layout.shard_number(shard) is not None for shard, _ in new]
+    new = new[: LARGE_AT_ONCE if any(is_large[:NEW_AT_ONCE]) else NEW_AT_ONCE]
+    contents = files.read([layout.recordings_file(shard) for shard, _ in new])
+    read |= {key: _rows(key[0], content) for key, content in zip(new, contents, strict=True)}
+    known.clear()
+    known.update(read)
+    return (row for rows in read.values() for row in rows), len(listed) - len(read)
 
-    def tables() -> Iterator[Any]:
-        import pyarrow.compute as pc
 
-        paths = (f"{layout.FRAMES}/{name}" for name in sorted(files.listing(layout.FRAMES)))
-        for path in (path for path in paths if layout.shard_of(path) == shard):
-            if content := files.read([path])[0]:
-                table = _table(content, ["recording", *columns])
-                yield table.filter(pc.field("recording") == row["recording"])
+def _find(output: str, files: Files, key: str) -> Json | None:
+    """In whichever shard it is now: one that is redone may move."""
+    while True:
+        rows, unread = _read_more(output, files)
+        if (row := next((row for row in rows if row["key"] == key), None)) or not unread:
+            return row
 
-    return row, tables()
+
+def _frames_files(files: Files, shard: str) -> tuple[tuple[str, object], ...]:
+    """Each with its version."""
+    listed = ((f"{layout.FRAMES}/{n}", v) for n, v in sorted(files.listing(layout.FRAMES).items()))
+    return tuple(each for each in listed if layout.shard_of(each[0]) == shard)
+
+
+def _tables(
+    files: Files, paths: Sequence[tuple[str, object]], name: str, columns: Sequence[str]
+) -> Iterator[Any]:
+    """One recording's rows."""
+    import pyarrow.compute as pc
+
+    for path, _ in paths:
+        if content := files.read([path])[0]:
+            yield _table(content, ["recording", *columns]).filter(pc.field("recording") == name)
 
 
 def recording(output: str, key: str) -> Json | None:
     """Its row, with as much of its motion as a plot can show."""
+    with opened(output) as files:
+        row = _find(output, files, key)
+        return row and row | _plot_of(output, row["recording"], _frames_files(files, row["shard"]))
+
+
+@lru_cache(maxsize=16)
+def _plot_of(output: str, name: str, paths: tuple[tuple[str, object], ...]) -> Json:
+    """An open page asks again at each change of its work. `version` tells it of new pictures."""
     columns = ["frame", "time", "motion", "scene_cut", "width", "height", "thumbnail"]
     with opened(output) as files:
-        found = _find(files, key, columns)
-        return found and found[0] | _plot(found[1])
+        plot = _plot(_tables(files, paths, name, columns))
+    return plot | {"version": hashlib.sha256(str(plot).encode()).hexdigest()[:8]}
 
 
 def _plot(tables: Iterator[Any]) -> Json:
@@ -137,10 +157,13 @@ def _plot(tables: Iterator[Any]) -> Json:
 
     every, cuts = np.arange(len(frame)), np.flatnonzero(is_cut)
     # The peak of each stretch, since a mean would hide the very moments that are looked for.
+    # A cut would too: it is many times any other motion, and has a mark of its own.
     stretches = np.array_split(every, min(len(every), MOST_POINTS))
+    calm = np.where(is_cut, -1, motion)
+    peaks = (rows[calm[rows].argmax()] for rows in stretches)
     starts = np.union1d([0], cuts)
     return facts | {
-        "points": points(rows[motion[rows].argmax()] for rows in stretches),
+        "points": points(row for row in peaks if not is_cut[row]),
         "cuts": points(spread(cuts, MOST_CUTS)),
         "cutCount": len(cuts),
         "shots": points(spread(starts, MOST_SHOTS) if len(starts) > 1 else spread(every, 6)),
@@ -149,7 +172,10 @@ def _plot(tables: Iterator[Any]) -> Json:
 
 def thumbnail(output: str, key: str, frame: int) -> bytes | None:
     with opened(output) as files:
-        _, tables = _find(files, key, ["frame", "thumbnail"]) or (None, ())
+        if (row := _find(output, files, key)) is None:
+            return None
+        paths = _frames_files(files, row["shard"])
+        tables = _tables(files, paths, row["recording"], ["frame", "thumbnail"])
         for table in (each for each in tables if "thumbnail" in each.column_names):
             index = table["frame"].index(frame).as_py() if 0 <= frame < 2**63 else -1
             path = table["thumbnail"][index].as_py() if index >= 0 else None

@@ -11,6 +11,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, TypeVar
 
+from aiohttp import web
 from attrs import Factory, define, frozen
 
 from executor.protocol.text import camel_case
@@ -76,6 +77,11 @@ class Route:
     @cached_property
     def pattern(self) -> re.Pattern[str]:
         return _pattern(self.path)
+
+    def options(self, request: web.Request) -> dict[str, Any]:
+        """The handler's keywords. Raises an HttpError."""
+        given = (each for each in self.query if each.name in request.query)
+        return {each.keyword: each.read(request.query.getall(each.name)) for each in given}
 
 
 @define

@@ -82,7 +82,7 @@ async def _serve(switch: LeaderSwitch, request: web.Request, user: User) -> web.
         status = response.status
     except Exception as error:
         call.warnings += error.warnings if isinstance(error, Invalid) else ()
-        refusal = _refusal(request, error)
+        refusal = refusal_for(request, error)
         status = refusal.status
         response = await replies.response(evolve(refusal, body=without_secrets(refusal.body)))
         if code := _code(error):
@@ -101,12 +101,7 @@ async def _answer(call: Call, route: Route, names: dict[str, str]) -> web.Stream
     authorize(call.user, route)
     if route.who is Who.TEAMS:
         call.require_path(names)
-    query = call.request.query
-    options = {
-        each.keyword: each.read(query.getall(each.name))
-        for each in route.query
-        if each.name in query
-    }
+    options = route.options(call.request)
     call.data = await body_of(call.request)
     if route.body:
         await call.parse()
@@ -138,7 +133,7 @@ def _route(call: Call) -> tuple[Route, dict[str, str]]:
     return next((each for each in fitting if each[1].get("app_id") in call.state.apps), fitting[0])
 
 
-def _refusal(request: web.Request, error: Exception) -> Reply:
+def refusal_for(request: web.Request, error: Exception) -> Reply:
     message = {"message": str(error)}
     match error:
         case HttpError():

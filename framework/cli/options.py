@@ -43,3 +43,10 @@ BEHAVIORS = click.Choice(["restricted", "unrestricted", "headroom"])
 def reserve_option(command: Command) -> Command:
     help = "What headroom keeps for each free GPU. Default: learned from the GPU tasks."
     return option("--gpu-reserve", metavar="CPUS:MIB", callback=_read_reserve, help=help)(command)
+
+
+def host_and_port(listen: str) -> tuple[str, int]:
+    host, _, port = listen.rpartition(":")
+    if not host or not port.isdecimal() or int(port) > 65535:
+        raise click.BadParameter(f"{listen!r} is not HOST:PORT", param_hint="--listen")
+    return host.strip("[]"), int(port)

@@ -114,7 +114,10 @@ KEYS: Mapping[type, Pins] = {
         renamed={"plugin": "lone_plugin"},
     ),
     video_work.FailedRecording: Pins("recording cause"),
-    video_work.Progress: Pins("recordings total done_before done_here frames decoders recording"),
+    video_work.Progress: Pins(
+        "recordings total done_before done_here frames decoders recording",
+        added="other_frames failures",
+    ),
     video_work.Summary: Pins(
         "recordings frames decoders failed failures",
         added="unreadable gone passed_over passed_over_names",

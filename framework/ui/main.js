@@ -14,6 +14,7 @@ import * as recording from "./pages/recording.js";
 import * as task from "./pages/task.js";
 import * as team from "./pages/team.js";
 import * as teams from "./pages/teams.js";
+import * as timeline from "./pages/timeline.js";
 import * as video from "./pages/video.js";
 import * as waiting from "./pages/waiting.js";
 import { frame, shortcuts } from "./parts/frame.js";
@@ -32,4 +33,6 @@ const PAGES = {
 };
 
 watchKeys(shortcuts);
-start(frame, ({ section, id }) => PAGES[section]?.[id ? 1 : 0]);
+start(frame, ({ section, id }) =>
+  section === "video" && id === "timeline" ? timeline : PAGES[section]?.[id ? 1 : 0],
+);

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.clips import ffmpeg
+from tests.support.dashboard.cameras import make_cameras
 from tests.support.video.harness import work
 
 
@@ -18,3 +19,8 @@ def output(tmp_path_factory):
     (inputs / "broken.mp4").write_bytes(b"not a video")
     work(inputs, folder / "out", thumbnails={"width": 48})
     return folder / "out"
+
+
+@pytest.fixture(scope="session")
+def cameras(tmp_path_factory):
+    return make_cameras(tmp_path_factory.mktemp("cameras"))

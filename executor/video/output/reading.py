@@ -125,6 +125,15 @@ class Snapshot:
         own = table.filter(pc.equal(table["recording"], as_stored(record.recording).decode()))
         return Rows(*(own[name].to_numpy() for name in _FIGURES))
 
+    def shard_table(self, name: str, columns: Sequence[str]) -> Table:
+        """Its rows are those of its records in turn."""
+        shard = self.catalog.shards[name]
+        schema = pa.schema([self.schema.field(each) for each in columns])
+        table = self._read(sorted(shard.frames_files), schema)
+        if len(table) != shard.rows:
+            raise WorkError(f"the frames table of {self.output.location} is being changed")
+        return table
+
     @property
     def _files(self) -> list[str]:
         return [path for each in self.catalog.shards.values() for path in sorted(each.frames_files)]

@@ -12,6 +12,7 @@ from attrs import evolve
 
 from executor.protocol import output_layout as layout
 from executor.protocol.locations import is_url
+from executor.protocol.redact import masked
 from executor.protocol.video_spec import VideoSpec
 from executor.protocol.video_work import FailedRecording, Summary, WorkError
 from executor.video.output.catalog import Catalog
@@ -41,6 +42,7 @@ PUBLISH_SECONDS = 2.0  # or ten times as long as the last publishing took
 _MOST_VERSIONS = 3  # of a file that keeps changing
 _DIGEST_ATTEMPTS = 3
 _MOST_MENDS = 4
+_FAILURES_REPORTED = 5  # in each message of work that watches
 _FAILURES_LISTED = 100
 
 
@@ -137,7 +139,7 @@ class OutputSession:
         self._units = self._unsettled(self._survey.todo)
         if not self._survey.todo:
             self._digests.clear()
-        self._show(current)
+        self._show(current, catalog)
         if self.is_complete:
             self._tidy(current)
 
@@ -298,12 +300,15 @@ class OutputSession:
             )
         return ["replace"]
 
-    def _show(self, entries: Sequence[Entry]) -> None:
+    def _show(self, entries: Sequence[Entry], catalog: Catalog) -> None:
         dispatcher, total = self._dispatcher, sum(each.size for each in entries)
         progress = evolve(dispatcher.progress, recordings=len(entries), total=total)
         if self._is_first and entries:
             progress = evolve(progress, done_before=total - sum(unit.size for unit in self._units))
             self._is_first = False
+        if self._spec.watch:
+            others = sum(shard.rows for shard in catalog.shards.values()) - progress.frames
+            progress = evolve(progress, other_frames=others, failures=self._failure_lines())
         dispatcher.progress = progress
         dispatcher.report()
         for line in self._selector.warnings():
@@ -321,6 +326,13 @@ class OutputSession:
                 f"{settings.called(part)} goes on getting whole pictures, as for its stored rows;"
                 " --replace would redo it on the tensors"
             )
+
+    def _failure_lines(self) -> tuple[str, ...]:
+        failures = sorted(self._survey.failures.items())
+        lines = [masked(f"{name} failed: {cause}") for name, cause in failures[:_FAILURES_REPORTED]]
+        if more := len(failures) - len(lines):
+            lines.append(f"and {more} more recording(s) failed")
+        return tuple(lines)
 
     def _tidy(self, entries: Sequence[Entry]) -> None:
         """Remove what was abandoned: any draft, and the pieces of these recordings."""

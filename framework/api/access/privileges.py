@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from enum import StrEnum
 from typing import assert_never
-from urllib.parse import unquote
 
 from attrs import frozen
 
-from executor.protocol.locations import is_url
+from executor.protocol.locations import is_below, is_url
 from framework.model.app import App
 from framework.model.app_parts.container import (
     DRIVER_OPTION,
@@ -61,13 +60,6 @@ class Privilege:
 
 def _path(location: str) -> str:
     return location.removeprefix("file://")
-
-
-def is_below(location: str, top: str) -> bool:
-    """Or the same. `::` chains one URL to another."""
-    if "::" in location or ".." in unquote(location).split("/"):
-        return False
-    return f"{location}/".startswith(f"{top.rstrip('/')}/")
 
 
 def asked_by(app: App) -> Iterator[tuple[str, Privilege]]:

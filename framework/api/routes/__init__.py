@@ -3,6 +3,7 @@
 from framework.api.routes import (
     apps,
     arrays,
+    cameras,
     dashboard,
     deployments,
     editor,
@@ -44,5 +45,6 @@ _MODULES = (
     dashboard,
     editor,
     recordings,
+    cameras,
 )
 ROUTES = Routes([route for module in _MODULES for route in module.route.table])

@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
+from framework.cli.access import api_options, take_access
 from framework.cli.client.output import Failure, counted, say, show_json
-from framework.cli.options import option
+from framework.cli.options import host_and_port, option
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _MOST_NAMED = 20
@@ -64,6 +65,47 @@ def show(out: str, as_json: bool) -> None:
     if found.replaced_bytes:
         say(f"set aside   {decimal(found.replaced_bytes)}")
     return _list("gone", found.gone)
+
+
+@output.command()
+@click.argument("out")
+# Not from FRAMEWORK_LISTEN, which is the scheduler's.
+@click.option(
+    "--listen",
+    metavar="HOST:PORT",
+    default="127.0.0.1:0",
+    help="Default: a free port of 127.0.0.1.",
+)
+@api_options
+def view(out: str, listen: str, **options: Any) -> None:
+    """Serve its cameras and recordings to a browser, with no scheduler."""
+    import asyncio
+    import signal
+
+    from executor.protocol.locations import is_stored
+    from executor.protocol.redact import masked
+    from executor.video.output.dataset import DataSet
+    from framework.api import viewer
+
+    if not is_stored(out):
+        raise Failure(f"{masked(out)} is neither a folder nor in an object store")
+    host, port = host_and_port(listen)
+    access = take_access(options, host)
+    with _one_line_errors():
+        location = DataSet.existing(out).output.location
+
+    async def serve() -> None:
+        ending = asyncio.Event()
+        for each in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(each, ending.set)
+        async with viewer.opened(location, host, port, access) as url:
+            click.echo(f"{masked(location)} is at {url}/ until you press Ctrl+C")
+            await ending.wait()
+
+    try:
+        asyncio.run(serve())
+    except OSError as error:
+        raise Failure(f"cannot listen on {listen}: {error.strerror or error}") from error
 
 
 @output.command()

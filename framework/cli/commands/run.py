@@ -17,7 +17,7 @@ from framework.cli.backend import (
     read_backend,
 )
 from framework.cli.logbook import log_options, never_blocking, set_up_logging
-from framework.cli.options import BEHAVIORS, option, reserve_option
+from framework.cli.options import BEHAVIORS, host_and_port, option, reserve_option
 from framework.daemon.backend import ISOLATION
 
 if TYPE_CHECKING:
@@ -122,9 +122,7 @@ def run(
         exclusive=backend["master"] is None,
         require_binding=require_gpu_binding,
     )
-    host, _, port = listen.rpartition(":")
-    if not host or not port.isdecimal() or int(port) > 65535:
-        raise click.BadParameter(f"{listen!r} is not HOST:PORT", param_hint="--listen")
+    host, port = host_and_port(listen)
     origin = ORIGIN.fullmatch(advertise or "")
     if advertise and not origin:
         raise click.BadParameter("give http://HOST:PORT or https://...", param_hint="--advertise")
@@ -132,13 +130,13 @@ def run(
         backend["declared"] = read_declaration(os.environ)
     except DeclarationError as error:
         raise click.UsageError(str(error)) from None
-    access = take_access(backend, host.strip("[]"), *([origin["host"]] if origin else ()))
+    access = take_access(backend, host, *([origin["host"]] if origin else ()))
     source = click.get_current_context().get_parameter_source("listen")
     options = RunOptions(
         files=files,
         backend=read_backend(backend | {"is_shared": access.is_shared}),
         settings=settings,
-        address=(host.strip("[]"), int(port)),
+        address=(host, port),
         insists_on_address=source is not ParameterSource.DEFAULT,
         default_network=default_network,
         access=access,

@@ -5,7 +5,7 @@ None of this is stored. Leases only save effort, and the workers' reports bring 
 
 from collections.abc import Iterable, Sequence
 
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 
 from executor.protocol.video_work import Progress
 
@@ -48,6 +48,16 @@ class WorkerLeases:
 
 def combined(workers: Sequence[Progress]) -> Progress:
     """Several workers' progress, as if one had made it all."""
+    added = _added(workers)
+    # Workers that watch all count the whole output, and the newest knows best.
+    for each in reversed(workers):
+        if each.other_frames is not None:
+            frames = each.other_frames + each.frames
+            return evolve(added, frames=frames, other_frames=0, failures=each.failures)
+    return added
+
+
+def _added(workers: Sequence[Progress]) -> Progress:
     begun = [each for each in workers if each.recordings]
     if not begun:
         return Progress()

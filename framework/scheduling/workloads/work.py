@@ -4,7 +4,7 @@ from itertools import chain
 
 from attrs import evolve
 
-from executor.protocol.video_work import Progress
+from executor.protocol.video_work import Progress, is_failure_line
 from framework.model.work import Work
 from framework.scheduling.actions import WorkEnded
 from framework.scheduling.events import NotFoundError
@@ -44,4 +44,8 @@ def progress_of(state: View, owner: str) -> Progress:
 def warnings_of(state: View, owner: str) -> list[str]:
     work, leases = state.work.get(owner), state.leases.get(owner)
     live = leases.warnings.values() if leases else ()
-    return list(dict.fromkeys(chain(work.warnings if work else (), *live)))
+    warnings = list(dict.fromkeys(chain(work.warnings if work else (), *live)))
+    if (progress := progress_of(state, owner)).other_frames is None:
+        return warnings
+    # A recording that once failed may have been repaired since.
+    return [*progress.failures, *(each for each in warnings if not is_failure_line(each))]

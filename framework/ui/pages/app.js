@@ -17,6 +17,7 @@ import { cureText, reasonText, whyNotice } from "../parts/why.js";
 
 const TABS = {
   video: tabs.video,
+  cameras: tabs.cameras,
   tasks: {
     ...tabs.tasks,
     view: (data, query) => [failureNotice(data.definition), tabs.tasks.view(data, query)],

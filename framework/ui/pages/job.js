@@ -21,6 +21,7 @@ const LARGE_ARRAY = 500; // runs
 const TABS = {
   runs: { load: loadArray, view: runsView },
   video: tabs.video,
+  cameras: tabs.cameras,
   tasks: tabs.tasks,
   logs: { ...tabs.logs, load: loadRunsLog },
   configuration: { view: ({ definition }) => configuration(definition) },

@@ -3,40 +3,43 @@
 import { address, get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { NONE, baseName, bytes, count, number, timecode } from "../lib/format.js";
-import { ownerLink } from "../lib/route.js";
 import { redraw } from "../lib/screen.js";
 import { mayChange } from "../lib/session.js";
 import { tile } from "../parts/figures.js";
-import { above, empty, heading, notice } from "../parts/layout.js";
+import { empty, heading, notice } from "../parts/layout.js";
+import { momentOf, play } from "../parts/moment.js";
 import { plot } from "../parts/plot.js";
-import { decoderTags, lengthOf, recordingBadge } from "../parts/recordings.js";
+import {
+  decoderTags,
+  followedWork,
+  lengthOf,
+  recordingBadge,
+  trailTo,
+} from "../parts/recordings.js";
 
-const TALLEST = 4 / 3; // of pictures' frames, so that an upright recording does not fill the page
+const TALLEST = 3 / 4; // of a picture's place, so that an upright recording does not fill the page
 
-// A finished recording stays as it is, and reading it is costly.
-let kept = null;
+let cursor = null; // it outlasts a load
 
-// One that failed may be tried again.
-export const follows = ({ of, recording }) =>
-  recording.status === "ok" ? {} : { work: [of], apps: [of], jobs: [of] };
+export const follows = ({ of }) => followedWork(of);
 
-export async function load({ id, query: { of } }) {
-  const source = address(path`v2/dashboard/recordings/${id}`, { of });
-  if (kept?.source !== source || kept.recording.status !== "ok") {
-    const recording = await get(source);
-    const [points, cuts, shots] = [recording.points, recording.cuts, recording.shots].map((marks) =>
-      marks.map(([frame, time, motion]) => ({ frame, time, motion })),
-    );
-    kept = { source, of, recording, points, cuts, shots, cursor: shots[0] };
-  }
-  return kept;
+export async function load({ id, query: { of, frame } }) {
+  const recording = await get(path`v2/dashboard/recordings/${id}`, { of });
+  const [points, cuts, shots] = [recording.points, recording.cuts, recording.shots].map((marks) =>
+    marks.map(([frame, time, value]) => ({ frame, time, value })),
+  );
+  const [place, marks] = [JSON.stringify([of, id, frame]), [...points, ...cuts, ...shots]];
+  const wanted = cursor?.place === place ? cursor.frame : Number(frame) || 0;
+  const away = (mark) => Math.abs(mark.frame - wanted);
+  cursor = { ...marks.reduce((a, b) => (away(b) < away(a) ? b : a), marks[0]), place };
+  return { of, recording, points, cuts, shots };
 }
 
 export function view(data) {
   const { of, recording, points } = data;
   return [
     heading(baseName(recording.recording), {
-      trail: [above("video"), [of, ownerLink(of, { tab: "video" })]],
+      trail: trailTo(of, "recordings"),
       status: recordingBadge(recording),
       about: recording.recording,
     }),
@@ -63,16 +66,22 @@ export function view(data) {
 }
 
 function motion(data) {
-  const { of, recording, points, cuts, shots, cursor } = data;
-  const hasPictures = recording.thumbnails && mayChange(of);
+  const { of, recording, points, cuts, shots } = data;
+  const { key, version, thumbnails, size, rotation } = recording;
+  const hasPictures = mayChange(of);
+  const [width, height] = rotation % 180 ? size.toReversed() : size;
+  const shape = { "--shape": Math.max(width / height, TALLEST) };
+  const source = path`v2/dashboard/recordings/${key}/${thumbnails ? "thumbnail" : "picture"}`;
   const picture = ({ frame }) =>
     h("img", {
-      src: address(path`v2/dashboard/recordings/${recording.key}/thumbnail`, { of, frame }),
+      loading: "lazy",
+      src: address(source, { of, frame, version }),
       alt: `Frame ${frame}`,
-      style: { "aspect-ratio": Math.max(recording.size[0] / recording.size[1], TALLEST) },
     });
+  const moment = { of, key, frame: cursor.frame, version };
+  const title = `${baseName(recording.recording)} · ${timecode(cursor.time, 1)}`;
   function moveTo(mark) {
-    data.cursor = mark;
+    cursor = { ...mark, place: cursor.place };
     redraw();
   }
   return [
@@ -95,19 +104,13 @@ function motion(data) {
       ),
       h(
         "figure",
-        hasPictures && picture(cursor),
+        { style: shape },
+        hasPictures && momentOf(moment, () => play(title, moment)).picture,
         h(
           "figcaption",
           h("b", timecode(cursor.time, 1)),
-          `frame ${number(cursor.frame)} · motion ${number(cursor.motion, 1)}`,
+          `frame ${number(cursor.frame)} · motion ${number(cursor.value, 1)}`,
         ),
-        !recording.thumbnails &&
-          h(
-            "p.about",
-            "For pictures, add ",
-            h("code", '"thumbnails": {}'),
-            " to the video settings.",
-          ),
       ),
     ),
     hasPictures && [
@@ -119,6 +122,7 @@ function motion(data) {
       ),
       h(
         ".shots",
+        { style: shape },
         shots.map((shot) =>
           h(
             "button",

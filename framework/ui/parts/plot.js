@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { number, timecode } from "../lib/format.js";
+import { nearest, pointedAt, steppedTo, timeAt } from "./pointing.js";
 
 const SIDE = 1000; // of the drawing, which is stretched to fit; labels stay outside it
 const TIME_STEPS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600];
@@ -14,43 +15,27 @@ function roundUp(value) {
 const multiples = (step, end) =>
   Array.from({ length: Math.floor(end / step + 1e-9) + 1 }, (_, i) => i * step);
 
-/** Points, cuts and the cursor each have `frame`, `time` and `motion`. */
+/** Points, cuts and the cursor each have `frame`, `time` and the `value` of their motion. */
 export function plot(points, cuts, cursor, onMove) {
-  const end = Math.max(...points.map((point) => point.time), 0.1);
-  // A cut is many times any other motion, and would flatten the rest. It has a mark of its own.
-  const cutFrames = new Set(cuts.map((cut) => cut.frame));
-  const others = points.filter((point) => !cutFrames.has(point.frame));
-  const calm = others.length ? others : points;
-  const motionStep = roundUp(Math.max(...calm.map((point) => point.motion), 0.1) / 4);
+  const marks = [...points, ...cuts].sort((a, b) => a.frame - b.frame);
+  const end = Math.max(marks.at(-1).time, 0.1);
+  const motionStep = roundUp(Math.max(...points.map((point) => point.value), 0.1) / 4);
   const top = 4 * motionStep;
   const timeStep = TIME_STEPS.find((step) => end / step <= 8) ?? 3600 * roundUp(end / 8 / 3600);
 
   const x = (time) => Math.round((SIDE * time * 10) / end) / 10;
   const y = (motion) => Math.round(SIDE * (1 - Math.min(motion / top, 1)));
   const share = (position) => `${(100 * position) / SIDE}%`;
-  const trace = calm.map((point) => `${x(point.time)},${y(point.motion)}`).join(" ");
-  const nearest = (time) =>
-    points.reduce((a, b) => (Math.abs(b.time - time) < Math.abs(a.time - time) ? b : a));
+  const trace = points.map((point) => `${x(point.time)},${y(point.value)}`).join(" ");
 
-  function onpointermove({ currentTarget, clientX }) {
-    const { left, width } = currentTarget.getBoundingClientRect();
-    onMove(nearest((end * (clientX - left)) / width));
+  // A cut is higher than any movement beside it, so it counts here only if it is all that is near.
+  function onpointermove(event) {
+    onMove(pointedAt(event, points, 0, end) ?? nearest(marks, timeAt(event, 0, end)));
   }
 
   function onkeydown(event) {
-    const after = (marks) => marks.find((mark) => mark.frame > cursor.frame);
-    const before = (marks) => marks.findLast((mark) => mark.frame < cursor.frame);
-    const moves = {
-      ArrowRight: after(points),
-      ArrowLeft: before(points),
-      PageDown: after(cuts),
-      PageUp: before(cuts),
-      Home: points[0],
-      End: points.at(-1),
-    };
-    if (!(event.key in moves)) return;
-    event.preventDefault();
-    onMove(moves[event.key] ?? cursor);
+    const mark = steppedTo(event, cursor, marks, cuts);
+    if (mark) onMove(mark);
   }
 
   return h(
@@ -62,7 +47,7 @@ export function plot(points, cuts, cursor, onMove) {
       "aria-valuemin": 0,
       "aria-valuemax": end,
       "aria-valuenow": cursor.time,
-      "aria-valuetext": `${timecode(cursor.time, 1)}, motion ${number(cursor.motion, 1)}`,
+      "aria-valuetext": `${timecode(cursor.time, 1)}, motion ${number(cursor.value, 1)}`,
       onpointermove,
       onpointerdown: onpointermove,
       onkeydown,
@@ -76,18 +61,18 @@ export function plot(points, cuts, cursor, onMove) {
           .join(""),
       }),
       h("polygon.area", {
-        points: `${x(calm[0].time)},${SIDE} ${trace} ${x(calm.at(-1).time)},${SIDE}`,
+        points: `${x(points[0].time)},${SIDE} ${trace} ${x(points.at(-1).time)},${SIDE}`,
       }),
       h("polyline.trace", { points: trace }),
       h("path.cuts", { d: cuts.map((cut) => `M${x(cut.time)} 0V${SIDE}`).join("") }),
       h("path.cursor", { d: `M${x(cursor.time)} 0V${SIDE}` }),
     ),
     multiples(motionStep, top).map((level) =>
-      h("span.level", { style: { top: share(y(level)) } }, number(level)),
+      h("span.amount", { style: { top: share(y(level)) } }, number(level)),
     ),
     multiples(timeStep, end).map((time) =>
       h("span.moment", { style: { left: share(x(time)) } }, timecode(time, timeStep < 1 ? 1 : 0)),
     ),
-    h("i.dot", { style: { left: share(x(cursor.time)), top: share(y(cursor.motion)) } }),
+    h("i.dot", { style: { left: share(x(cursor.time)), top: share(y(cursor.value)) } }),
   );
 }

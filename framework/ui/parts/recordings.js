@@ -3,15 +3,26 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { NONE, baseName, bytes, number, timecode } from "../lib/format.js";
-import { link } from "../lib/route.js";
+import { ANYTHING } from "../lib/live.js";
+import { link, ownerLink } from "../lib/route.js";
+import { session } from "../lib/session.js";
 import { badge } from "./figures.js";
-import { empty } from "./layout.js";
+import { above, empty } from "./layout.js";
 import { chips, noMatch, pageOf, pager, rowLink, search, table, toolbar } from "./lists.js";
 import { decoders } from "./work.js";
 
 export const lengthOf = ({ duration }) => (duration ? timecode(duration) : NONE);
 export const decoderTags = ({ decoder }) => decoders(decoder?.split("+") ?? []);
 export const recordingBadge = ({ status }) => badge(status ?? "failed");
+
+// With no scheduler, there is one output and it is `of` no work.
+export const followedWork = (of) =>
+  of ? { work: [of], apps: [of], jobs: [of] } : { work: ANYTHING };
+
+export function trailTo(of, tab) {
+  if (of) return [above("video"), [of, ownerLink(of, { tab: tab === "cameras" ? tab : "video" })]];
+  return [[baseName(session.status.output), link("video", "", { tab })]];
+}
 
 export function loadRecordings(of, query) {
   const failed = query.status === "failed";
@@ -21,24 +32,34 @@ export function loadRecordings(of, query) {
 const nameColumn = (cell) => ({
   title: "Recording",
   wide: true,
-  cell: (row) => [
-    cell(row),
-    h("small", { class: row.cause && "cause" }, row.cause ?? row.recording),
-  ],
+  cell: (row) => [cell(row), h("small", row.recording), row.cause && h("small.cause", row.cause)],
 });
+
+/** Work makes its output only once it has found its inputs. */
+function unwritten(work) {
+  if (work?.progress.recordings || work?.summary) return null;
+  if (work?.error) return empty("The work failed before it wrote anything");
+  return empty(
+    "No recording is finished yet",
+    work
+      ? "Each one shows here when its last frame is written."
+      : "Nothing is at the output yet, or only the agents have that path.",
+  );
+}
 
 /** If the output is out of reach, the summary of the `work` still has its failures. */
 export function recordingsView(of, work, listed, query) {
   if (listed.trouble) {
     const failures = work?.summary?.failures ?? [];
     return [
-      empty(
-        "The recordings cannot be shown here",
-        `${listed.trouble}. The work itself does not need it to.`,
-      ),
+      (listed.isAbsent && unwritten(work)) ||
+        empty(
+          "The recordings cannot be shown here",
+          `${listed.trouble}. The work itself does not need it to.`,
+        ),
       failures.length > 0 &&
         table(
-          [nameColumn((row) => row.recording), { title: "Status", cell: recordingBadge }],
+          [nameColumn((row) => baseName(row.recording)), { title: "Status", cell: recordingBadge }],
           failures,
           (row) => row.recording,
         ),

@@ -6,6 +6,7 @@ import { capital, number } from "../lib/format.js";
 import { ANYTHING } from "../lib/live.js";
 import { link } from "../lib/route.js";
 import { mayChange } from "../lib/session.js";
+import { camerasView, loadCameras } from "./cameras.js";
 import { loadLog, logView } from "./logs.js";
 import { loadRecordings, recordingsView } from "./recordings.js";
 import { isLive, taskTable } from "./tasks.js";
@@ -25,6 +26,12 @@ export const video = {
     h("h2.section", "Recordings"),
     recordingsView(definition.id, work[0], recordings, query),
   ],
+};
+
+export const cameras = {
+  applies: video.applies,
+  load: ({ definition }) => loadCameras(definition.id),
+  view: ({ definition, loaded }, query) => camerasView(definition.id, loaded, query),
 };
 
 export const tasks = {
@@ -51,7 +58,7 @@ export function followed(topic, { definition: { id }, tasks, tab }, why) {
     [topic]: [id],
     waiting: [id],
     tasks: tasks.map((task) => task.id),
-    ...(tab === "video" && { work: [id] }),
+    ...(["video", "cameras"].includes(tab) && { work: [id] }),
     ...(why && { why: [id], waiting: ANYTHING, nodes: ANYTHING }),
   };
 }

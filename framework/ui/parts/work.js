@@ -65,7 +65,12 @@ export function workView(work) {
         "Frames",
         number(framesOf(work)),
         "",
-        h("p", `from ${count(work.summary?.recordings ?? recordings, "recording")}`),
+        h(
+          "p",
+          work.watch
+            ? "in its output"
+            : `from ${count(work.summary?.recordings ?? recordings, "recording")}`,
+        ),
       ),
       tile("Frames/s", number(paceOf(work), 0), "", h("p", took)),
       tile("Workers", number(work.workers), "", h("p", decoders(decodersOf(work)))),

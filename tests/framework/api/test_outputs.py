@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from framework.api import output_files, outputs
+from executor.protocol import locations
+from framework.api import outputs
 from tests.support.dashboard.staging import video_app, video_job
 from tests.support.oracle import read_frames
 
@@ -34,10 +35,10 @@ def test_the_plot_is_the_tables_motion(api, output):
     assert (good["rows"], bad["status"]) == (150, "failed")
     found, rows = api.get(f"{ROUTE}/{good['key']}", of="/v"), read_frames(output)
     expected = [[r["frame"], round(r["time"], 3), round(r["motion"], 3)] for r in rows]
-    assert found["points"] == expected
+    assert found["points"] == [each for each in expected if each[0] not in (50, 100)]
     assert found["cuts"] == [expected[50], expected[100]]
     assert api.get(f"{ROUTE}/{bad['key']}", of="/v")["points"] == []
-    assert api.get(ROUTE, of="/v", text="BROKEN", page=99)["recordings"] == [bad]
+    assert api.get(ROUTE, of="/v", text=" BROKEN  in/", page=99)["recordings"] == [bad]
 
 
 def test_a_jobs_output_shows_between_its_runs(api, output):
@@ -54,7 +55,9 @@ def test_a_long_recording_keeps_its_peaks(copy):
             "recording": [name] * count,
             "frame": frames,
             "time": [frame / 25 for frame in frames],
-            "motion": [99.0 if frame == 41_234 else 1.0 for frame in frames],
+            "motion": [
+                99.0 if frame == 41_234 else 1 + 200.0 * (frame % 10 == 9) for frame in frames
+            ],
             "scene_cut": [frame % 10 == 9 for frame in frames],
             **{side: [64] * count for side in ("width", "height")},
         }
@@ -97,7 +100,7 @@ def test_only_pictures_inside_the_output_are_served(api, copy, tmp_path):
 def test_an_object_store_is_read_and_no_other_url(api, output, tmp_path, monkeypatch):
     assert "no other kind of URL" in listing(api, f"{api.url}/out")["trouble"]
     url = f"memory://{tmp_path.name}"
-    monkeypatch.setattr(output_files, "OBJECT_STORES", {"memory"})
+    monkeypatch.setattr(locations, "OBJECT_STORES", {"memory"})
     store = fsspec.filesystem("memory")
     store.put(f"{output}/", url, recursive=True)
     key = key_in(output)

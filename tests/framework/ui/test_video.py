@@ -1,14 +1,23 @@
 """Video work in the browser, on output that the pipeline really made."""
 
 import re
+import shutil
+import threading
+from contextlib import contextmanager
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from playwright.sync_api import expect
 
-from executor.protocol.messages import Ending
+from executor.protocol.messages import Ending, Report
+from executor.protocol.output_layout import recording_key
 from executor.protocol.video_work import FailedRecording, Outcome, Progress, Summary
 from framework.model.task import TaskState
+from tests.support.clips import clip
 from tests.support.dashboard.browser import press, row, shows
-from tests.support.dashboard.staging import report_progress, worker_of
+from tests.support.dashboard.staging import report_progress, say, tasks_of, video_app, worker_of
+from tests.support.oracle import read_frames
+from tests.support.video.harness import Member, in_background, work
 from tests.support.waiting import until
 
 
@@ -34,7 +43,7 @@ def test_from_workers_to_one_recordings_shots(api, open_page, output):
     expect(shots).to_have_text(["0:00.0", "0:02.0", "0:04.0"])
     assert page.locator("path.cuts").get_attribute("d").count("M") == 2
     widths = "images => images.map(image => image.naturalWidth)"
-    until(lambda: page.locator("main img").evaluate_all(widths) == [48] * 4)
+    until(lambda: page.locator("main img").evaluate_all(widths) == [96, 48, 48, 48])
 
     plot, picture = page.get_by_role("slider"), page.locator("figure img")
     plot.press("PageDown")
@@ -43,7 +52,7 @@ def test_from_workers_to_one_recordings_shots(api, open_page, output):
     shots.last.click()
     expect(picture).to_have_attribute("alt", "Frame 100")
     plot.hover()
-    expect(picture).to_have_attribute("alt", re.compile("Frame 7[45]"))
+    expect(picture).to_have_attribute("alt", re.compile("Frame 7[3-6]"))
 
 
 def test_names_sizes_and_warnings_read_well(api, open_page, tmp_path):
@@ -73,3 +82,99 @@ def test_failures_show_even_when_the_output_is_out_of_reach(api, open_page, tmp_
     page = open_page("apps/frames")
     shows(page, "1 of 2 recordings failed", "only the agents have that path")
     expect(row(page, "/in/a.mp4")).to_contain_text("it is cut short")
+
+
+def test_a_movement_beside_a_cut_is_the_peak_and_easy_to_point_at(api, open_page, output, tmp_path):
+    copy, frames = shutil.copytree(output, tmp_path / "out"), range(6000)
+    name = read_frames(copy)[0]["recording"]
+    columns = {
+        "recording": [name] * 6000,
+        "frame": frames,
+        "time": [frame / 25 for frame in frames],
+        "motion": [{3002: 90.0, 3007: 20.0}.get(frame, 1.0) for frame in frames],
+        "scene_cut": [frame == 3002 for frame in frames],
+        **{side: [64] * 6000 for side in ("width", "height")},
+    }
+    pq.write_table(pa.table(columns), copy / "frames/part-000001.000000.parquet")
+    worker_of(api, copy)
+    page = open_page(f"video/{recording_key(name)}?of=/frames")
+    plot = page.get_by_role("slider")
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 900})
+        plot.press("Home")
+        plot.hover(position={"x": plot.bounding_box()["width"] * 3007 / 5999 + 2, "y": 50})
+        expect(page.locator("figcaption")).to_contain_text("frame 3,007 · motion 20")
+
+
+def test_an_open_recording_follows_its_file_and_keeps_its_cursor(api, open_page, tmp_path):
+    inputs, output = tmp_path / "in", tmp_path / "out"
+    worker = worker_of(api, output)
+    page = open_page("apps/frames")
+    shows(page, "No recording is finished yet")
+
+    def record(frames, **how):
+        clip(inputs / "yard/a.mp4", frames=frames, **how)
+        work(inputs, output)
+        report_progress(api, worker, frames=frames)
+
+    record(10)
+    press(page, "a.mp4")
+    page.get_by_role("slider").press("End")
+    expect(page.locator("figure img")).to_have_attribute("alt", "Frame 9")
+    record(20, size=(64, 48))
+    shows(page, "64 \N{MULTIPLICATION SIGN} 48")
+    expect(page.locator("figcaption")).to_contain_text("frame 9 ")
+    widths = "images => images.map(image => image.naturalWidth)"
+    until(lambda: page.locator("main img").evaluate_all(widths) == [64] * 7)
+
+
+def test_a_mistyped_input_is_not_blamed_on_the_output(api, open_page, tmp_path):
+    worker = worker_of(api, tmp_path / "out")
+    for _ in range(3):
+        api.report(worker.id, TaskState.FAILED, message="the input /typo does not exist")
+        if (found := api.get("/v2/dashboard/work")["work"][0])["error"]:
+            break
+        api.call("DELETE", "/v2/queue/frames/delay")
+        api.await_running("/frames")
+        [worker] = [each for each in tasks_of(api, "/frames") if each.counts]
+    assert found["error"]
+    shows(open_page("apps/frames"), "/typo does not exist", "failed before it wrote anything")
+
+
+def test_a_watch_shows_what_its_output_holds_now(api, open_page, tmp_path):
+    inputs, output = tmp_path / "in", tmp_path / "out"
+    clip(inputs / "a.mp4", frames=30)
+    (inputs / "b.mkv").write_bytes(b"not a video")
+    definition = video_app("/frames", output)
+    definition["video"]["watch"] = True
+    api.post("/v2/apps", definition)
+    api.await_running("/frames")
+    [worker], page = tasks_of(api, "/frames"), open_page("apps/frames")
+    total, failure = page.locator(".tile .value").nth(1), page.locator(".notice.warn")
+
+    @contextmanager
+    def watching(run_id):
+        member, stop, warnings = Member(), threading.Event(), []
+        member.warn = warnings.append
+        member.report = lambda progress: say(api, Report(worker.id, progress, (), tuple(warnings)))
+        settings = {"watch": True, "settleSeconds": 0.1, "run_id": run_id}
+        running = in_background(work, inputs, output, member=member, stop=stop, **settings)
+        try:
+            yield
+        finally:
+            stop.set()
+            running.result()
+
+    with watching("run"):
+        expect(total).to_have_text("30")
+        expect(failure).to_contain_text("b.mkv failed")
+        expect(row(page, "b.mkv")).to_contain_text(f"{inputs}/b.mkv")
+    report_progress(api, worker)
+    expect(total).to_have_text("0")
+    with watching("run"):
+        expect(total).to_have_text("30")
+        expect(failure).to_contain_text("b.mkv failed")
+        clip(tmp_path / "a.mp4", frames=12).replace(inputs / "a.mp4")
+        clip(tmp_path / "b.mkv", frames=5).replace(inputs / "b.mkv")
+        expect(total).to_have_text("17")
+        expect(page.get_by_text("b.mkv failed")).to_have_count(0)

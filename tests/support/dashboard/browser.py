@@ -62,8 +62,9 @@ class Visit:
 
     def close(self):
         self._opened.close()
-        assert not self.errors
-        assert [url for url in self.requested if not url.startswith(f"{self.url}/")] == []
+        assert not self.errors, self.errors
+        ours = (f"{self.url}/", f"blob:{self.url}/")
+        assert [url for url in self.requested if not url.startswith(ours)] == []
 
 
 def row(page, text):

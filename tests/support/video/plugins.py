@@ -150,3 +150,30 @@ def cutting(frames):
 
         finish, Pipeline.finish = Pipeline.finish, finish_late
     return {}
+
+
+def white_things(frames):
+    """As a detector does it."""
+    import pyarrow as pa
+
+    def boxes(frame):
+        (ys, xs), (height, width) = np.nonzero(frame.min(axis=2) > 200), frame.shape[:2]
+        if not len(xs):
+            return []
+        corner = {"x": xs.min() / width, "y": ys.min() / height}
+        size = {"width": (np.ptp(xs) + 1) / width, "height": (np.ptp(ys) + 1) / height}
+        return [{"label": "it's <b>", "score": 0.5, **corner, **size}]
+
+    found = list(map(boxes, frames))
+    box = pa.struct(
+        {
+            "label": pa.string(),
+            **dict.fromkeys(("score", "x", "y", "width", "height"), pa.float32()),
+        }
+    )
+    labels = [[each["label"] for each in frame] for frame in found]
+    return {
+        "boxes": pa.array(found, pa.list_(box)),
+        "labels": pa.array(labels, pa.list_(pa.string())),
+        "things": np.array(list(map(len, found))),
+    }

@@ -24,6 +24,7 @@ class Query:
     where: str
     values: Mapping[str, object] = {}
     may_read_files: bool = False
+    memory: str | None = None  # the most that it may take, such as "1GB"
 
 
 class Match(NamedTuple):
@@ -139,6 +140,7 @@ def _matching(snapshot: Snapshot, query: Query) -> Iterator[Any]:
     schema = pa.schema({"recording": pa.string(), "duration": pa.float64()})
     recordings = pa.table([list(durations), list(durations.values())], schema=schema)
     settings: Any = {"autoinstall_known_extensions": False, "temp_directory": ""}
+    settings |= {"memory_limit": query.memory} if query.memory else {}
     try:
         with duckdb.connect(config=settings) as database:
             database.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")

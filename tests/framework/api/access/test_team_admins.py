@@ -141,7 +141,7 @@ def operations(api, *, reading):
 
 
 def test_on_every_route_it_reads_its_own_and_of_others_what_a_reader_does(start, output):
-    api = start()
+    api = start(f"read-only-volume {output.parent}/in")
     own, other = (furnish(api, team, output) for team in TEAMS)
     telling = 0
     for each in operations(api, reading=True):

@@ -1,0 +1,1 @@
+"""What the dashboard shows of an output: timelines, pictures and clips."""
