@@ -67,7 +67,12 @@ class _WithHeadings(click.Command):
 @option(
     "--require-gpu-binding", is_flag=True, help="Never run a GPU task without cards of its own."
 )
-@option("--listen", metavar="HOST:PORT", default=ADDRESS, help=f"Default: {ADDRESS}.")
+@option(
+    "--listen",
+    metavar="HOST:PORT",
+    default=ADDRESS,
+    help=f"Where the API and the dashboard are served. Default: {ADDRESS}.",
+)
 @option("--advertise", metavar="URL", help="Where others reach the API, if not as in --listen.")
 @api_options
 @backend_options
@@ -80,9 +85,9 @@ class _WithHeadings(click.Command):
 )
 @option("--executor-uri", metavar="URI", help="An archive of the executor, for agents to fetch.")
 @option("--default-network", metavar="NAME", help="The container network of apps that name none.")
-@option("--cpus", type=AN_AMOUNT, metavar="N", help="How many to offer. Default: all.")
-@option("--mem", type=AN_AMOUNT, metavar="MIB", help="The same for memory.")
-@option("--pool", metavar="NAME", callback=pool_name, help="The pool that it belongs to.")
+@option("--cpus", type=AN_AMOUNT, metavar="N", help="This machine's cpus. Default: all.")
+@option("--mem", type=AN_AMOUNT, metavar="MIB", help="This machine's memory. Default: all.")
+@option("--pool", metavar="NAME", callback=pool_name, help="This machine's pool.")
 @log_options
 def run(
     files: tuple[str, ...],
