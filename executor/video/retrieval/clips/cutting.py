@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import dropwhile
 from typing import NamedTuple
 
 from executor.video.demux.recording import Coded, Recording
@@ -13,6 +14,7 @@ from executor.video.retrieval.scanning import scan
 from executor.video.retrieval.seeking import NotFoundError, Sought, packets_from
 
 _SLACK = 1e-4  # seconds, for rounding
+PAUSE = 1.0  # seconds with no frame, with which no clip starts or ends
 
 
 class Timed(NamedTuple):
@@ -49,7 +51,7 @@ def by_seeking(
                 held = []
             held += [each] if each else []
 
-    yield from _trimmed(groups(), end)
+    yield from _trimmed(groups(), start, end)
     if unseen:
         raise NotFoundError
 
@@ -115,7 +117,7 @@ def by_scanning(
         if held:
             yield held
 
-    return _trimmed(groups(), end)
+    return _trimmed(groups(), start, end)
 
 
 def _times(original: Original, start: float, end: float, *, skips: bool) -> dict[int, float]:
@@ -144,8 +146,9 @@ def _times(original: Original, start: float, end: float, *, skips: bool) -> dict
     return times
 
 
-def _trimmed(groups: Iterator[Group], end: float) -> Iterator[Group]:
+def _trimmed(groups: Iterator[Group], start: float, end: float) -> Iterator[Group]:
     """Less what leads the first keyframe, and what follows the last frame that `end` needs."""
+    groups = dropwhile(lambda group: max(each.seconds for each in group) < start - PAUSE, groups)
     for number, group in enumerate(groups):
         if number == 0:
             group = [each for each in group if each.seconds >= group[0].seconds]

@@ -9,7 +9,7 @@ import av
 from executor.video.demux.codecs.hevc import HevcInspector
 from executor.video.demux.recording import Recording
 from executor.video.demux.timeline import inspector_for
-from executor.video.retrieval.clips.cutting import Group
+from executor.video.retrieval.clips.cutting import PAUSE, Group
 
 _TICKS = 90_000  # in a second
 # Matroska takes the codecs that MP4 does not, and AVI uncompressed pictures.
@@ -64,7 +64,7 @@ class ClipFile:
                 data = self._as_keyframe(recording, data)
             dts = slot - self._delay
             self._dts = dts if self._dts is None else max(dts, self._dts + 1)
-            duration = float(coded.duration * recording.time_base)
+            duration = min(float(coded.duration * recording.time_base), PAUSE)
             packet = coded.holding(data).packet
             packet.stream, packet.time_base = self._stream, Fraction(1, _TICKS)
             packet.pts, packet.dts = max(pts, self._dts), self._dts

@@ -12,6 +12,7 @@ from executor.video.retrieval.clips.events import Query, events, matches
 from framework import video
 from tests.support.clips import NOISY, clip
 from tests.support.video.answers import clips, cut, played
+from tests.support.video.cameras import paused
 from tests.support.video.harness import by_name, work
 from tests.support.video.kinds import KINDS
 
@@ -50,6 +51,20 @@ def test_a_clip_has_the_recordings_own_frames_at_their_times(
     expected = [row["time"] - rows[keyframe]["time"] for row in rows[keyframe:][: len(ours)]]
     assert times == pytest.approx(expected, abs=2e-3)
     assert entry["file"].endswith(".avi" if name == "packed.avi" else ".mp4")
+
+
+def test_padding_does_not_take_in_a_pause(tmp_path):
+    """As in the files of a recorder that writes only while something moves."""
+    for name, b_frames in (("a.mp4", 0), ("b.mp4", 2), ("c.mkv", 0), ("d.ts", 0)):
+        paused(tmp_path / "in" / name, b_frames=b_frames)
+    work(tmp_path / "in", output := tmp_path / "out")
+    entries = cut(output, "frame in (35, 42)", folder := tmp_path / "clips", "--pad", 1)
+    assert [each["start"] for each in entries] == pytest.approx(4 * [2] + 4 * [64])
+    for each in entries:
+        with av.open(folder / each["file"]) as container:
+            assert each["end"] - each["start"] < 3 and container.duration < 3 * av.time_base
+        first, ours = 20 if each["start"] < 60 else 40, played(folder / each["file"])[1]
+        assert len(ours) > 12 and ours == played(each["recordings"][0])[1][first:][: len(ours)]
 
 
 def test_a_clip_is_shown_upright(kinds_output, tmp_path):
