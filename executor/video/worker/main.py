@@ -53,8 +53,10 @@ def run_worker(
         # Before anything is written, so that a mistyped input leaves no trace.
         inputs = expand(spec.inputs, spec.output, spec.exclude, may_be_empty=spec.watch)
         # Not sooner, so that the decoder process is forked first, and starts meanwhile.
+        from executor.video.worker.selection import check_pattern
         from executor.video.worker.session import joined
 
+        check_pattern(spec, inputs.entries, output)
         with joined(spec, output, dispatcher, stop, smallest_piece) as session:
             output.check_marker(coordinator.first_marker(output.marker()))
             if spec.watch:

@@ -1,12 +1,17 @@
 """Says what `from` and `to` want of each recording, and names those that have no time."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from executor.protocol.video_spec import Bound, VideoSpec
-from executor.video.output.model.labels import Labels, labels_of
+from executor.protocol.video_work import WorkError
+from executor.video.output.dataset import DataSet
+from executor.video.output.model.labels import Labels, fits, labels_of
 from executor.video.output.model.records import Record
+from executor.video.output.model.settings import TIMES
+from executor.video.output.storage.folder import Output
 from executor.video.sources.storage import Entry
 from executor.video.windows import END, WHOLE, Window
 from executor.video.worker.matching import is_unchanged
@@ -80,6 +85,16 @@ class Selector:
         first = 0 if self._since is None else max(self._since - start, 0)
         stop = END if self._until is None else self._until - start
         return Window(first, stop) if first < min(stop, end) else None
+
+
+def check_pattern(spec: VideoSpec, entries: Sequence[Entry], output: Output) -> None:
+    """A pattern that fits no input is mistyped, unless the output has it from other inputs."""
+    pattern = spec.path_pattern
+    if not pattern or spec.watch or any(fits(each.public, pattern) for each in entries):
+        return
+    stored = DataSet(output, threading.Event()).glance().settings
+    if not any(each.get(TIMES, {}).get("pathPattern") == pattern for each in stored):
+        raise WorkError(f"the pathPattern {pattern} fits no recording, such as {entries[0].public}")
 
 
 def _ended_before(since: int | None, recordings: Iterable[tuple[Entry, Labels]]) -> set[Entry]:

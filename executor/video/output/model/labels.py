@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from executor.protocol.path_pattern import path_pattern
+from executor.protocol.path_pattern import PathFacts, path_pattern
 from executor.protocol.video_spec import VideoSpec
 from executor.protocol.wall_time import moment_of
 from executor.video.output.model.records import Record
@@ -36,12 +36,19 @@ def labelled(record: Record, spec: VideoSpec) -> Record:
     return record._replace(camera=labels.camera, start=labels.start)
 
 
+def fits(location: str, pattern: str) -> bool:
+    return _read(location, pattern) is not None
+
+
+def _read(location: str, pattern: str) -> PathFacts | None:
+    is_http = location.startswith(("http://", "https://"))
+    return path_pattern(pattern).read(unquote(location.partition("?")[0]) if is_http else location)
+
+
 def _of_path(location: str, spec: VideoSpec) -> Labels:
     if spec.path_pattern is None:
         return Labels()
-    is_http = location.startswith(("http://", "https://"))
-    path = unquote(location.partition("?")[0]) if is_http else location
-    facts = path_pattern(spec.path_pattern).read(path)
+    facts = _read(location, spec.path_pattern)
     if facts is None:
         return Labels(fault=f"does not fit the pathPattern {spec.path_pattern}")
     if facts.time is None:

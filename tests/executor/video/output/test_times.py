@@ -79,6 +79,18 @@ def test_a_pattern_is_added_followed_and_replaced_with_no_decoding(source, tmp_p
     assert [each.progress.frames for each in (added, moved, replaced)] == [0, 0, 0]
 
 
+def test_a_new_pattern_that_fits_nothing_is_refused_before_any_work(source, tmp_path):
+    path, out = placed(source, tmp_path / "gate/2026-07-01/14-00-00.mp4"), tmp_path / "out"
+    mistyped = {"pathPattern": "{camera}/%Y-%m-%d/%H.%M.%S"}
+    with pytest.raises(WorkError, match=r"%H.%M.%S fits no recording, such as /.*14-00-00.mp4"):
+        work(path, out, **mistyped)
+    assert not out.exists()
+    work(path, out, **PATTERN)
+    with pytest.raises(WorkError, match="fits no recording"):
+        work(path, out, replace=True, **mistyped)
+    assert "does not fit" in work(source, out, **PATTERN).warnings[0]
+
+
 def test_a_pattern_gives_format_1_its_positions_and_times(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     inputs, out = formats.unpack(1, tmp_path)
