@@ -7,6 +7,7 @@ import sys
 import traceback
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from importlib.machinery import PathFinder
 from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType
@@ -31,7 +32,7 @@ class LoadedPlugin:
             returned.claim(self.ran_column)
         self._args: dict[str, Any] = json.loads(settings.args)
         sys.path.append(str(Path.cwd()))
-        self._function = self._attempt("load", lambda: resolve_name(settings.function))
+        self._function = self._load()
         module = sys.modules[settings.function.partition(":")[0]]
         self.code = _code_digest(module, inspect.getmodule(self._function))
         if inspect.isclass(self._function):
@@ -54,6 +55,14 @@ class LoadedPlugin:
                 f"the plugin raised {_described(error)}"
                 f" ({Path(where.filename).name}, line {where.lineno}, under {self.name})"
             ) from error
+
+    def _load(self) -> Any:
+        try:
+            return self._attempt("load", lambda: resolve_name(self.settings.function))
+        except WorkError as error:
+            if advice := _misnaming(self.settings.function.partition(":")[0]):
+                raise WorkError(f"cannot load the plugin {self.name}: {advice}") from error
+            raise
 
     def _instance(self, kind: type) -> Any:
         if not any("__call__" in vars(each) for each in kind.__mro__):
@@ -86,6 +95,17 @@ def load_plugins(
     for name, settings in plugins.items():
         loaded[name] = LoadedPlugin(name, settings, Returned(name, own_columns, givers))
     return loaded
+
+
+def _misnaming(module: str) -> str:
+    """Why this name does not lead to the file in the current directory that was meant by it."""
+    if module.endswith(".py") and module not in sys.modules:
+        return f"name the module, {module.removesuffix('.py')}, and not its file"
+    top = module.partition(".")[0]
+    own, found = PathFinder.find_spec(top, [str(Path.cwd())]), sys.modules.get(top)
+    if own and own.origin and found and getattr(found, "__file__", None) != own.origin:
+        return f"Python has another module called {top}, so rename {own.origin}"
+    return ""
 
 
 def _signature(called: Any) -> inspect.Signature | None:

@@ -1,3 +1,5 @@
+from contextlib import chdir
+
 import numpy as np
 import pytest
 
@@ -60,6 +62,7 @@ def test_an_exception_fails_that_recording_alone(recording, tmp_path):
     ("name", "message"),
     [
         ("absent:function", "cannot load the plugin absent:function: .*No module named 'absent'"),
+        ("model.py:function", "model.py:function: name the module, model, and not its file"),
         (f"{PLUGINS}:not_a_function", "is not a function"),
         (f"{PLUGINS}:too_few", "returned 1 values of x for 64 frames"),
         (f"{PLUGINS}:a_list", "returned a list, not a dict of columns"),
@@ -78,3 +81,9 @@ def test_a_mistyped_plugin_costs_no_earlier_output(recording, tmp_path):
     with pytest.raises(WorkError):
         work(recording, tmp_path, plugin="absent:function")
     assert len(read_frames(tmp_path)) == 70
+
+
+def test_a_module_with_the_name_of_one_of_pythons_is_told_to_change_it(recording, tmp_path):
+    (tmp_path / "code.py").write_text("def one(frames):\n    return {'one': [1] * len(frames)}")
+    with chdir(tmp_path), pytest.raises(WorkError, match=r"another module .*rename /.*/code.py$"):
+        work(recording, tmp_path / "out", plugin="code:one")
