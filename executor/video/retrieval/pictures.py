@@ -13,6 +13,7 @@ from operator import index
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from executor.protocol.video_spec import Tensors
@@ -37,17 +38,32 @@ _MOST_DECODERS = 16
 
 
 def frames_of(rows: Any) -> list[tuple[str, int]]:
-    """Of anything with these two columns: Arrow's, pandas's or Polars's table, or a dict."""
+    """Of anything with these two columns: a table, a query's result, a dict, or single rows."""
     try:
-        if isinstance(rows, list | tuple):
-            rows = {name: [row[name] for row in rows] for name in ("recording", "frame")}
-        columns = rows["recording"], rows["frame"]
-        names, frames = (c.to_pylist() if hasattr(c, "to_pylist") else c for c in columns)
-        return [(str(name), index(frame)) for name, frame in zip(names, frames, strict=True)]
+        names, frames = _columns(rows)
+        return [(str(name), _whole(frame)) for name, frame in zip(names, frames, strict=True)]
     except Exception as error:
         raise WorkError(
             "rows must be a table with the columns recording and frame, of text and whole numbers"
         ) from error
+
+
+def _columns(rows: Any) -> list[Any]:
+    names = "recording", "frame"
+    if isinstance(rows, list | tuple):
+        each_row = [row._asdict() if hasattr(row, "_asdict") else row for row in rows]
+        return [[row[name] for row in each_row] for name in names]
+    if hasattr(rows, "__arrow_c_stream__") and not hasattr(rows, "iloc"):
+        rows = pa.table(rows)  # not pandas's, whose other columns may hold anything
+    columns = [rows[name] for name in names]
+    if isinstance(columns[0], str):  # one row
+        return [[each] for each in columns]
+    return [each.to_pylist() if hasattr(each, "to_pylist") else each for each in columns]
+
+
+def _whole(number: Any) -> int:
+    """A join in pandas leaves whole numbers as floats."""
+    return int(number) if isinstance(number, float) and number.is_integer() else index(number)
 
 
 def pictures(

@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, cast
 
@@ -37,13 +37,19 @@ class Output:
         with self.writing():
             self._storage = storage_for(self.location, is_output=True)
 
+    def writing(self) -> AbstractContextManager[None]:
+        return self._trying_to("write")
+
+    def reading(self) -> AbstractContextManager[None]:
+        return self._trying_to("read")
+
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def _trying_to(self, verb: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
             kind = MissingFileError if isinstance(error, FileNotFoundError) else WorkError
-            raise kind(f"cannot write the output {self.location}: {cause(error)}") from error
+            raise kind(f"cannot {verb} the output {self.location}: {cause(error)}") from error
 
     def at(self, path: str) -> str:
         """Paths come from the output's own files too, and must not lead out of it."""
@@ -132,26 +138,26 @@ class Output:
         return Made(path, self.publish(draft, path))
 
     def read(self, paths: Sequence[str]) -> list[bytes]:
-        with self.writing():
+        with self.reading():
             return self._storage.read(list(map(self.at, paths)))
 
     def open(self, path: str, size: int) -> closing[IO[bytes]]:
         """Any OSError in reading it is the reader's own, and so tells of what the file holds."""
-        with self.writing():
+        with self.reading():
             opened = self._storage.open(Entry(self.at(path), size=size))
             file = Path(opened).open("rb") if isinstance(opened, str) else opened  # noqa: SIM115
         return closing(cast(IO[bytes], _Reading(self, file)))
 
     def has(self, path: str) -> bool:
-        with self.writing():
+        with self.reading():
             return self._storage.find(self.at(path)) is not None
 
     def names(self, folder: str) -> list[str]:
-        with self.writing():
+        with self.reading():
             return self._storage.names(self.at(folder))
 
     def entries(self, folder: str) -> dict[str, Entry]:
-        with self.writing():
+        with self.reading():
             return {
                 f"{folder}/{each.name}": each for each in self._storage.entries(self.at(folder))
             }
@@ -185,7 +191,7 @@ class _Reading:
         self.seek, self.tell, self.close = file.seek, file.tell, file.close
 
     def read(self, size: int) -> bytes:
-        with self._output.writing():
+        with self._output.reading():
             return self._file.read(size)
 
 

@@ -2,10 +2,12 @@ import os
 import pickle
 import shutil
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 
+from executor.protocol.output_layout import FORMAT_FILE
 from executor.video.retrieval import pictures
 from framework import video
 from tests.support.clips import NOISY, clip, ffmpeg, remux
@@ -82,8 +84,11 @@ def test_rows_are_any_table_of_any_recordings(kinds, kinds_output):
     data = pickle.loads(pickle.dumps(kinds[0]))  # as a data loader's process gets it
     table = data.frames.take([900, 3, 400, 3])
     expected = stored(kinds_output, table.to_pylist())
-    for rows in (table, table.to_pandas(), table.to_pydict()):
+    frame = table.to_pandas()
+    others = duckdb.from_arrow(table), table.to_reader(), list(frame.itertuples())
+    for rows in (table, frame, frame.astype({"frame": float}), table.to_pydict(), *others):
         np.testing.assert_array_equal(data.pictures(rows, size=SIZE), expected)
+    np.testing.assert_array_equal(data.pictures(frame.iloc[1], size=SIZE), expected[1:2])
     assert data.pictures(table.slice(0, 0), size=SIZE).shape == (0, 16, 24, 3)
     assert data.frames.to_pandas().equals(pd.read_parquet(kinds_output / "frames"))
 
@@ -115,6 +120,13 @@ def test_a_server_without_ranges_and_an_output_on_s3(tmp_path, monkeypatch):
         expected = stored(output, read_frames(output))
         np.testing.assert_array_equal(data.pictures(data.frames, SIZE), expected)
         assert len(cut("s3://bucket/out", "frame = 7", tmp_path / "clips")) == 1
+
+
+def test_an_output_that_cannot_be_read_says_so(kinds_output):
+    with serving(kinds_output) as server:
+        server.failures[f"/{FORMAT_FILE}"] = 99
+        with pytest.raises(video.Error, match=r"^cannot read the output http.*503"):
+            video.open(server.url)
 
 
 def test_an_output_of_format_1(tmp_path):
