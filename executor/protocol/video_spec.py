@@ -3,6 +3,7 @@
 import glob
 import json
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path, PurePosixPath
@@ -150,13 +151,15 @@ def relative_locations(spec: VideoSpec) -> list[Steps]:
 def anchored(spec: VideoSpec, directory: str | Path) -> VideoSpec:
     """Make relative locations absolute. Inputs are patterns, but `directory` is only a name."""
 
-    def under(parent: str, location: str) -> str:
-        return str(PurePosixPath(parent, location)) if _is_relative(location) else location
+    def absolute(location: str, escape: Callable[[str], str] = str) -> str:
+        parent = Path.home() if location.startswith("~/") else directory
+        path = PurePosixPath(escape(str(parent)), location.removeprefix("~/"))
+        return str(path) if _is_relative(location) else location
 
     return evolve(
         spec,
-        inputs=tuple(under(glob.escape(str(directory)), text) for text in spec.inputs),
-        output=under(str(directory), spec.output),
+        inputs=tuple(absolute(text, glob.escape) for text in spec.inputs),
+        output=absolute(spec.output),
     )
 
 
@@ -253,6 +256,15 @@ class _Args(Shape):
         return {"type": "object"}
 
 
+class _Rectangles(Many):
+    def read(self, value: Any, place: Place) -> Any:
+        """One rectangle that lacks its outer brackets is one fault, and not four."""
+        if isinstance(value, list) and value and not any(isinstance(each, list) for each in value):
+            place.refuse("has no rectangle")
+            return BAD
+        return super().read(value, place)
+
+
 def _is_bare(plugin: Plugin) -> bool:
     return plugin == Plugin(plugin.function)
 
@@ -342,7 +354,7 @@ _RECTANGLE = Described(
     "x, y, width and height of a rectangle inside the picture, as shares of it from 0 to 1",
     shapes.Converted(Many(_NUMBER, 4, 4), _inside_picture),
 )
-_MASK = Described("a list of up to 100 rectangles", Many(_RECTANGLE, 0, 100))
+_MASK = Described("a list of up to 100 rectangles, each a list", _Rectangles(_RECTANGLE, 0, 100))
 _BOUND = Described(
     "seconds into a recording, or a time such as 2026-03-01T14:00:00",
     shapes.Converted(

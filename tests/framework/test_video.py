@@ -122,6 +122,8 @@ def test_failed_recordings_warn_and_the_callers_process_is_left_as_it_was(record
         ({"keyframe_only": True}, "did you mean keyframes_only"),
         ({"fps": 0}, "fps must be a number above 0"),
         ({"tensors": {"size": 224}}, r"tensors.size must be \[width, height\]"),
+        ({"fps": 2j}, "fps must be a number above 0.*2j"),
+        ({"mask": (0, 0, 1, 1)}, r"^mask must be .* each a list, not \[0, 0, 1, 1\]$"),
         ({"device": "cuda"}, "device must be auto, gpu or cpu"),
         ({"cpus": -1}, "cpus must be a number above 0"),
         ({"plugin": 3}, "plugin must be"),
@@ -133,3 +135,12 @@ def test_a_bad_setting_is_named_before_any_work(settings, cause, tmp_path):
     with pytest.raises(video.Error, match=cause):
         video.process(tmp_path, tmp_path / "out", **settings)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_tilde_is_the_home_folder(recordings, tmp_path, monkeypatch):
+    (home := tmp_path / "[home]").mkdir()
+    (home / "cameras").symlink_to(recordings)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.chdir(tmp_path)
+    assert video.process("~/cameras", "~/out").frames == video.open("~/out").frames.num_rows == 30
+    assert (home / "out" / "frames").is_dir() and not (tmp_path / "~").exists()

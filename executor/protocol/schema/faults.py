@@ -25,7 +25,7 @@ def shown(value: object) -> str:
     if isinstance(value, float):
         return repr(value)
     short = masked(value)[:60] if isinstance(value, str) else value
-    text = printable(json.dumps(short, ensure_ascii=False))
+    text = printable(json.dumps(short, ensure_ascii=False, default=repr))
     return text if len(text) <= 60 else text[:57] + "..."
 
 

@@ -385,7 +385,7 @@ class Described(Shape):
         return found
 
     def _phrase(self, value: Any) -> str:
-        text = masked(json.dumps(value))
+        text = masked(json.dumps(value, default=repr))
         return f"must be {self.wanted}, not {text if len(text) <= 40 else text[:37] + '...'}"
 
     def write(self, value: Any) -> Any:

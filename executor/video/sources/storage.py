@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import IO, Protocol
 
 from attrs import frozen
@@ -83,6 +84,8 @@ def normal(location: str) -> str:
     """One spelling for each place: a URL as it is, anything local as an absolute path."""
     if location.startswith("file://"):
         location = location.removeprefix("file://")
+    elif location.startswith("~/"):
+        location = str(Path(location).expanduser())
     return location if is_url(location) else os.path.abspath(location)  # noqa: PTH100
 
 
