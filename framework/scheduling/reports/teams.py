@@ -18,13 +18,9 @@ class Standing:
     team: str
     quota: TeamQuota | None
     held: int  # GPUs
-    waiting: int  # likewise
+    borrowed: int  # of those
+    waiting: int  # GPUs
     waiting_tasks: int  # that ask for GPUs
-
-    @property
-    def borrowed(self) -> int:
-        guarantee = (self.quota or NO_QUOTA).guarantee
-        return 0 if guarantee is None else max(self.held - guarantee, 0)
 
 
 def standings(state: View, *also: str) -> dict[str, Standing]:
@@ -38,10 +34,30 @@ def standings(state: View, *also: str) -> dict[str, Standing]:
         if count := _without_a_run(state, array) * gang.size_of(array.job.run):
             tasks[team := team_of(array.key)] += count
             gpus[team] += count * array.job.run.resources.gpus
+    borrowed = _borrowed(state)
     return {
-        team: Standing(team, state.quotas.get(team), held[team], gpus[team], tasks[team])
-        for team in sorted({*state.quotas, *held, *tasks, *also})
+        name: Standing(
+            name, state.quotas.get(name), held[name], borrowed[name], gpus[name], tasks[name]
+        )
+        for name in sorted({*state.quotas, *held, *tasks, *also})
     }
+
+
+def _borrowed(state: View) -> Counter[str]:
+    """Teams with no guarantee borrow what they hold beyond the GPUs guaranteed to nobody."""
+    held, borrowed, others = state.team_gpus.held, Counter[str](), []
+    for team in held:
+        if (guarantee := state.quotas.get(team, NO_QUOTA).guarantee) is None:
+            others.append(team)
+        else:
+            borrowed[team] = max(held[team] - guarantee, 0)
+    guaranteed = sum(each.guarantee or 0 for each in state.quotas.values())
+    beyond = sum(held[team] for team in others) - max(state.nodes.gpus - guaranteed, 0)
+    left = min(max(beyond, 0), guaranteed)
+    for team in sorted(others, key=lambda each: (-held[each], each)):
+        borrowed[team] = min(held[team] - state.team_gpus.lasting[team], left)
+        left -= borrowed[team]
+    return borrowed
 
 
 def _without_a_run(state: View, array: Array) -> int:

@@ -139,3 +139,15 @@ def test_a_mistyped_team_is_pointed_out(api, team, warns):
     api.post("/v1/jobs", job("vision.train"))
     said = api.command("quota", "set", team, "--limit", 1).stderr
     assert said == f"warning: no app or job belongs to {team}: did you mean vision?\n" * warns
+
+
+@pytest.mark.parametrize(("guarantee", "borrowed"), [(None, 0), (1, 0), (2, 1), (4, 3), (9, 4)])
+def test_a_team_with_no_guarantee_borrows_those_of_others(start_api, guarantee, borrowed):
+    api = start_api(nodes=NODES)
+    api.add("/audio/a", gpus=4, labels={"PREEMPTIBLE": "true"})
+    api.add("/text/a", gpus=1)
+    api.await_running("/audio/a")
+    api.await_running("/text/a")
+    api.put("/v2/quotas/vision", {"gpus": guarantee})
+    listed = {each["team"]: each["borrowedGpus"] for each in api.get("/v2/quotas")["quotas"]}
+    assert (listed["audio"], listed["text"]) == (borrowed, 0)
