@@ -39,7 +39,8 @@ def _standing(state: View, owner: str) -> str:
         return "its work is done" if work.error is None else f"its work failed: {work.error}"
     if not tasks:
         return "it has no tasks, and wants none"
-    return f"{sum(task.serving for task in tasks)} of {len(tasks)} serving"
+    word = "running" if owner in state.runs else "serving"
+    return f"{sum(task.serving for task in tasks)} of {len(tasks)} {word}"
 
 
 def why_idle(state: View, job: Job) -> Json:

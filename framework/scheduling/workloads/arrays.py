@@ -87,7 +87,11 @@ def note_run(state: State, run: Run) -> None:
     progress = state.array_progress[array.key]
     if run.tasks or run.ended_at is not None:
         progress.unlaunched.discard(run.index)
-    if run.ended_at is not None:
+    if run.ended_at is not None and array.is_stopped and not run.tasks:
+        del progress.active[run.index]
+        if result_key(run.key) in state.array_results:  # from before a retry; else it is cancelled
+            progress.failed.add(run.index)
+    elif run.ended_at is not None:
         del progress.active[run.index]
         last_tasks = tuple({task.rank: task for task in run.tasks}.values())
         kept = evolve(run, tasks=last_tasks, error=run.error and run.error[:LONGEST_ERROR])

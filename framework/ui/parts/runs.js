@@ -166,7 +166,7 @@ function buttons(job, { id, finishedAt, state, whole }) {
   const actions = path`v1/jobs/${job.id}/${whole ? "arrays" : "runs"}/${id}/actions`;
   async function stop() {
     const [what, body] = whole
-      ? ["array", "Its active runs are killed and count as failed, and the rest are cancelled."]
+      ? ["array", "Its started runs are killed and count as failed, and the rest are cancelled."]
       : ["run", "Its tasks are killed, and it counts as failed."];
     if (await ask({ title: `Stop ${what} ${id}?`, body, verb: "Stop", danger: true }))
       change(`The ${what} is being stopped`, "POST", `${actions}/stop`);

@@ -40,11 +40,12 @@ def test_an_array_is_listed_explained_and_stopped_as_one(api):
         assert api.command("why", id).stdout.count(" waits: ") == 1
     api.command("job", "kill", "j")
     until(lambda: not api.get("/v1/jobs/j/runs"))
+    assert "1 failed (1), 3 cancelled" in api.command("job", "runs", "j").stdout
     rows = [line.split() for line in api.command("job", "runs", name).stdout.splitlines()[1:]]
     assert [(row[0], row[2]) for row in rows] == [
         ("1", "failed"),
-        ("10", "failed"),
-        ("20", "failed"),
+        ("10", "cancelled"),
+        ("20", "cancelled"),
         ("30", "cancelled"),
     ]
 
