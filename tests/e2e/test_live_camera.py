@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.clips import clip
 from tests.support.oracle import read_frames
-from tests.support.video.camera import Camera, example_for
+from tests.support.video.camera import PASSWORD, Camera, example_for
 from tests.support.video.harness import by_name, recordings
 from tests.support.waiting import until
 
@@ -34,6 +34,9 @@ def test_rows_keep_coming_from_a_camera_that_drops_out(serve, tmp_path):
         until(lambda: len(segments()) >= 2)
         until(lambda: b"moof" in (folder / max(segments())).read_bytes())  # a kill would spare it
         assert listeners(server) == [camera.address]
+        below = psutil.Process(framework.process.pid).children(recursive=True)
+        commands = str([each.cmdline() for each in below if each.name() in ("ffmpeg", "sed")])
+        assert "-segment_time" in commands and PASSWORD not in commands
         server.send_signal(signal.SIGSTOP)  # as a pulled cable, which closes no connection
         (recorder,) = framework.running("/cameras/gate")
         until(lambda: recorder["id"] not in str(framework.running("/cameras/gate")), pause=0.3)
@@ -55,6 +58,8 @@ def test_rows_keep_coming_from_a_camera_that_drops_out(serve, tmp_path):
         earliest, latest = (began, back) if name in before else (back, datetime.now(UTC))
         assert all(earliest - second <= row["timestamp"] <= latest for row in own)
         assert all(row["motion_area"] > 0 for row in own[1:])
+    logs = "".join(path.read_text() for path in tmp_path.rglob("stderr"))
+    assert "Connection refused" in logs and PASSWORD not in logs
     assert "lastTaskFailure" not in framework.app("/cameras/frames")
 
 

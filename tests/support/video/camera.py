@@ -8,6 +8,7 @@ from tests.support.needs import ROOT, program
 from tests.support.running import TIED_TO_US, write
 from tests.support.waiting import free_port, until
 
+PASSWORD = "open-sesame"
 _OFF = ("api", "metrics", "pprof", "playback", "rtmp", "hls", "webrtc", "srt")
 
 
@@ -26,7 +27,7 @@ class Camera:
     def __init__(self, folder, clip):
         self._folder, self._clip = folder, clip
         self.address = f"127.0.0.1:{free_port()}"
-        self.url = f"rtsp://{self.address}/gate"
+        self.url = f"rtsp://viewer:{PASSWORD}@{self.address}/gate"
 
     @contextmanager
     def switched_on(self):
@@ -35,6 +36,13 @@ class Camera:
             "rtspAddress": self.address,
             "rtspTransports": ["tcp"],
             "paths": {"gate": {}},
+            "authInternalUsers": [
+                {
+                    "user": "viewer",
+                    "pass": PASSWORD,
+                    "permissions": [{"action": "publish"}, {"action": "read"}],
+                }
+            ],
         }
         command = (program("mediamtx"), write(self._folder / "mediamtx.yml", settings))
         log = self._folder / "mediamtx.log"
