@@ -8,8 +8,8 @@ from fractions import Fraction
 DHAV = "dhav"  # its times are those of the recorder's wall clock, as if that showed UTC
 _FIRST_YEAR = 2002  # a clock that was never set starts at 1904, 1970, 2000 or 2001
 # In the tags of files whose `creation_time` is something else. Android's is when the recording
-# ended. GoPro's is local time, and the same for each chapter. The rest give the time of copying.
-_MISLEADING = ("com.android.", "videohandle\n", "gopro", "handbrake", "libebml")
+# ended. GoPro's is local time, and the same for each chapter. The rest give the time of export.
+_MISLEADING = ("com.android.", "videohandle\n", "gopro", "handbrake", "libebml", "mainconcept")
 _HOUR = 3600
 
 

@@ -1,4 +1,4 @@
-"""Puts right the time of a packet that lies far from those on both sides of it."""
+"""Puts right the times of a few packets that lie far from those on both sides of them."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,6 +7,7 @@ from statistics import median_low
 from typing import Protocol, TypeVar
 
 _REACH = 17  # packets: further than any codec reorders its pictures
+_LONGEST_RUN = 4  # of wild stamps
 
 
 class _Timed(Protocol):
@@ -27,10 +28,33 @@ def without_wild_times(packets: Iterable[Timed], second: int) -> Iterator[Timed]
             neighbour = before[-1] if before else ahead[0].pts if ahead else None
             if neighbour is not None and abs(packet.pts - neighbour) > second:
                 ahead.extend(islice(packets, _REACH - len(ahead)))
+                _mend_run([packet, *ahead], before, second)
                 after = [each.pts for each in ahead if each.pts is not None]
                 packet.pts = _mended(packet.pts, list(before), after, second)
             before.append(packet.pts)
         yield packet
+
+
+def _mend_run(packets: Sequence[_Timed], before: Sequence[int], second: int) -> None:
+    """Several wild stamps, if those after them come back and leave just the room for them."""
+    steps = [later - earlier for earlier, later in pairwise(sorted(before))]
+    if len(packets) <= _REACH or not steps or (step := median_low(steps)) <= 0:
+        return
+    near = range(min(before) - second, max(before) + second + 2 * _REACH * step)
+    stamps = [each.pts for each in packets if each.pts is not None and each.pts in near]
+    wild = [
+        each for each in packets[:_LONGEST_RUN] if each.pts is not None and each.pts not in near
+    ]
+    if len(wild) < 2 or len(wild) + len(stamps) < len(packets):
+        return
+    gaps = list(pairwise(sorted([*before, *stamps])))
+    comes_back = min(stamps) > before[-1] - _REACH // 2 * step and stamps[-1] > max(before)
+    if comes_back and all(0.5 < (b - a) / step < _LONGEST_RUN + 1.5 for a, b in gaps):
+        vacant = [each for a, b in gaps for each in range(a + step, b - step // 2, step)]
+        vacant.sort(key=lambda each: abs(each - (before[-1] + stamps[0]) // 2))
+        if len(vacant) >= len(wild):
+            for packet, pts in zip(wild, sorted(vacant[: len(wild)]), strict=True):
+                packet.pts = pts
 
 
 def _mended(pts: int, before: Sequence[int], after: Sequence[int], second: int) -> int:

@@ -23,8 +23,9 @@ def starting_mid_group(source, path):
     return remux(source, path, "-copyinkf", "-bsf:v", r"noise=drop=lt(n\,5)")
 
 
-def with_wild_stamp(source, path):
-    return remux(source, path, "-bsf:v", r"setts=pts=PTS+eq(N\,25)*3600/TB:dts=DTS")
+def with_wild_stamp(source, path, count=1):
+    wild = rf"between(N\,25\,{24 + count})"
+    return remux(source, path, "-bsf:v", f"setts=pts=PTS+{wild}*3600/TB:dts=DTS")
 
 
 def with_audio_first(source, path, *options):

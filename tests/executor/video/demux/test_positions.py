@@ -29,6 +29,7 @@ POSITIONS = {
     "wild.mkv": EVEN,
     "wild.ts": EVEN,
     "wild_b_frames.mp4": EVEN,
+    "wild_run.ts": EVEN,
     "pause.mp4": PAUSED,
     "pause.mpg": PAUSED,
     "pause_b_frames.ts": PAUSED,
@@ -49,6 +50,7 @@ def make(folder):
     cameras.with_audio_first(source, folder / "audio_first_fragments.mp4", *fragments)
     for suffix in ("mp4", "mkv", "ts"):
         cameras.with_wild_stamp(source, folder / f"wild.{suffix}")
+    cameras.with_wild_stamp(source, folder / "wild_run.ts", count=3)
     reordered = plain(folder / ".b.mp4", b_frames=3)
     cameras.with_wild_stamp(reordered, folder / "wild_b_frames.mp4")
     audio, no_edits = ("-f", "lavfi", "-i", "sine=d=6"), ("-c:a", "alac", "-use_editlist", 0)
@@ -131,6 +133,7 @@ def test_an_hour_that_comes_twice_is_named_and_not_guessed(folder, table):
         ({"com.android.version": "12"}, ""),
         ({"handler_name": "\tGoPro AVC"}, ""),
         ({"encoder": "libebml v1.4.4 + libmatroska v1.7.1"}, ""),
+        ({"handler_name": "Mainconcept Video Media Handler"}, ""),
     ],
 )
 def test_creation_time_is_taken_only_where_it_means_the_start(tags, clock):
@@ -153,6 +156,17 @@ def test_a_wild_stamp_gets_its_place_back(b_frames):
     for at in range(len(right) - b_frames - 1):
         for jump in (3600_000, 5000, -5000, -(10**7)) if at else (3600_000,):
             assert mended([*right[:at], right[at] + jump, *right[at + 1 :]]) == right, (at, jump)
+
+
+@pytest.mark.parametrize("b_frames", [0, 1, 3])
+@pytest.mark.parametrize("jumps", [[3600_000] * 2, [-(10**7)] * 3, [10**6, -(10**6), 10**8, 5000]])
+def test_a_few_wild_stamps_in_a_row_move_no_other(b_frames, jumps):
+    right = in_decoding_order([10**7 + 40 * n for n in range(81)], b_frames)
+    for at in range(8, 55):
+        wild, stamps = slice(at, at + len(jumps)), list(right)
+        stamps[wild] = np.add(right[wild], jumps).tolist()
+        found = mended(stamps)
+        assert found == [*right[:at], *sorted(right[wild]), *right[wild.stop :]], at
 
 
 def test_true_stamps_are_left_alone():
