@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from executor.protocol.video_keywords import read_keywords, read_target
+from executor.protocol.video_keywords import in_keywords, read_keywords, read_target
 from executor.protocol.video_spec import Fit, anchored
 from executor.protocol.video_work import Summary, WorkError
 
@@ -48,14 +48,18 @@ def process(
     plugin, code = named(settings.pop("plugin", None))
     inputs = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     spec = read_keywords({"inputs": inputs, "output": output, "plugin": plugin, **settings})
-    summary = run_interruptibly(
-        anchored(spec, Path.cwd()),
-        device=device,
-        cpus=cpus,
-        mem=mem,
-        code=code,
-        warn=lambda text: warnings.warn(text, stacklevel=4),
-    )
+    try:
+        summary = run_interruptibly(
+            anchored(spec, Path.cwd()),
+            device=device,
+            cpus=cpus,
+            mem=mem,
+            code=code,
+            warn=lambda text: warnings.warn(in_keywords(text), stacklevel=4),
+        )
+    except WorkError as error:
+        error.args = (in_keywords(str(error)),)
+        raise
     if summary.failed:
         first = summary.failures[0]
         text = (

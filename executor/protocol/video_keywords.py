@@ -32,6 +32,12 @@ def read_target(size: object, fit: object, stored: Mapping[str, Any]) -> Tensors
     return spec.tensors
 
 
+def in_keywords(message: str) -> str:
+    """With the keywords in place of the options that it advises."""
+    message = re.sub(r'(?<= )--replace(?: \("replace": true\))?(?= |$)', "replace=True", message)
+    return message.replace('--stream ("stream")', "stream=")
+
+
 def _as_json(value: Any, *, renames: bool) -> Any:
     if isinstance(value, Mapping):  # a plugin's `args` are its own
         return {

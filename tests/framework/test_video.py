@@ -72,7 +72,7 @@ def test_a_scripts_own_callables_are_plugins_that_are_known_by_their_code(tmp_pa
     np.testing.assert_allclose(columns, means * [2, 1, 1])
     assert run("\n# Moved down.\n" + SCRIPT, 2) == first
     refusal, calls = run(SCRIPT, 3)
-    assert "__main__:red" in refusal and "replace" in refusal and calls == first[1]
+    assert "__main__:red" in refusal and "pass replace=True to" in refusal and calls == first[1]
 
 
 def made(text):
