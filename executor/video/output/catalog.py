@@ -17,7 +17,7 @@ from executor.video.output.model.records import Record, Shard, part_of
 from executor.video.output.model.settings import Settings
 from executor.video.output.recovery import UNREADABLE, Recovery
 from executor.video.output.storage.folder import MissingFileError, Output
-from executor.video.output.tables import parquet_reader
+from executor.video.output.tables import as_named_now, empty_table, parquet_reader
 
 
 @define(slots=False)
@@ -71,6 +71,7 @@ class Catalog:
     deviant: set[str]  # shards with a file of another schema
     unreadable: set[str]  # files of the frames table
     lacking: set[str]  # of the two files that give the schemas
+    renamed: set[str]  # columns that the files of format 1 still have under their old names
 
     @property
     def is_sound(self) -> bool:
@@ -145,7 +146,7 @@ def inspect(output: Output, pages: Pages, known: Mapping[str, Settings]) -> Cata
     for folder in (layout.FRAMES, layout.RECORDINGS, layout.TENSORS, layout.SHEETS):
         sizes |= output.sizes(folder)
     shards = {shard.name: shard for page in current.values() for shard in page.shards}
-    saved, recovery = dict(shards), Recovery(output, sizes)
+    saved, recovery = dict(shards), Recovery(output, number, sizes)
     for name, paths in _unlisted(sizes, shards.values()).items():
         shards[name] = recovery.adopted(name, paths)
     for name, shard in shards.items():
@@ -157,7 +158,7 @@ def inspect(output: Output, pages: Pages, known: Mapping[str, Settings]) -> Cata
     lacking = {path for path, schema in schemas.items() if schema is None}
     schema, deviant = schemas[layout.FRAMES_SCHEMA], set[str]()
     if schema is None:
-        schema, deviant = _common_schema(output, sizes, shards.values())
+        schema, deviant = _common_schema(output, number, sizes, shards.values())
     for name, shard in shards.items():
         shards[name] = format_1.recognised(shard, known, is_mixed=bool(deviant)) or shard
     unsaved = {
@@ -166,8 +167,8 @@ def inspect(output: Output, pages: Pages, known: Mapping[str, Settings]) -> Cata
         if shard is not saved.get(name)
         or sizes.get(path := layout.recordings_file(name), -1) != shard.sizes.get(path)
     }
-    unreadable = recovery.unreadable
-    return Catalog(number, current, shards, sizes, schema, unsaved, deviant, unreadable, lacking)
+    amiss = unsaved, deviant, recovery.unreadable, lacking, recovery.renamed
+    return Catalog(number, current, shards, sizes, schema, *amiss)
 
 
 def _unlisted(sizes: Iterable[str], shards: Iterable[Shard]) -> dict[str, list[str]]:
@@ -187,7 +188,7 @@ def _schema_of(output: Output, path: str, sizes: Mapping[str, int]) -> Any:
 
 
 def _common_schema(
-    output: Output, sizes: Mapping[str, int], shards: Iterable[Shard]
+    output: Output, number: int | None, sizes: Mapping[str, int], shards: Iterable[Shard]
 ) -> tuple[Any, set[str]]:
     found = [(s.name, _schema_of(output, path, sizes)) for s in shards for path in s.frames_files]
     if not found:
@@ -199,4 +200,5 @@ def _common_schema(
             f"the files in {output.at(layout.FRAMES)} disagree on a column's type ({error}):"
             " delete those of the older plugin, and the next run makes them again"
         ) from error
-    return schema, {name for name, each in found if not each.equals(schema)}
+    deviant = {name for name, each in found if not each.equals(schema)}
+    return as_named_now(empty_table(schema), number).schema, deviant

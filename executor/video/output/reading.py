@@ -19,7 +19,14 @@ from executor.video.output.catalog import Catalog
 from executor.video.output.dataset import DataSet
 from executor.video.output.model.records import Record
 from executor.video.output.storage.folder import Output
-from executor.video.output.tables import Table, as_stored, conformed, empty_table, parquet_reader
+from executor.video.output.tables import (
+    Table,
+    as_named_now,
+    as_stored,
+    conformed,
+    empty_table,
+    parquet_reader,
+)
 from executor.video.sources.storage import cause
 
 _FIGURES = ("frame", "time", "position", "luma_mean", "luma_std")
@@ -112,6 +119,8 @@ class Snapshot:
         """The frames table, of which a query reads only what it needs."""
         import pyarrow.dataset
 
+        if self.catalog.renamed:
+            return pyarrow.dataset.dataset(self.frames())
         paths, files = list(map(self.output.at, self._files)), None
         if paths and is_url(self.output.location):
             import fsspec
@@ -158,7 +167,8 @@ class Snapshot:
                 with self.output.open(path, sizes.get(path, 0)) as file:
                     reader = parquet_reader(file)
                     names = [name for name in schema.names if name in reader.schema_arrow.names]
-                    tables.append(conformed(reader.read(names, use_threads=False), schema))
+                    table = reader.read(None if self.catalog.renamed else names, use_threads=False)
+                    tables.append(conformed(as_named_now(table, self.catalog.format), schema))
             except (pa.ArrowException, OSError) as error:
                 raise WorkError(f"cannot read {self.output.at(path)}: {cause(error)}") from error
         return pa.concat_tables(tables)

@@ -48,9 +48,10 @@ class _Found:
 class Recovery:
     """`sizes` are of the files that are there, in the folders of the tables, tensors and sheets."""
 
-    def __init__(self, output: Output, sizes: Mapping[str, int]) -> None:
-        self._output, self._sizes = output, sizes
+    def __init__(self, output: Output, number: int | None, sizes: Mapping[str, int]) -> None:
+        self._output, self._format, self._sizes = output, number, sizes
         self.unreadable: set[str] = set()
+        self.renamed: set[str] = set()  # plugins' columns of format 1, by their new names
 
     def adopted(self, name: str, frames_files: Sequence[str]) -> Shard:
         """A shard that the catalog does not have."""
@@ -64,6 +65,9 @@ class Recovery:
             listed = list(map(_record, _rows(reader.read(use_threads=False))))
         sizes = {path: self._sizes[path]} if listed else {}
         files, found, names = self._scan(frames_files)
+        if self._format == 1:
+            written, names = names, format_1.stored_names(names)
+            self.renamed.update(set(names).difference(written))
         shard = Shard(name, listed, frames_files=files, sizes=sizes)
         shard = self._recounted(shard, files, found)
         return self._of_format_1(shard, found, names)

@@ -66,6 +66,7 @@ class Revision:
             contents[name] = self._with_records(name, contents[name], name in compacted)
         schema = self._schema(by_shard.values(), first_schema)
         reshaped = catalog.schema is not None and not schema.equals(catalog.schema)
+        reshaped |= bool(catalog.renamed)
         for name in catalog.shards if reshaped or self._rewrites_all else catalog.deviant:
             contents.setdefault(name, list(catalog.shards[name].records))
         for name, each in contents.items():
@@ -231,6 +232,7 @@ class Revision:
             transaction, JournalPhase.FIRST, {f"{self.aside}/{usual}": 0}, self._catalog.schema
         )
         old = shard_writer.read_rows(self._output, {p: shard.sizes[p] for p in shard.frames_files})
+        old = (tables.as_named_now(each, self._catalog.format) for each in old)
         shard_writer.write_rows(self._output, old, contents, self._dropped, writer, aside)
         aside.close()
         written = writer.close()
@@ -255,6 +257,7 @@ class Revision:
         if schema is None:
             return
         hidden = set() if ROWS in self._stale else self._dropped  # while their values are mixed
+        hidden = hidden | catalog.renamed
         if is_reshaped or hidden:
             shared = [each for each in catalog.schema if each in schema and each.name not in hidden]
             write(JournalPhase.NARROW, layout.FRAMES_SCHEMA, tables.empty_table(pa.schema(shared)))

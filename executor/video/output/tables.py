@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from executor.protocol.wall_time import MICROSECONDS
 from executor.video.output import widening
+from executor.video.output.model import format_1
 from executor.video.output.model.records import Record
 from executor.video.windows import END
 
@@ -60,6 +61,13 @@ def parquet_reader(file: IO[bytes]) -> Any:
     import pyarrow.parquet as pq
 
     return pq.ParquetFile(file, page_checksum_verification=True)
+
+
+def as_named_now(table: Table, output_format: int | None) -> Table:
+    """Rows as they were read from a file of the frames table."""
+    if output_format != 1:
+        return table
+    return table.rename_columns(format_1.stored_names(table.column_names))
 
 
 def repeated(text: str, count: int) -> Any:

@@ -1,6 +1,6 @@
 """Recognises the settings of an output of format 1, which stored only a digest of them. No I/O."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import product
 
 from attrs import evolve
@@ -24,7 +24,21 @@ COLUMNS = (
     *("recording", "frame", "time", "keyframe", "width", "height", "luma_mean", "luma_std"),
     *("motion", "sharpness", "scene_cut", "decoder"),
 )
+_LATER_COLUMNS = ("position", "timestamp", "camera", "motion_area", "scene_score")
 _KEYS = ("fps", "keyframesOnly", "tensors", "thumbnails", "contactSheet", "plugin")
+
+
+def stored_names(names: Collection[str]) -> list[str]:
+    """A plugin of format 1 could use names that are now the table's own. Those get a prefix."""
+
+    def stored(name: str) -> str:
+        if name in COLUMNS or str(name).lower() not in (*COLUMNS, *_LATER_COLUMNS):
+            return name
+        while (name := f"plugin_{name}") in names:
+            pass
+        return name
+
+    return list(map(stored, names))
 
 
 def settings_digest(spec: VideoSpec) -> str:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from executor.protocol.video_work import WorkError
 from executor.video.output import tables
+from executor.video.output.model.format_1 import stored_names
 from executor.video.output.widening import wider
 from executor.video.sources.storage import cause
 
@@ -29,6 +30,7 @@ class Returned:
         if not (isinstance(returned, Mapping) or hasattr(returned, "iloc")):
             raise self._fault(f"a {type(returned).__name__}, not a dict of columns")
         columns = {name: self._column(name, values, count) for name, values in returned.items()}
+        columns = dict(zip(stored_names(columns), columns.values(), strict=True))
         if self._types is None:
             for name in columns:
                 self.claim(name)

@@ -9,8 +9,10 @@ import pytest
 from executor.protocol.output_layout import FORMAT
 from executor.protocol.video_work import WorkError
 from executor.video.output import upkeep
+from framework import video
 from framework.api import outputs
-from tests.support.video.formats import PIECE, SETTINGS, unpack
+from tests.support.video.answers import cut
+from tests.support.video.formats import PIECE, PLUGIN, SETTINGS, unpack
 from tests.support.video.harness import recordings, work
 from tests.support.video.outputs import after_each_step, assert_readable, rows_with_images, snapshot
 
@@ -131,6 +133,33 @@ def test_format_1_with_two_versions_of_a_plugin_needs_replace(tmp_path, monkeypa
         work(inputs, out, piece=PIECE, **SETTINGS)
     work(inputs, out, piece=PIECE, replace=True, **SETTINGS)
     assert figures(rows_with_images(out)) == right
+
+
+def test_format_1_whose_plugin_took_names_that_the_table_now_has(tmp_path, clips, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    inputs, out = unpack(1, tmp_path)
+    names = ["position", "timestamp", "camera", "motion_area", "scene_score", "Width"]
+    for path in out.glob("frames/*"):
+        rows = pq.read_table(path)
+        for name in names:
+            rows = rows.append_column(name, rows["red"])
+        pq.write_table(rows, path)
+    same = f"lambda frames: dict.fromkeys({['red', *names]}, red(frames)['red'])"
+    (tmp_path / "sample_plugin.py").write_text(f"{PLUGIN}red = redness\nredness = {same}\n")
+
+    def assert_whole(count):
+        rows = video.open(out).frames.to_pylist()
+        assert [[r[f"plugin_{n}"] for n in names] for r in rows] == [[r["red"]] * 6 for r in rows]
+        assert len(rows) == count
+        assert cut(out, "plugin_position != red or plugin_camera is null", tmp_path / "clips") == []
+        return rows
+
+    assert_whole(23)
+    shutil.copy(clips / "b.mp4", inputs / "gate_1782907200.mp4")
+    with after_each_step(lambda: assert_readable(out), ("frames",)):
+        outcome = work(inputs, out, piece=PIECE, **SETTINGS)
+    assert (outcome.progress.frames, upkeep.verify(str(out))) == (2, [])
+    assert [row["position"] for row in assert_whole(25)] == [None] * 23 + [0, 0.2]
 
 
 def test_format_1_with_a_recording_twice_needs_replace(tmp_path):
