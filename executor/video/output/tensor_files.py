@@ -104,7 +104,8 @@ class Gatherer:
         spans = [span for record in records for span in record.tensors]
         if not any(map(moves, spans)):
             return list(records)
-        for path in {span.path for span in spans if not moves(span)}:
+        # A recording that has lost its rows is about to get new tensors.
+        for path in {s.path for each in records if each.rows for s in each.tensors if not moves(s)}:
             if layout.gathered_number(path) and self._sizes.get(path, OPEN_BYTES) < OPEN_BYTES:
                 self._copy(path, into=path)
                 break

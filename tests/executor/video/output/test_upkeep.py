@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
-from executor.video.output import revision, tensor_files
+from executor.video.output import publisher, revision, tensor_files
 from framework.cli.commands.output import output
 from tests.support.video.harness import by_name, recordings, work
 from tests.support.video.outputs import assert_readable, rows_with_images, snapshot
@@ -70,8 +70,9 @@ def made(clips, tmp_path_factory):
     ],
 )
 def test_a_file_that_is_missing_or_cut_short_is_made_again(
-    made, clips, out, pattern, damage, redone
+    made, clips, out, pattern, damage, redone, monkeypatch
 ):
+    monkeypatch.setattr(publisher, "AT_ONCE", 1)  # as a slow run publishes them
     shutil.copytree(made, out)
     for path in list(out.glob(pattern)):
         if damage == "sorted":
