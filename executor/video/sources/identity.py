@@ -7,14 +7,16 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from executor.protocol.locations import is_url
-from executor.video.sources.backends import storage_for
-from executor.video.sources.download import BLOCK, Download, block_digest
+from executor.video.sources.backends import download_of, storage_for
+from executor.video.sources.download import BLOCK, Download, RemoteFile, block_digest
 from executor.video.sources.local import disk_of
 from executor.video.sources.naming import has_hidden_secret, public_name
 from executor.video.sources.storage import OPEN_URL, Entry
+
+_EXCERPT = 16 << 10
 
 
 class ChangedError(OSError):
@@ -65,6 +67,25 @@ def digest_of(entry: Entry, size: int, go_on: Callable[[], bool]) -> str:
     opened = storage_for(entry.location).open(entry)
     with closing(Path(opened).open("rb") if isinstance(opened, str) else opened) as file:
         return as_text(_share_of(file, range(size), size, go_on))
+
+
+def excerpt_of(entry: Entry, size: int, download: Download | None = None) -> str:
+    """A digest of the start, middle and end of its first `size` bytes.
+
+    It tells one recording from another, and not whether one has been edited.
+    """
+    if is_url(entry.location):
+        remote = RemoteFile(download or download_of(entry))
+        remote.wanted = []
+        file = cast(IO[bytes], remote)
+    else:
+        file = Path(entry.location).open("rb")  # noqa: SIM115
+    total, length = 0, min(_EXCERPT, size)
+    with file:
+        for half in range(3):
+            file.seek((size - length) * half // 2)
+            total += block_digest(half, file.read(length))
+    return as_text(total)
 
 
 def watching(entry: Entry) -> Callable[[], None]:

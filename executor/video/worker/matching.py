@@ -21,6 +21,7 @@ class Probes:
     """All that is asked of the recordings themselves, and of their rows."""
 
     digest_of: Callable[[Entry, int], str]  # its first so many bytes; raises OSError
+    excerpt_of: Callable[[Entry, int], str]  # likewise
     is_there: Callable[[str, int], bool]  # at this location, with this size
     real_name: Callable[[str], str]
     figures_of: Callable[[Record], Hashable]  # a digest of what its stored rows measured
@@ -30,7 +31,7 @@ class Probes:
 class Matches:
     same: list[tuple[Entry, Record]] = Factory(list)
     found: list[tuple[Entry, Record]] = Factory(list)  # by content, here or elsewhere
-    grown: list[tuple[Entry, Record]] = Factory(list)  # and then been renamed
+    renamed: list[tuple[Entry, Record]] = Factory(list)  # and has grown, or may have been edited
     other: list[tuple[Entry, Record | None]] = Factory(list)  # new, or with other content
     unknown: list[tuple[Entry, Record | None, str]] = Factory(list)  # as it cannot be read, and why
     displaced: list[Record] = Factory(list)  # another recording has been moved over theirs
@@ -45,7 +46,7 @@ class Matches:
     def relocations(self, spec: VideoSpec) -> list[Edit]:
         """The next step towards each record having its input's name, and what that says."""
         moves = [(old, located(old, entry)._replace(failure=None)) for entry, old in self.found]
-        moves += [(old, old._replace(recording=entry.public)) for entry, old in self.grown]
+        moves += [(old, old._replace(recording=entry.public)) for entry, old in self.renamed]
         targets = {new.recording for old, new in moves if new.recording != old.recording}
         # A name is vacated before it is taken, or for a moment two recordings would have it.
         edits = [Edit(each, None, sets_aside=bool(each.rows)) for each in self.displaced]
@@ -89,7 +90,7 @@ class Matcher:
         self._taken = {entry.public for entry in (*self._waiting, *busy)}
         if self._waiting and left:
             self._pair_all()
-        matches.other = [(entry, left.pop(entry.public, None)) for entry in self._waiting]
+        matches.other += [(entry, left.pop(entry.public, None)) for entry in self._waiting]
         for entry in busy:
             left.pop(entry.public, None)
         self._find_doubles()
@@ -115,19 +116,37 @@ class Matcher:
         self._pair(  # format 1 knew no digest
             found,
             lambda e: (e.size, e.version),
-            lambda r: r.rows and r.version and not r.content and (r.size, r.version),
+            lambda r: r.rows and r.version and not _known_by(r) and (r.size, r.version),
         )
         sizes = {record.size for record in self._left.values() if record.content}
         self._pair(found, lambda e: e.size in sizes and (e.size, digest_of(e, e.size)), _content)
-        earlier = {_lineage(r.recording, r.inode): r for r in self._left.values() if r.content}
+        self._pair_by_excerpts()
+        # An inode is used again and again, and only its latest file can still be there.
+        known = sorted(filter(_known_by, self._left.values()), key=lambda each: each.modified)
+        earlier = {_lineage(each.recording, each.inode): each for each in known}
 
         def start(entry: Entry) -> Hashable:
             record = earlier.get(_lineage(entry.public, entry.inode) or None)
             if record and record.recording != entry.public and record.size < entry.size:
-                return record.size, digest_of(entry, record.size)
+                probe = digest_of if record.content else self._probes.excerpt_of
+                return record.size, probe(entry, record.size)
             return None
 
-        self._pair(self._matches.grown, start, _content)
+        self._pair(self._matches.renamed, start, _known_by)
+
+    def _pair_by_excerpts(self) -> None:
+        """Of recordings that were read in part. With another date, their rows are made again."""
+        matches, excerpt_of = self._matches, self._probes.excerpt_of
+        sizes = {record.size for record in self._left.values() if _excerpt(record)}
+        pairs: list[tuple[Entry, Record]] = []
+        self._pair(pairs, lambda e: e.size in sizes and (e.size, excerpt_of(e, e.size)), _excerpt)
+        for entry, record in pairs:
+            if is_unchanged(entry, record):
+                matches.found.append((entry, record))
+            elif entry.public == record.recording:
+                matches.other.append((entry, record))
+            else:
+                matches.renamed.append((entry, record))
 
     def _pair(
         self,
@@ -187,7 +206,7 @@ class Matcher:
     def _find_decoded_again(self) -> None:
         """Format 1 knew no digest. If a move has lost a file's date, its rows are all that tell."""
         left, figures_of = self._left, self._probes.figures_of
-        unknown = [each for each in left.values() if each.rows and not each.content]
+        unknown = [each for each in left.values() if each.rows and not _known_by(each)]
         shapes = set(map(_shape, unknown))
         decoded = [
             each for _, each in self._matches.same if each.content and _shape(each) in shapes
@@ -210,6 +229,14 @@ def _shape(record: Record) -> Hashable:
 
 def _content(record: Record) -> Hashable:
     return record.content and (record.size, record.content)
+
+
+def _excerpt(record: Record) -> Hashable:
+    return not record.content and record.excerpt and (record.size, record.excerpt)
+
+
+def _known_by(record: Record) -> Hashable:
+    return _content(record) or _excerpt(record)
 
 
 def _lineage(name: str, inode: int) -> Hashable:

@@ -115,7 +115,13 @@ class OutputSession:
                 continue
             current = entries if self._spec.watch else self._refreshed(entries, catalog)
             figures_of = figures_in(self._output, catalog)
-            probes = Probes(self._digest_of, identity.is_there, identity.real_name, figures_of)
+            probes = Probes(
+                self._digest_of,
+                identity.excerpt_of,
+                identity.is_there,
+                identity.real_name,
+                figures_of,
+            )
             matches = Matcher(catalog.by_location, probes, self._smallest_piece).match(
                 current, busy
             )

@@ -119,6 +119,10 @@ def redness(frames):
     return {"red": frames[..., 0].mean(axis=(1, 2))}
 
 
+def seen(frames, rows):
+    return {"seen": rows["frame"], "grey": frames.mean(axis=(1, 2, 3))}
+
+
 def blackening(frames):
     frames[:] = 0
     return {"width_given": np.full(len(frames), frames.shape[2])}

@@ -108,6 +108,7 @@ def decoded(done: Input, receipt: Receipt, run: str, now: float, stale: Collecti
     settled = receipt.settled or (done.first_frame, 0)
     new = _placed(located(Record("", modified=now), done.entry), receipt)._replace(
         content=(done.content or _content(receipt)) if receipt.is_decoded else "",
+        excerpt=receipt.excerpt if receipt.windows else "",
         rows=kept + receipt.rows,
         frames=receipt.frames,
         duration=receipt.duration,

@@ -64,6 +64,7 @@ class Record(NamedTuple):
     stream: int = 0  # which of its video streams
     windows: Windows = ()  # that its rows are from
     end: int = END  # of its positions, if it has been read that far
+    excerpt: str = ""  # a digest of a little of its file, if it was read only in part
 
     @property
     def held(self) -> frozenset[str]:
@@ -147,7 +148,7 @@ _RECORD_KEYS = (
     *("recording", "size", "version", "inode", "modified", "content", "rows", "frames"),
     *("duration", "codec", "creation_time", "decoder", "cause", "parts", "tensors", "images"),
     *("settled_frame", "settled_rows", "failure", "origin", "clock", "camera", "start"),
-    *("has_positions", "rotation", "stream", "windows", "end"),
+    *("has_positions", "rotation", "stream", "windows", "end", "excerpt"),
 )
 
 

@@ -143,6 +143,7 @@ class Receipt:
     is_transient: bool = False  # whether the failure may pass by itself
     is_misplanned: bool = False  # then the pieces are void, and it must be decoded as one
     content: int = 0  # its share of the file's digest
+    excerpt: str = ""  # from the first piece, if there are windows
     files: Sequence[Made] = ()
     columns: Mapping[str, Sequence[str]] = {}  # by part
     settled: tuple[int, int] | None = None  # a frame and its row, before which all rows are final
@@ -161,7 +162,8 @@ def combined(receipts: Sequence[Receipt]) -> Receipt:
         for each, count in zip(receipts[: sound + 1], before, strict=False)
         if each.settled
     ]
-    furthest = max(receipts, key=lambda each: (each.frames, each.codec is not None))
+    # Pieces share a clock, which a later one may have moved on while an earlier one was reading it.
+    furthest = max(reversed(receipts), key=lambda each: (each.frames, each.codec is not None))
     return evolve(
         furthest,
         rows=sum(each.rows for each in receipts),
@@ -172,6 +174,7 @@ def combined(receipts: Sequence[Receipt]) -> Receipt:
         is_transient=any(each.is_transient for each in receipts),
         is_misplanned=any(each.is_misplanned for each in receipts),
         content=sum(each.content for each in receipts),
+        excerpt=receipts[0].excerpt,
         files=[Made(path, size, rows[path]) for path, size in sizes.items()],
         columns={part: names for each in receipts for part, names in each.columns.items()},
         settled=settled[-1] if settled else None,

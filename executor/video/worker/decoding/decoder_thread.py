@@ -222,7 +222,7 @@ class DecoderThread:
             try:
                 engine.open(recording.source, min(math.ceil(cpus / sharers), 16))
                 self._pump(piece, supply, pipeline)
-                content = supply.content()
+                content, excerpt = supply.content(), self._excerpt(unit)
                 check_unchanged()
                 # With no CPU to turn to, a damaged recording still keeps the rows that it gave.
                 if engine.doubt and (self._may_fall_back or not (engine.damage or reader.damage)):
@@ -250,9 +250,16 @@ class DecoderThread:
             decoders=[device.decoder] if pipeline.rows else [],
             cause=reader.damage or (damage and f"damaged: {damage}"),
             content=content,
+            excerpt=excerpt,
             settled=pipeline.settled(reader.clock.frames),
         )
         return receipt, pipeline if pipeline.rows else None
+
+    def _excerpt(self, unit: Unit) -> str:
+        entry = unit.input.entry
+        if unit.piece or not (unit.input.windows and entry.size):
+            return ""
+        return identity.excerpt_of(entry, entry.size, self._download)
 
     def _is_misplanned(
         self, unit: Unit, supply: Supply, pipeline: Pipeline, engine: Engine

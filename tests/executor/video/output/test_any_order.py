@@ -3,6 +3,7 @@
 Each recording has a grey level of its own, so a row tells which content it was made from.
 """
 
+import math
 import os
 import random
 import signal
@@ -10,6 +11,7 @@ import subprocess
 import sys
 from collections import Counter
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -24,10 +26,18 @@ from tests.support.video.outputs import after_each_step, assert_readable, table
 pytestmark = pytest.mark.slow
 
 LEVELS, GROUP = range(20, 236, 4), 10
+FRAME, NOON = timedelta(milliseconds=40), datetime(2026, 7, 1, 12, tzinfo=UTC)
+STARTS = {  # each camera's is one frame later
+    f"{camera}_{(NOON + late * FRAME).timestamp() * 1000:.0f}.h264": NOON + late * FRAME
+    for late, camera in enumerate("abcdefg")
+}
+REDNESS = "tests.support.video.plugins:redness"
+GATED = {"function": "tests.support.video.plugins:seen", "when": "moving", "batchSize": 3}
 PARTS = {
     "tensors": [{"size": [4, 4]}, {"size": [6, 4]}],
     "thumbnails": [{"width": 8}, {"width": 12}],
-    "plugin": ["tests.support.video.plugins:redness"],
+    "plugin": [[REDNESS, GATED], [REDNESS], [GATED]],
+    "pathPattern": ["{camera}_%s%f", "*_%s%f"],
 }
 KILLED_RUN = """
 import itertools, os, sys
@@ -61,8 +71,10 @@ class Machine:
         self.chance, self.unused = random.Random(seed), list(LEVELS)
         self.files = {}  # by name: its level, and how many groups it has
         self.settings = {}
+        self.bounds = {}  # `from` and `to`, as numbers of frames or as moments
         self.must_stay = set()  # levels and frames, in the table or set aside
         self.clock = self.runs = 0
+        self.lengths, self.carried = {}, False  # at the last run, by level; and since then
 
     def write(self, name, level, length):
         self.files[name], self.clock = (level, length), self.clock + 1
@@ -73,7 +85,7 @@ class Machine:
         return self.chance.choice(sorted(self.files))
 
     def any_name(self):
-        return f"{self.chance.choice('abcdefg')}.h264"
+        return self.chance.choice(sorted(STARTS))
 
     # What happens to the inputs:
 
@@ -82,7 +94,7 @@ class Machine:
 
     def grow(self):
         level, length = self.files[name := self.any_file()]
-        self.write(name, level, length + 1)
+        self.write(name, level, length + (not self.carried))  # or nothing would tell what it was
 
     def touch(self):
         self.write(name := self.any_file(), *self.files[name])
@@ -92,6 +104,14 @@ class Machine:
         (self.inputs / old).rename(self.inputs / new)
         self.files[new] = self.files.pop(old)
 
+    def carry(self):
+        """To another disk, which keeps neither its inode nor its date."""
+        old, new = self.any_file(), self.any_name()
+        if new not in self.files and self.lengths.get(self.files[old][0]) == self.files[old][1]:
+            self.write(new, *self.files.pop(old))
+            (self.inputs / old).unlink()
+            self.carried = True
+
     def delete(self):
         if len(self.files) > 1:
             del self.files[name := self.any_file()]
@@ -99,9 +119,22 @@ class Machine:
 
     # What happens to the output:
 
+    def choose_bounds(self):
+        first = self.chance.randrange(2 * GROUP)
+        ends = {"from": first, "to": first + self.chance.randint(len(STARTS), 2 * GROUP)}
+        self.bounds = {key: at for key, at in ends.items() if self.chance.random() < 0.6}
+        if "pathPattern" in self.settings and self.chance.random() < 0.5:
+            self.bounds = {key: NOON + at * FRAME for key, at in self.bounds.items()}
+
     def options(self, **more):
         self.runs += 1
-        return {"run_id": str(self.runs), "piece": 150, **self.settings, **more}
+        if "pathPattern" not in self.settings:
+            self.bounds = {key: at for key, at in self.bounds.items() if isinstance(at, int)}
+        bounds = {
+            key: at / 25 if isinstance(at, int) else at.isoformat()
+            for key, at in self.bounds.items()
+        }
+        return {"run_id": str(self.runs), "piece": 150, **self.settings, **bounds, **more}
 
     def run(self, **more):
         with after_each_step(self.check):
@@ -112,6 +145,8 @@ class Machine:
     def add_more(self):
         part = self.chance.choice(sorted(PARTS))
         self.settings.setdefault(part, PARTS[part][0])
+        if part == "plugin":
+            self.settings[part] = PARTS[part][0]
         self.run()
 
     def change_settings(self):
@@ -132,7 +167,10 @@ class Machine:
             work(self.inputs, self.out, **self.options(keyframesOnly=True))
 
     def two_at_once(self):
-        runs = [in_background(work, self.inputs, self.out, **self.options()) for _ in range(2)]
+        runs = []
+        for _ in range(2):
+            self.choose_bounds()
+            runs.append(in_background(work, self.inputs, self.out, **self.options()))
         assert [each.result().summary.failed for each in runs] == [0, 0]
         self.check_complete()
 
@@ -173,33 +211,49 @@ class Machine:
         rows, step = assert_readable(self.out), 25 // self.settings.get("fps", 25)
         for name, (level, length) in self.files.items():
             own = [row for row in rows if row["recording"] == str(self.inputs / name)]
-            expected = [(level, frame) for frame in range(0, length * GROUP, step)]
-            assert [(row["luma_mean"], row["frame"]) for row in own] == expected
-            for part, column in (
-                ("tensors", "tensor"),
-                ("thumbnails", "thumbnail"),
-                ("plugin", "red"),
-            ):
-                assert {row.get(column) is not None for row in own} == {part in self.settings}
-            grey = (level - 16) * 255 / 219
-            assert all(abs(row["tensor"][0] - grey) <= 1 for row in own if "tensor" in row)
-            assert all(abs(row["red"] - grey) <= 1 for row in own if "red" in row)
-            self.must_stay.update(expected)
+            since, until = (
+                (at - STARTS[name]) // FRAME if isinstance(at, datetime) else at
+                for at in (self.bounds.get("from", 0), self.bounds.get("to", math.inf))
+            )
+            frames = range(0, length * GROUP, step)
+            asked = {frame for frame in frames if since <= frame < until}
+            assert asked <= {row["frame"] for row in own} <= set(frames)
+            for row in own:
+                self.check_row(row, name, level)
+            self.must_stay.update((level, row["frame"]) for row in own)
+        self.lengths, self.carried = dict(self.files.values()), False
         assert upkeep.verify(str(self.out)) == []
+
+    def check_row(self, row, name, level):
+        settings, grey = self.settings, pytest.approx((level - 16) * 255 / 219, abs=1)
+        pattern, plugins = settings.get("pathPattern", ""), settings.get("plugin", ())
+        assert (row["luma_mean"], row["position"]) == (level, row["frame"] / 25)
+        assert row["timestamp"] == (STARTS[name] + row["frame"] * FRAME if pattern else None)
+        assert row["camera"] == (name[0] if "camera" in pattern else None)
+        assert bool(row.get("thumbnail")) == ("thumbnails" in settings)
+        assert row.get("tensor", [None])[0] == (grey if "tensors" in settings else None)
+        assert row.get("red") == (grey if REDNESS in plugins else None)
+        if GATED in plugins:
+            assert row["grey"] == grey and row["seen"] <= row["frame"]
+            assert row["seen_ran"] == (row["seen"] == row["frame"])
+        else:
+            assert "seen" not in row
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FRAMEWORK_SEEDS", 2))))
 def test_no_row_is_lost_doubled_or_mixed(tmp_path, groups, seed, monkeypatch):
     monkeypatch.setattr(revision, "SHARD_RECORDS", 2)
     machine = Machine(tmp_path, groups, seed)
-    for step in (machine.record, machine.record, machine.record, machine.add_more):
+    for step in (machine.record, machine.record, machine.record, machine.choose_bounds):
         step()
+    machine.add_more()
     events = [machine.record, machine.grow, machine.touch, machine.rename, machine.delete]
+    events += [machine.carry]
     runs = [machine.run, machine.add_more, machine.replace, machine.refused, machine.two_at_once]
     runs += [machine.kill, machine.kill, machine.prune]
     machine.chance.shuffle(runs)
     for run in runs:
-        for step in (*machine.chance.choices(events, k=2), run):
-            print(step.__name__, machine.files, machine.settings)
+        for step in (*machine.chance.choices(events, k=2), machine.choose_bounds, run):
+            print(step.__name__, machine.files, machine.settings, machine.bounds)
             step()
         machine.check()

@@ -171,6 +171,6 @@ def test_a_file_that_was_rotated_is_found_while_its_successor_is_written():
         Entry("/in/1.ts", False, 100, "1", 7),
         Entry("/in/now.ts", False, 9, "2", 8),
     )
-    probes = Probes(None, lambda *_: True, str, None)
+    probes = Probes(None, None, lambda *_: True, str, None)
     matches = Matcher({record.recording: record}, probes, 1).match([rotated], [successor])
     assert matches == Matches(found=[(rotated, record)])

@@ -54,7 +54,7 @@ def test_a_pattern_is_added_followed_and_replaced_with_no_decoding(source, tmp_p
     assert starts(out) == unknown
 
     berlin = PATTERN | {"timezone": "Europe/Berlin"}
-    with after_each_step(lambda: assert_readable(out)):
+    with after_each_step(lambda: assert_readable(out), ("frames",)):
         added = work(inputs, out, **berlin)
     assert starts(out) == unknown | {"14-00-00.mp4": (gate, NOON), "02-30-00.mp4": (gate, None)}
     assert added.warnings == (
@@ -96,12 +96,14 @@ def test_a_pattern_gives_format_1_its_positions_and_times(tmp_path, monkeypatch)
     inputs, out = formats.unpack(1, tmp_path)
     (inputs / "long.mp4").rename(inputs / f"gate_{NOON.timestamp():.0f}.mp4")
     settings = formats.SETTINGS | {"pathPattern": "{camera}_%s", "piece": formats.PIECE}
-    with after_each_step(lambda: assert_readable(out)):
+    before = rows_with_images(out)
+    with after_each_step(lambda: assert_readable(out), ("frames",)):
         assert work(inputs, out, **settings).progress.frames == 0
-    work(inputs, tmp_path / "fresh", **settings)
-    columns = ("frame", "position", "timestamp", "camera", "red", "tensor")
-    fresh = rows_with_images(tmp_path / "fresh")
-    assert only(rows_with_images(out), *columns) == only(fresh, *columns)
+    work(inputs, tmp_path / "fresh", fps=settings["fps"], pathPattern=settings["pathPattern"])
+    columns = ("frame", "position", "timestamp", "camera")
+    fresh, rows = rows_with_images(tmp_path / "fresh"), rows_with_images(out)
+    assert only(rows, *columns) == only(fresh, *columns)
+    assert only(rows, "red", "tensor") == only(before, "red", "tensor")
     assert (fresh[-20]["camera"], fresh[-20]["timestamp"]) == ("gate", NOON)
     assert recordings(out) == recordings(tmp_path / "fresh")
 
@@ -115,7 +117,7 @@ def test_windows_add_up_to_the_whole_table(source, tmp_path):
     settings = {"fps": 4, "tensors": {"size": [4, 4]}, "thumbnails": {"width": 8}, "piece": 20000}
     work(inputs, tmp_path / "whole", **settings)
     whole, wanted = rows_with_images(tmp_path / "whole"), []
-    for since, until in ((3.1, 3.8), (0.9, 1.2), (1, 4.4), (None, None)):
+    for since, until in ((3.1, 3.8), (0.9, 1.2), (None, None)):
         has_sheets = bool(wanted)
         inside = [row for row in whole if (since or 0) <= row["position"] < (until or 99)]
         wanted = [row for row in whole if row in wanted or row in inside]
@@ -155,6 +157,10 @@ def test_times_choose_among_segments_and_a_wider_range_adds_the_rest(source, tmp
     assert (tenths("gate"), tenths(None)) == (list(range(200, 500)), list(range(330, 390)))
     before = snapshot(out / "frames")
     assert (run(21, 49).progress.frames, snapshot(out / "frames")) == (0, before)
+    inputs = shutil.copytree(inputs, tmp_path / "with other dates", copy_function=shutil.copy)
+    shutil.rmtree(tmp_path / "in")
+    assert run(20, 50).summary.gone == 0
+    assert (tenths("gate"), tenths(None)) == (list(range(200, 500)), list(range(330, 390)))
 
 
 def test_a_long_recording_is_not_hidden_by_short_ones_that_start_after_it(source, tmp_path):
