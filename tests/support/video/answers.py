@@ -1,9 +1,11 @@
 """Runs `framework clips` in this process, and plays what it makes."""
 
 import json
+from functools import partial
 from zlib import crc32
 
 import av
+from av.video.reformatter import VideoReformatter
 from click.testing import CliRunner
 
 from framework import cli
@@ -26,5 +28,6 @@ def played(path):
     with av.open(f"file:{path}", metadata_errors="replace") as container:
         frames = list(container.decode(video=0))
     assert not any(each.is_corrupt for each in frames)
-    sums = [crc32(each.to_ndarray(format="rgb24").tobytes()) for each in frames]
+    to_rgb = partial(VideoReformatter().reformat, format="rgb24")  # one is slow to make
+    sums = [crc32(to_rgb(each).to_ndarray().tobytes()) for each in frames]
     return [each.time for each in frames], sums

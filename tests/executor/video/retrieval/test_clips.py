@@ -1,6 +1,7 @@
 import fcntl
 import os
 import re
+import shutil
 
 import av
 import numpy as np
@@ -129,19 +130,19 @@ def test_the_outputs_own_folders_take_no_clips(out):
     assert not list(out.glob("frames/*.mp4"))
 
 
-def test_a_snapshot_is_read_whole_while_recordings_are_added(tmp_path):
-    work(clip(tmp_path / "in" / "a.mp4"), output := tmp_path / "out")
-    reader, seen = OutputReader(str(output)), []
+def test_a_snapshot_is_read_whole_while_recordings_are_added(out, tmp_path):
+    output = shutil.copytree(out, tmp_path / "out")
+    reader, seen, is_new = OutputReader(str(output)), [], "suffix(recording, '/b.mp4')"
 
     def reading(snapshot):
         if not seen:
             work(clip(tmp_path / "in" / "b.mp4", frames=9).parent, output)
-        latest = Query("recording = (select max(recording) from frames)")
+        latest = Query(f"recording = (select arg_max(recording, {is_new}) from frames)")
         seen.extend(each.rows for each in events(snapshot, latest, pad=0, merge=1))
         return snapshot.record(str(tmp_path / "in" / "b.mp4"))
 
     assert reader.read(reading).frames == 9
-    assert seen == [30, 9]
+    assert seen == [60, 9]
 
 
 def test_one_run_at_a_time_writes_in_a_folder(out, tmp_path):
@@ -152,17 +153,17 @@ def test_one_run_at_a_time_writes_in_a_folder(out, tmp_path):
 
 
 @pytest.mark.parametrize("options", [[], ["--pictures"]])
-def test_clips_outlive_their_recordings(options, tmp_path):
-    gone, _ = (clip(tmp_path / "in" / f"{n}.mp4", frames=n) for n in (20, 21))
-    work(gone.parent, output := tmp_path / "out")
-    entries = cut(output, "frame = 9", folder := tmp_path / "clips", *options)
+def test_clips_outlive_their_recordings(options, out, tmp_path, request):
+    gone = out.with_name("in") / "a.mp4"
+    entries = cut(out, "frame = 9", folder := tmp_path / "clips", *options)
     before = contents(folder)
-    gone.unlink()
-    assert cut(output, "frame = 9", folder, *options) == entries and contents(folder) == before
-    done = clips(output, "frame = 9", tmp_path / "new", *options)
-    assert done.exit_code == 1 and "20.mp4 is gone" in done.output
+    away = gone.rename(tmp_path / "away")
+    request.addfinalizer(lambda: away.rename(gone))
+    assert cut(out, "frame = 9", folder, *options) == entries and contents(folder) == before
+    done = clips(out, "frame = 9", tmp_path / "new", *options)
+    assert done.exit_code == 1 and "a.mp4 is gone" in done.output
     assert contents(tmp_path / "new").keys() == {"clips.json", entries[1]["file"]}
-    assert "kept 1 earlier file whose recording is gone" in clips(output, "false", folder).output
+    assert "kept 1 earlier file whose recording is gone" in clips(out, "false", folder).output
     assert contents(folder) == {"clips.json": b"[]\n", (kept := entries[0]["file"]): before[kept]}
 
 

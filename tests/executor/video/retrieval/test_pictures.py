@@ -1,6 +1,7 @@
 import os
 import pickle
 import shutil
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -96,8 +97,8 @@ def test_rows_are_any_table_of_any_recordings(kinds, kinds_output):
 def test_a_url_gives_at_most_twice_the_groups(tmp_path):
     group = clip(tmp_path / "group.mp4", frames=25, size=(160, 120), source=NOISY, gop=25)
     names, output = ["a.mp4", "a.mkv", "a.ts"], tmp_path / "out"
-    for name in names:  # of 40 groups
-        remux(group, tmp_path / name, before=["-stream_loop", 39])
+    for name in names:  # of 20 groups
+        remux(group, tmp_path / name, before=["-stream_loop", 19])
     with serving(tmp_path) as server:
         urls = [f"{server.url}/{name}" for name in names]
         work(urls, output, fps=1.05, tensors={"size": list(SIZE)})  # late in the early groups
@@ -110,14 +111,15 @@ def test_a_url_gives_at_most_twice_the_groups(tmp_path):
             np.testing.assert_array_equal(ours, stored(output, rows))
 
 
-def test_a_server_without_ranges_and_an_output_on_s3(tmp_path, monkeypatch):
-    clip(tmp_path / "a.mp4")
+def test_a_server_without_ranges_and_an_output_on_s3(kinds, kinds_output, tmp_path, monkeypatch):
+    alike = kinds[1]["b_frames.mp4"]
+    shutil.copy(alike[0]["recording"], tmp_path / "a.mp4")
     with serving(tmp_path) as server, moto(monkeypatch) as files:
         server.ranges = False
-        work(f"{server.url}/a.mp4", output := tmp_path / "out", tensors={"size": list(SIZE)})
+        work(f"{server.url}/a.mp4", output := tmp_path / "out")
         files.put(str(output), "bucket/out", recursive=True)
         data = video.open("s3://bucket/out")
-        expected = stored(output, read_frames(output))
+        expected = stored(kinds_output, alike)
         np.testing.assert_array_equal(data.pictures(data.frames, SIZE), expected)
         assert len(cut("s3://bucket/out", "frame = 7", tmp_path / "clips")) == 1
 
@@ -140,13 +142,15 @@ def test_an_output_of_format_1(tmp_path):
     np.testing.assert_array_equal(data.pictures(data.frames, (8, 8)), expected)
 
 
-def test_a_recording_that_is_touched_serves_and_one_that_is_not_the_same_does_not(tmp_path):
-    path = clip(tmp_path / "in" / "a.mp4", source=NOISY)
-    work(path, output := tmp_path / "out", tensors={"size": list(SIZE)})
-    data, rows = video.open(output), read_frames(output)
+def test_a_recording_that_is_touched_serves_and_one_that_is_not_the_same_does_not(
+    kinds, kinds_output, tmp_path
+):
+    alike, other = kinds[1]["b_frames.mp4"], kinds[1]["baseline.mp4"]
+    work(path := Path(shutil.copy(alike[0]["recording"], tmp_path / "a.mp4")), tmp_path / "out")
+    data, rows = video.open(tmp_path / "out"), read_frames(tmp_path / "out")
     os.utime(path, (1, 1))
-    np.testing.assert_array_equal(data.pictures(rows, SIZE), stored(output, rows))
-    shutil.copy(clip(tmp_path / "other.mp4", source="smptebars"), path)
+    np.testing.assert_array_equal(data.pictures(rows, SIZE), stored(kinds_output, alike))
+    shutil.copy(other[0]["recording"], path)
     with pytest.raises(video.Error, match="has changed since it was processed"):
         data.pictures(rows, SIZE)
     path.unlink()
