@@ -36,6 +36,8 @@ MARKERS = f"{WORK}/markers"
 FRAMES_SCHEMA = f"{FRAMES}/-schema.parquet"
 RECORDINGS_SCHEMA = f"{RECORDINGS}/-schema.parquet"
 
+CLIPS_LISTING = "clips.json"  # in a folder of clips, which is no part of the output
+
 _LETTERS = "A-Za-z0-9_-"
 STEM = re.compile(
     rf"[{_LETTERS}]*-(?P<place>[0-9a-f]{{12}})-(?P<settings>[0-9a-f]{{8}})"

@@ -1,9 +1,11 @@
 """Expands the files, folders, globs and URLs of `inputs` into recordings."""
 
+import json
 import os
 import re
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cache
 from operator import attrgetter
@@ -12,7 +14,7 @@ from pathlib import Path
 from attrs import frozen
 
 from executor.protocol.locations import is_url
-from executor.protocol.output_layout import TOP_FOLDERS
+from executor.protocol.output_layout import CLIPS_LISTING, TOP_FOLDERS
 from executor.protocol.video_work import WorkError
 from executor.video.sources.backends import storage_for
 from executor.video.sources.live import why_not_a_recording
@@ -192,6 +194,8 @@ class _Search:
             if (real := self._real_folder(folder)) in seen:
                 continue
             seen.add(real)
+            if folder != top:
+                self._pass_over_clips(folder)
             yield folder
             for entry in (each for each in self._entries(folder) if each.is_folder):
                 if _is_hidden(entry.name) or self._is_excluded(entry):
@@ -200,6 +204,16 @@ class _Search:
                     waiting.appendleft(entry.location)
                 elif not Path(real).is_relative_to(self.real(entry)):  # which would lead back up
                     waiting.append(entry.location)
+
+    def _pass_over_clips(self, folder: str) -> None:
+        """As recordings, they would show each event a second time."""
+        entries, names = self._entries(folder), set()
+        if listings := [each.location for each in entries if each.name == CLIPS_LISTING]:
+            with suppress(OSError, ValueError, TypeError, KeyError):  # it is someone else's
+                listed = json.loads(self._storage.read(listings)[0])
+                names = {each["file"] for each in listed if each["sha256"] and each["recordings"]}
+            self._met.update(each.public for each in entries if each.title in names)
+            self._listed[folder] = [each for each in entries if each.title not in names]
 
     def _entries(self, folder: str) -> list[Entry]:
         if folder not in self._listed:

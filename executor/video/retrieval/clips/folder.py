@@ -14,10 +14,10 @@ from typing import Any
 
 from attrs import frozen
 
+from executor.protocol.output_layout import CLIPS_LISTING
 from executor.protocol.video_work import WorkError
 from executor.video.sources.storage import cause
 
-LISTING = "clips.json"
 _DRAFTS = ".clips-in-progress"
 _KEYS = {"file", "camera", "start", "end", "recordings", "sha256"}
 _LONGEST_WORD = 100  # bytes
@@ -40,14 +40,14 @@ class ClipFolder:
     def _earlier(self) -> dict[Path, Entry]:
         """A file that is no longer as it was listed has become someone else's."""
         try:
-            listed = json.loads((self.path / LISTING).read_bytes())
+            listed = json.loads((self.path / CLIPS_LISTING).read_bytes())
         except FileNotFoundError:
             return {}
         except ValueError:
             listed = None
         if not (isinstance(listed, list) and all(map(_is_an_entry, listed))):
             raise WorkError(
-                f"{self.path / LISTING} was not written by this command:"
+                f"{self.path / CLIPS_LISTING} was not written by this command:"
                 " move it, or use another folder"
             )
         return {
@@ -80,10 +80,10 @@ class ClipFolder:
             }
             for each in drafts
         ]
-        (self.drafts / LISTING).write_text(json.dumps(entries, indent=2) + "\n")
+        (self.drafts / CLIPS_LISTING).write_text(json.dumps(entries, indent=2) + "\n")
         for path in stale:
             path.unlink()
-        (self.drafts / LISTING).replace(self.path / LISTING)
+        (self.drafts / CLIPS_LISTING).replace(self.path / CLIPS_LISTING)
         for draft, entry in zip(drafts, entries, strict=True):
             draft.path.replace(self.path / entry["file"])
         return entries

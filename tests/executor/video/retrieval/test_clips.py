@@ -10,6 +10,7 @@ from PIL import Image
 
 from executor.video.output.reading import OutputReader
 from executor.video.retrieval.clips.events import Query, events, matches
+from executor.video.sources.inputs import expand
 from framework import video
 from tests.support.clips import NOISY, clip
 from tests.support.video.answers import clips, cut, played
@@ -128,6 +129,21 @@ def test_another_clips_json_is_left_alone(listing, out, tmp_path):
 def test_the_outputs_own_folders_take_no_clips(out):
     assert "belongs to the output itself" in clips(out, "true", out / "frames").output
     assert not list(out.glob("frames/*.mp4"))
+
+
+def test_clips_among_the_recordings_are_not_taken_for_recordings(out, tmp_path):
+    folder = tmp_path / "clips"
+    made = {each["file"] for each in cut(out, "frame = 9", folder)}
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other" / "clips.json").write_text('[{"file": "listed.mp4"}]')
+    (tmp_path / "other" / "listed.mp4").touch()
+    (folder / "own.mp4").touch()
+
+    def found(pattern):
+        return {each.name for each in expand([str(pattern)], "/out").entries}
+
+    assert found(tmp_path) == found(tmp_path / "**/*.mp4") == {"own.mp4", "listed.mp4"}
+    assert found(folder) == {"own.mp4", *made}
 
 
 def test_a_snapshot_is_read_whole_while_recordings_are_added(out, tmp_path):
