@@ -87,7 +87,12 @@ def measure(browser, output):
             page.get_by_role("link", name="people").click()
             page.wait_for_selector(".events .list")
 
-        figures = {"the day, from cold": timed(server, open_day)}
+        def open_cameras():
+            page.goto(url)
+            page.get_by_role("link", name="1 Mar").wait_for()
+
+        figures = {"the cameras, from cold": timed(server, open_cameras)}
+        figures["then the day"] = timed(server, open_day)
         figures["its first picture"] = timed(server, lambda: page.wait_for_selector(".screen img"))
         figures["another picture"] = timed(server, point)
         figures["the first filter"] = timed(server, list_events)
@@ -112,7 +117,7 @@ def main():
         runs = [measure(browser, folder / "out") for _ in range(3)]
     for what in runs[0]:
         wall, cpu = map(statistics.median, zip(*(run[what] for run in runs), strict=True))
-        print(f"{what:20}{wall:6.2f} s, with {cpu:.2f} s of the server's CPU")
+        print(f"{what:24}{wall:6.2f} s, with {cpu:.2f} s of CPU outside the browser")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,17 @@
 // The times of a camera's day, which are in seconds from its start. They are shown in the output's
 // time zone, as its file names have them. Recordings with no clock are timed from 0:00.
 
-import { timecode } from "./format.js";
+import { duration, timecode } from "./format.js";
 
 const STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200];
 const dates = (options) => new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", ...options });
 const [LONG, SHORT] = [dates({ dateStyle: "full" }), dates({ day: "numeric", month: "short" })];
 
 export const cameraName = (name) => name || "No camera";
+
+/** A length of it, which is never given in days. */
+export const footage = (seconds) =>
+  seconds < 86_370 ? duration(seconds) : `${Math.round(seconds / 3600)} h`;
 
 export function dayName({ name, hasClock }, isShort) {
   if (!hasClock) return name === "1" ? "No date" : `No date, part ${name}`;

@@ -6,7 +6,7 @@ import { baseName, count, duration, number, sum } from "../lib/format.js";
 import { go, link, variant } from "../lib/route.js";
 import { redraw } from "../lib/screen.js";
 import { mayChange } from "../lib/session.js";
-import { cameraName, clockOf, dayName } from "../lib/times.js";
+import { cameraName, clockOf, dayName, footage } from "../lib/times.js";
 import { loadCameras, timelineLink } from "../parts/cameras.js";
 import { lanes } from "../parts/lanes.js";
 import { facts, heading, linkButton } from "../parts/layout.js";
@@ -167,7 +167,7 @@ function coverage({ of, timeline: { spans, failed, recordings, hasClock, length 
   const gaps = spans.slice(1).map(([to], i) => [spans[i][1], to]);
   const longest = gaps.toSorted((a, b) => b[1] - b[0] - (a[1] - a[0])).slice(0, MOST_GAPS);
   const around = (from, to) => variant(wider({ start: from, end: to, length }));
-  const recorded = duration(sum(spans, ([from, to]) => to - from));
+  const recorded = footage(sum(spans, ([from, to]) => to - from));
   const ends = hasClock && spans.length > 0;
   const more = (total) => total > MOST_GAPS && h("small", `and ${number(total - MOST_GAPS)} more`);
   return h(

@@ -2,9 +2,9 @@
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, duration, number, sum } from "../lib/format.js";
+import { count, number, sum } from "../lib/format.js";
 import { link } from "../lib/route.js";
-import { cameraName, dayName } from "../lib/times.js";
+import { cameraName, dayName, footage } from "../lib/times.js";
 import { bar } from "./figures.js";
 import { empty } from "./layout.js";
 import { matches, noMatch, onePage, pager, search, toolbar } from "./lists.js";
@@ -36,7 +36,7 @@ export function camerasView(of, { trouble, cameras }, query) {
 }
 
 function camera(of, { name, days }) {
-  const recorded = duration(sum(days, (day) => day.recorded));
+  const recorded = footage(sum(days, (day) => day.recorded));
   const dated = days.filter((day) => day.hasClock).length;
   return h(
     "section.panel.camera",
@@ -56,7 +56,7 @@ function camera(of, { name, days }) {
             { key: day.name, href: timelineLink(of, name, day.name), title: dayName(day) },
             h("b", dayName(day, true)),
             bar(count(day.recordings, "recording"), [["busy", day.recorded]], day.length),
-            h("small", duration(day.recorded)),
+            h("small", footage(day.recorded)),
             day.failed > 0 && h("small.failed", `${number(day.failed)} failed`),
           ),
         ),
