@@ -95,7 +95,10 @@ class Data:
     @cached_property
     def frames(self) -> Any:
         """The frames table, as it was at the first use of this: a `pyarrow.Table`."""
-        return self._reader.read(lambda now: now.frames())
+        table, loss = self._reader.read(lambda now: (now.frames(), now.loss))
+        if loss:
+            warnings.warn(loss, stacklevel=3)
+        return table
 
     def pictures(
         self, rows: Any, size: Sequence[int] | None = None, *, fit: Fit | None = None

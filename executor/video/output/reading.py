@@ -18,6 +18,7 @@ from executor.protocol.video_work import WorkError
 from executor.video.output.catalog import Catalog
 from executor.video.output.dataset import DataSet
 from executor.video.output.model.records import Record
+from executor.video.output.recovery import LOST
 from executor.video.output.storage.folder import Output
 from executor.video.output.tables import (
     Table,
@@ -81,14 +82,19 @@ class OutputReader:
         """If it fails while a worker replaces files, it is tried again on the newer ones."""
         for _ in range(_MOST_RETRIES):
             snapshot = self.snapshot()
+            if snapshot.loss and self._is_outdated(snapshot):
+                continue
             try:
                 return reading(snapshot)
             except WorkError:
-                if self._data.output.has(layout.JOURNAL):
-                    time.sleep(_RETRY_SECONDS)
-                if self.snapshot() is snapshot:
+                if not self._is_outdated(snapshot):
                     raise
         return reading(self.snapshot())
+
+    def _is_outdated(self, snapshot: "Snapshot") -> bool:
+        if self._data.output.has(layout.JOURNAL):
+            time.sleep(_RETRY_SECONDS)
+        return self.snapshot() is not snapshot
 
 
 @define(slots=False, eq=False)
@@ -111,6 +117,13 @@ class Snapshot:
     def records(self) -> dict[str, Record]:
         """By their names in the tables."""
         return {as_stored(each.recording).decode(): each for each in self.catalog.records()}
+
+    @cached_property
+    def loss(self) -> str:
+        """A line to show if the frames table lacks rows that it once had."""
+        lost = sum(each.cause == LOST for each in self.catalog.records())
+        line = f"{self.output.location} has lost rows of {lost} recording(s): run the work again"
+        return line if lost else ""
 
     def frames(self) -> Table:
         return self._read(self._files, self.schema)

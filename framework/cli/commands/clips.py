@@ -72,3 +72,5 @@ def clips(out: str, where: str, output: str, pad: float, merge: float, pictures:
         say(f"Wrote {files} of {events} to {output}.")
     if made.missing:
         raise Failure(f"{counted(len(made.missing), 'recording')} had to be left out")
+    if made.loss:
+        raise Failure(f"the answer may be incomplete, as {made.loss}")

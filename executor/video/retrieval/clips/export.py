@@ -27,6 +27,7 @@ class Exported:
     entries: Sequence[Entry]
     missing: Sequence[str]  # a line for each recording that was left out
     unlisted: Sequence[Path]  # earlier files that stay, as they could not be made again
+    loss: str  # if the query could not see all the rows
 
 
 def export(
@@ -53,7 +54,7 @@ def export(
         entries = folder.replace(drafts, maker.last_copies)
         listed = {folder.path / each["file"] for each in entries}
         unlisted = [path for path in maker.last_copies - listed if path.exists()]
-        return Exported(entries, list(maker.missing), sorted(unlisted))
+        return Exported(entries, list(maker.missing), sorted(unlisted), snapshot.loss)
 
 
 class _Maker:

@@ -161,6 +161,17 @@ def test_a_snapshot_is_read_whole_while_recordings_are_added(out, tmp_path):
     assert seen == [60, 9]
 
 
+def test_an_answer_from_a_table_that_has_lost_rows_says_so(out, tmp_path):
+    output = shutil.copytree(out, tmp_path / "out")
+    for path in output.glob("frames/part-*"):
+        os.truncate(path, 100)
+    done = clips(output, "true", tmp_path / "clips")
+    assert done.exit_code == 1 and "has lost rows of 2 recording(s)" in done.output
+    with pytest.warns(UserWarning, match="has lost rows") as caught:
+        assert video.open(output).frames.num_rows == 0
+    assert caught[0].filename == __file__
+
+
 def test_one_run_at_a_time_writes_in_a_folder(out, tmp_path):
     descriptor = os.open(tmp_path, os.O_RDONLY)
     fcntl.flock(descriptor, fcntl.LOCK_EX)
