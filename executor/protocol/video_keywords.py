@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from datetime import date
+from datetime import date, tzinfo
 from typing import Any
 
 from executor.protocol.video_spec import Tensors, VideoSpec, read_spec
@@ -48,6 +48,8 @@ def _as_json(value: Any, *, renames: bool) -> Any:
         return os.fspath(value)
     if isinstance(value, date):
         return value.isoformat()
+    if isinstance(value, tzinfo):
+        return str(value)
     if hasattr(value, "tolist"):  # NumPy's numbers and arrays
         value = value.tolist()
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):

@@ -4,11 +4,14 @@ import os
 import subprocess
 import sys
 import threading
+from datetime import UTC
 from functools import partial
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
 
+from executor.protocol.video_keywords import read_keywords
 from executor.video.worker.code_digest import code_digest
 from framework import video
 from tests.support.clips import clip
@@ -144,3 +147,8 @@ def test_a_tilde_is_the_home_folder(recordings, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert video.process("~/cameras", "~/out").frames == video.open("~/out").frames.num_rows == 30
     assert (home / "out" / "frames").is_dir() and not (tmp_path / "~").exists()
+
+
+@pytest.mark.parametrize(("zone", "name"), [(ZoneInfo("Asia/Tokyo"), "Asia/Tokyo"), (UTC, "UTC")])
+def test_a_zone_may_be_an_object(zone, name):
+    assert read_keywords({"inputs": ["a"], "output": "b", "timezone": zone}).timezone == name

@@ -28,7 +28,8 @@ class Returned:
         if isinstance(returned, pa.Table | pa.RecordBatch):
             returned = dict(zip(returned.column_names, returned.columns, strict=True))
         if not (isinstance(returned, Mapping) or hasattr(returned, "iloc")):
-            raise self._fault(f"a {type(returned).__name__}, not a dict of columns")
+            what = "nothing" if returned is None else f"one {type(returned).__name__}"
+            raise self._fault(f'{what}, not a dict of columns such as {{"score": values}}')
         columns = {name: self._column(name, values, count) for name, values in returned.items()}
         columns = dict(zip(stored_names(columns), columns.values(), strict=True))
         if self._types is None:
@@ -46,8 +47,10 @@ class Returned:
 
     def claim(self, name: object) -> None:
         """Names are compared in lower case, as DuckDB does."""
-        if not isinstance(name, str) or not name or name.lower() in self._own_columns:
-            raise self._fault(f"a column named {name!r}, which cannot be added to the table")
+        if not isinstance(name, str) or not name:
+            raise self._fault(f"a column named {name!r}, and a name must be some text")
+        if name.lower() in self._own_columns:
+            raise self._fault(f"a column named {name!r}, and the table has its own {name.lower()}")
         if other := self._givers.get(name.lower()):
             raise WorkError(f"the plugin {other} and the plugin {self._plugin} both give {name}")
         self._givers[name.lower()] = self._plugin
