@@ -28,7 +28,7 @@ from framework.scheduling.placement import (
 )
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
-from framework.scheduling.placement.filters import chain_for
+from framework.scheduling.placement.filters import chain_for, has_lost_right_to_evict
 from framework.scheduling.placement.plan import commit
 from framework.scheduling.state import State
 from framework.scheduling.state.node_holds import TIME_TO_MOVE, NodeHold
@@ -165,11 +165,11 @@ def by_right_to_evict(
 
 def spares_its_own(draft: Draft, pending: PendingTasks) -> bool:
     """Whether it spares tasks that others of its equivalence class may evict."""
-    if not (pending.requirements.resources.gpus and draft.has_preemptible()):
+    if not pending.requirements.resources.gpus:
         return False
-    if paused_until(draft, pending) or idle.was_reclaimed(draft.state, pending):
+    if has_lost_right_to_evict(draft, pending):
         return True
-    own = draft.tasks_of(pending.owner)
+    own = draft.tasks_of(pending.owner) if draft.has_preemptible() else ()
     return any(victims.may_evict(draft, pending, task) for task in own)
 
 

@@ -20,7 +20,7 @@ from framework.scheduling.nodes import gpu_binding, slices
 from framework.scheduling.nodes.constraints import Spread, may_leave_region
 from framework.scheduling.nodes.gpu_binding import GpuNeed
 from framework.scheduling.nodes.traits import Traits
-from framework.scheduling.placement import backfill, gang_quota, room, shares
+from framework.scheduling.placement import backfill, gang_quota, idle, room, shares
 from framework.scheduling.placement.chain import Chain, Filter, NodeFilter, OwnerFilter, UsageFilter
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.refusals import Reason, Refusal
@@ -269,10 +269,12 @@ class NotHeld(UsageFilter):
         return Refusal(Reason.SCARCE, f"the node is kept for {hold.owner}, which waits for it")
 
     def _is_admitted(self, draft: Draft, hold: NodeHold) -> bool:
-        wanted = self.requirements
-        holder = hold.requirements
+        wanted, holder, own = self.requirements, hold.requirements, draft.waiting(self.owner)
+        if hold.evicts and own and has_lost_right_to_evict(draft, own):
+            return False  # or the holder would evict on its behalf
         is_weaker = holder.resources.gpus and holder.may_evict(wanted.resources, wanted.priority)
-        if wanted.preemptible and is_weaker and not shares.fits_guarantee(draft, wanted):
+        is_safe = wanted.team != holder.team and shares.fits_guarantee(draft, wanted)
+        if wanted.preemptible and is_weaker and not is_safe:
             return not hold.evicts
         return shares.goes_before(draft, wanted, hold)
 
@@ -404,6 +406,12 @@ def filters_for(release: Release, requirements: Requirements) -> tuple[Filter, .
 
 def chain_for(draft: Draft, pending: PendingTasks) -> Chain:
     return Chain(draft, pending.requirements, filters_for(pending.release, pending.requirements))
+
+
+def has_lost_right_to_evict(draft: Draft, pending: PendingTasks) -> bool:
+    """For a while, as its tasks have crashed or idled."""
+    is_paused = draft.now < draft.state.holds.evictors.paused_until(pending.release)
+    return is_paused or idle.was_reclaimed(draft.state, pending)
 
 
 def singled_out(draft: Draft) -> set[str]:

@@ -74,6 +74,28 @@ def test_the_runs_of_an_array_do_not_evict_each_other_one_after_another(world):
     assert len(world.doomed) == 1
 
 
+@pytest.mark.parametrize("is_guaranteed", [False, True])
+def test_it_does_not_return_to_the_room_that_it_was_evicted_to_make(world, is_guaranteed):
+    for name in "ab":
+        world.add_node(name, gpus=1)
+    world.send(*[events.SetQuota("vision", TeamQuota(guarantee=1))] * is_guaranteed)
+    run(world, app("/vision/notebook", gpus=1, labels=IDLE | {"PRIORITY": "9"}))
+    gang = start_run(world, gpus=1, labels=PREEMPTIBLE | {"GANG_SIZE": "2"})
+    report(world, world.alive("/vision/notebook")[0], 900)
+    world.settle()
+    assert len(world.alive(gang)) == 2 and len(world.doomed) == 1
+
+
+def test_a_guarantee_lets_no_task_into_room_that_its_own_team_would_clear_again(world):
+    world.add_node("a", gpus=1)
+    world.send(events.SetQuota("vision", TeamQuota(guarantee=2)))
+    labels = PREEMPTIBLE | {"PRIORITY": "9"}
+    for _ in range(4):
+        start_run(world, "vision.lent", gpus=1, labels=labels)
+    run(world, app("/vision/api", gpus=1))
+    assert world.alive("/vision/api") and len(world.doomed) == 1
+
+
 def test_idle_gpus_go_before_those_at_work(world):
     world.add_node("a", gpus=3)
     run(world, app("/notebook", gpus=2, labels=IDLE))
