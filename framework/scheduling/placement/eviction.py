@@ -181,6 +181,8 @@ def on_hold_due(state: State, node_id: str) -> None:
         draft.hold(node_id, evolve(hold, overdue=True), TIME_TO_MOVE)
     elif backfill.is_due_soon(draft, hold, node_id):
         draft.hold(node_id, hold, node_holds.LEAST_PATIENCE)
+    elif not draft.vacated.isdisjoint(state.holds.held_for(hold.pending_id)):
+        draft.hold(node_id, hold, TIME_TO_LAND)  # Mesos has had no time to offer that room
     else:
         if pending and capacity and state.connection and _was_withheld(draft, pending, capacity):
             state.holds.note_withheld(hold.requirements, capacity.node.hostname, state.now)

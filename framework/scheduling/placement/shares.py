@@ -37,8 +37,15 @@ class Guarantee(Bound):
     """On a team's lasting tasks."""
 
 
+@frozen
 class Unguaranteed(Bound):
     """On the lasting tasks of all teams with no guarantee: what the guarantees leave."""
+
+    out_of_service: int  # GPUs that no guarantee can be met with for now
+
+    @property
+    def left(self) -> int:
+        return self.most - self.taken - self.out_of_service
 
 
 def quota_of(draft: Draft, team: str) -> TeamQuota:
@@ -116,7 +123,17 @@ def _unguaranteed(draft: Draft, promised: int) -> Bound | None:
     if not (guaranteed and draft.state.nodes.is_listed):
         return None
     taken = draft.lasting_gpus() - taken_of_that + promised
-    return Unguaranteed(max(draft.state.nodes.gpus - guaranteed, 0), taken)
+    return Unguaranteed(max(draft.state.nodes.gpus - guaranteed, 0), taken, _out_of_service(draft))
+
+
+def _out_of_service(draft: Draft) -> int:
+    """Less those that are counted as taken."""
+    state, gpus = draft.state, 0
+    for node_id in state.nodes.out_of_service:
+        lasting = (t for t in state.tasks.on(node_id) if not state.app_of(t).may_borrow)
+        taken = (t for t in lasting if not quota_of(draft, team_of(t.owner)).guarantee)
+        gpus += state.nodes.capacities[node_id].total.gpus - sum(t.resources.gpus for t in taken)
+    return gpus
 
 
 def describe(bound: Bound, wanted: Requirements) -> str:
@@ -125,7 +142,7 @@ def describe(bound: Bound, wanted: Requirements) -> str:
         said = (
             f"{team} has no guarantee, and such teams hold {bound.taken} of the {bound.most} GPUs "
             "that are guaranteed to no team"
-        )
+        ) + f", while {bound.out_of_service} are out of service" * (bound.out_of_service > 0)
     else:
         which = "limit" if isinstance(bound, Limit) else "guarantee"
         said = f"{team} holds {bound.taken} of its {bound.most} GPUs (its {which})"

@@ -34,6 +34,7 @@ class Nodes:
         self.is_listed = False  # a master may refuse to list its agents
         self.capacities: Mapping[str, Capacity] = self._capacities
         self.gpus = 0  # of all that are listed
+        self.out_of_service: Sequence[str] = ()  # those with GPUs that take no task
         self.closing: Set[str] = frozenset()  # about to go down
         self._drained: Set[str] = frozenset()  # hostnames and ids
         self.findings: Mapping[str, Findings] = self._findings
@@ -45,6 +46,7 @@ class Nodes:
         before, self.is_listed = self._capacities, True
         self.capacities = self._capacities = {each.node.id: each for each in capacities}
         self.gpus = sum(each.total.gpus for each in self._capacities.values())
+        self._find_those_out_of_service()
         departed = dict(self.departed)
         for id in before.keys() - self.capacities.keys():
             departed[id] = Capacity(before[id].node, before[id].total, state=NodeState.DOWN), now
@@ -81,10 +83,16 @@ class Nodes:
     def close(self, node_ids: Set[str]) -> None:
         """These and no others."""
         self.closing = node_ids
+        self._find_those_out_of_service()
 
     def drain(self, names: Set[str]) -> None:
         """These and no others."""
         self._drained = names
+        self._find_those_out_of_service()
+
+    def _find_those_out_of_service(self) -> None:
+        with_gpus = (each for each in self._capacities.values() if each.total.gpus)
+        self.out_of_service = [e.node.id for e in with_gpus if self.state_of(e) != NodeState.READY]
 
     def drained_as(self, node: Node) -> str | None:
         """The name under which an admin has drained it."""

@@ -5,7 +5,7 @@ import pytest
 from framework.model.job import Job
 from framework.model.task import TaskState
 from framework.scheduling import events
-from tests.support.world import app, run, why
+from tests.support.world import app, run, start_run, why
 
 
 @pytest.mark.parametrize("seconds_between_ends", [1, 500])
@@ -49,3 +49,15 @@ def test_a_task_gets_the_node_kept_for_it_although_another_of_its_class_stands_b
     assert [hold.owner for hold in world.state.holds.by_node.values()] == ["/second"]
     run(world, remove=["/b2"])
     assert world.hosts("/second") == ["b"]
+
+
+def test_room_that_comes_free_as_a_hold_lapses_is_not_taken_for_withheld(world):
+    world.add_node("a", gpus=2)
+    first, last = start_run(world, gpus=1), start_run(world, gpus=1)
+    run(world, app("/large", gpus=2))
+    world.tell(world.alive(first)[0].id, TaskState.FINISHED)
+    world.settle(rounds=1)
+    world.wait(59.5)
+    world.tell(world.alive(last)[0].id, TaskState.FINISHED)
+    world.wait(0.6)
+    assert world.state.holds.by_node and not world.state.holds.withheld

@@ -221,3 +221,21 @@ def test_two_greedy_teams_come_to_rest(world, guarantees, sizes, priority):
     at_first = len(evicted(world))
     every_pause_passes(world)
     assert len(evicted(world)) == at_first <= 3
+
+
+def test_a_drain_takes_its_gpus_from_the_teams_with_no_guarantee(world):
+    for name in "ab":
+        world.add_node(name, gpus=3)
+    world.send(events.SetQuota("vision", TeamQuota(guarantee=2)))
+    run(world, app("/audio/a", gpus=1))
+    world.send(events.DrainNode(drained := world.hosts("/audio/a")[0], None))
+    run(world, app("/audio/b", gpus=1, instances=2))
+    world.settle(rounds=12)
+    assert drained not in world.hosts("/audio/a") and "3 are out of service" in why(
+        world, "/audio/b"
+    )
+    run(world, app("/vision/a", gpus=2))
+    assert world.alive("/vision/a")
+    world.send(events.UndrainNode(drained))
+    world.settle()
+    assert len(world.alive("/audio/b")) == 2
