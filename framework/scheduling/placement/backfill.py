@@ -11,7 +11,7 @@ from framework.scheduling.nodes import slices
 from framework.scheduling.placement import room
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.state.node_holds import NodeHold
-from framework.scheduling.state.queue import Requirements
+from framework.scheduling.state.queue import PendingTasks, Requirements
 from framework.scheduling.tasks import time_limits
 
 WORTH_WAITING = 3600.0  # seconds. A generous limit must not keep GPUs empty for days
@@ -29,6 +29,17 @@ def window(draft: Draft, hold: NodeHold, node_id: str) -> float:
         if sum(_room_beside(draft, hold, id, staying) for id in node_ids) < wanted.gang_size:
             return max(end - draft.now, 0.0)
     return 0.0
+
+
+def fillers(draft: Draft, pending: PendingTasks, node_id: str) -> list[Task]:
+    """The runs on a node that is held for these tasks which will be gone before that matters.
+
+    Their room counts as free when nodes are compared, or they would cost the holder its node.
+    """
+    if not ((hold := draft.hold_on(node_id)) and hold.pending_id == pending.id):
+        return []
+    seconds = window(draft, hold, node_id)
+    return [task for task, end in _sure_to_stay(draft, node_id) if end - draft.now < seconds]
 
 
 def fits_beside(draft: Draft, hold: NodeHold, node_id: str, wanted: Requirements) -> bool:

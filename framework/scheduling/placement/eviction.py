@@ -102,8 +102,7 @@ def proceed(state: State) -> None:
         pending, capacity = state.queue[hold.owner], draft.capacity(node_id)
         chain = chain_for(draft, pending)
         helps = capacity and victims.would_start(draft, pending, chain, capacity, staying)
-        is_too_late = any(_is_back_at_work(draft, hold, pending, task) for task in staying)
-        if not helps or is_too_late or chain.evicts_in_vain():
+        if not helps or any(_is_back_at_work(draft, hold, pending, task) for task in staying):
             draft.end_hold(node_id)
             commit(state, draft.plan())
             continue

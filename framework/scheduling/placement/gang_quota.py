@@ -16,11 +16,11 @@ from framework.scheduling.state.queue import PendingTasks, Requirements
 def left_short(draft: Draft, wanted: Requirements, owner: str) -> Iterator[PendingTasks]:
     """The gangs ahead of this run that would lack part of the quota if it started."""
     gangs = draft.state.waiting_gangs(wanted.team) if draft.state.quotas else ()
+    if not gangs or any(hold.owner == owner for _, hold in draft.clearing(wanted.team)):
+        return  # it is too late for that once others are leaving for it, perhaps that very gang
     ahead = {each.requirements: each for each in gangs if _is_behind(draft, wanted, owner, each)}
     for gang in ahead.values():
-        # The bounds count its GPUs already while a node is being cleared for it.
-        is_counted = any(hold.owner == owner for _, hold in draft.clearing(wanted.team))
-        needed = gang.requirements.gpus_at_once + (0 if is_counted else wanted.gpus_at_once)
+        needed = gang.requirements.gpus_at_once + wanted.gpus_at_once
         bounds = shares.bounds(draft, gang.requirements, gang.owner)
         shared = (e for e in bounds if isinstance(e, shares.Limit) or not wanted.may_borrow)
         if any(each.left < needed for each in shared):

@@ -11,7 +11,15 @@ from attrs import evolve
 from framework.model.node import Capacity
 from framework.model.task import Task
 from framework.scheduling.events import HoldDue, OffersDue
-from framework.scheduling.placement import eviction, node_holds, reclaim, room, shares, victims
+from framework.scheduling.placement import (
+    backfill,
+    eviction,
+    node_holds,
+    reclaim,
+    room,
+    shares,
+    victims,
+)
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.filters import chain_for
@@ -117,8 +125,9 @@ def _hold_nodes(draft: Draft, pending: PendingTasks, chain: Chain) -> None:
     known = filter(None, map(draft.capacity, {*held, *vacated})) if held else draft.capacities()
 
     def nearness(each: Capacity) -> tuple[object, ...]:
-        id = each.node.id
-        return room.count(draft, wanted, each), each.free.gpus, id in held, id in vacated, id
+        leaving = backfill.fillers(draft, pending, id := each.node.id)
+        free = each.free.gpus + room.total_of(leaving).gpus
+        return room.count(draft, wanted, each, leaving), free, id in held, id in vacated, id
 
     nodes = sorted(_usable(draft, pending, chain, known), key=nearness, reverse=True)
     counts = ((each.node.id, members_in_time(draft, pending, chain, each)) for each in nodes)

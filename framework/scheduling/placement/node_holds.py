@@ -7,7 +7,7 @@ if the node's other tasks stay, and lasts longer the longer the task has waited.
 from attrs import evolve
 
 from framework.model.node import Capacity
-from framework.scheduling.placement import room, shares
+from framework.scheduling.placement import backfill, room, shares
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.plan import commit
@@ -28,17 +28,18 @@ def hold_a_vacated_node(draft: Draft, pending: PendingTasks, chain: Chain) -> No
     if not held and _its_team_holds_one(draft, pending, chain):
         return
     known = filter(None, map(draft.capacity, sorted({*held, *draft.vacated})))
-    nodes = [each for each in known if _could_serve(draft, pending, each) and chain.could_use(each)]
-    best = max(nodes, key=lambda each: (each.free.gpus, each.node.id in held), default=None)
-    if best and best.node.id in draft.vacated:
+    usable = (e for e in known if is_open(draft, pending, e.node.id) and chain.could_use(e))
+    free = {each.node.id: _free_gpus(draft, pending, each) for each in usable}
+    best = max(free, key=lambda id: (free[id], id in held), default="")
+    if best in draft.vacated and free[best] > 0:
         for node_id in held:
-            if node_id != best.node.id:
+            if node_id != best:
                 draft.end_hold(node_id)
         waited = draft.now - (pending.last_used_at or pending.since)
         hold = evolve(
             hold_for(pending), guaranteed=shares.fits_guarantee(draft, pending.requirements)
         )
-        draft.hold(best.node.id, hold, max(waited, LEAST_PATIENCE))
+        draft.hold(best, hold, max(waited, LEAST_PATIENCE))
 
 
 def _its_team_holds_one(draft: Draft, pending: PendingTasks, chain: Chain) -> bool:
@@ -59,9 +60,11 @@ def _its_team_holds_one(draft: Draft, pending: PendingTasks, chain: Chain) -> bo
     return False
 
 
-def _could_serve(draft: Draft, pending: PendingTasks, capacity: Capacity) -> bool:
-    left = room.gpus_left(draft, pending.requirements.gpu_profile, capacity.node)
-    return is_open(draft, pending, capacity.node.id) and min(capacity.free.gpus, left) > 0
+def _free_gpus(draft: Draft, pending: PendingTasks, capacity: Capacity) -> int:
+    """Of the task's kind."""
+    leaving = backfill.fillers(draft, pending, capacity.node.id)
+    left = room.gpus_left(draft, pending.requirements.gpu_profile, capacity.node, leaving)
+    return min(capacity.free.gpus + room.total_of(leaving).gpus, left)
 
 
 def hold_for(pending: PendingTasks, victims: tuple[str, ...] = ()) -> NodeHold:

@@ -9,7 +9,7 @@ from attrs import evolve
 
 from framework.model.task import TaskState
 from framework.scheduling import accounts, core, status_updates
-from framework.scheduling.placement import filters, maintenance, node_holds, room
+from framework.scheduling.placement import backfill, filters, idle, maintenance, node_holds, room
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.tasks import lifecycle, reconciliation, time_limits
 from framework.scheduling.workloads import jobs, services, trial
@@ -26,6 +26,7 @@ from tests.support.faults import (
     with_drains,
     with_gangs,
     with_limits,
+    with_loans,
 )
 from tests.support.faults.checker import violations
 
@@ -274,6 +275,30 @@ def test_drains_and_time_limits_keep_every_promise(tmp_path):
 def test_the_checker_catches_a_bug_in_drains_or_time_limits(bug, promise, monkeypatch, tmp_path):
     bug(monkeypatch.setattr)
     runs = with_drains.play(range(100), tmp_path)
+    assert any(line.startswith(promise) for _, run in runs for line in violations(run.history))
+
+
+@pytest.mark.slow
+def test_backfill_delays_nothing_and_only_idle_gpus_are_reclaimed(tmp_path):
+    kinds = Counter()
+    for seed, run in with_loans.play(range(6), tmp_path):
+        again = f"python -m tests.support.faults with_loans 1 --seed {seed}"
+        assert not violations(run.history), again
+        kinds.update(each["is"] for each in run.history)
+    assert kinds["queued"] and kinds["reclaimed"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("bug", "promise"),
+    [
+        (replaced(backfill, "window", 10**6), "delayed"),
+        (replaced(idle, "_has_idled", True), "false cause"),
+    ],
+)
+def test_the_checker_catches_a_bug_in_backfill_or_idle_reclaim(bug, promise, monkeypatch, tmp_path):
+    bug(monkeypatch.setattr)
+    runs = with_loans.play(range(100), tmp_path)
     assert any(line.startswith(promise) for _, run in runs for line in violations(run.history))
 
 

@@ -6,6 +6,7 @@ python -m tests.support.faults with_gangs 10000    schedules with gangs among th
 python -m tests.support.faults with_accounts 10000 schedules in which GPU-seconds are counted
 python -m tests.support.faults with_drains 1000    schedules with drained nodes and time limits
 python -m tests.support.faults with_limits 10000   schedules in which teams have limits
+python -m tests.support.faults with_loans 1000     schedules with backfill and idle GPUs
 python -m tests.support.faults real 10             runs, each with every kind of fault three times
 """
 
@@ -22,6 +23,7 @@ from tests.support.faults import (
     with_drains,
     with_gangs,
     with_limits,
+    with_loans,
 )
 from tests.support.faults.checker import violations
 
@@ -43,6 +45,7 @@ def main():
         "with_accounts": with_accounts,
         "with_drains": with_drains,
         "with_limits": with_limits,
+        "with_loans": with_loans,
     }
     parser.add_argument("kind", choices=[*models, "real"])
     parser.add_argument("count", type=int)

@@ -41,6 +41,14 @@ So has the time for which GPUs are held. Each of these has the true `time`.
     gave_gpu  task, grace (seconds for which the master cannot know), is_told (its agent says when)
     accounts  charged                          the scheduler's GPU-seconds, by name
 
+So have GPUs that are lent or taken back. A node has two, and `at` is in every entry.
+
+    occupied, vacated   task, name, host, limit    as `started` and `ended`
+    queued    name                             a run for a whole node, first on a full cluster
+    idles     task, seconds                    after which it may be evicted, or None: it works
+    reclaimed task, cause                      as `killing`
+    rested                                     in place of `settled`
+
 A tag that starts with "bad" is of a command that always fails after a few seconds.
 
 Each start and each kill must be paid for by something that
@@ -67,7 +75,7 @@ def violations(history):
             judge.killing(entry, history[index + 1 :])
         elif entry["is"] != "answered":
             getattr(judge, entry["is"])(entry)
-    if not history or history[-1]["is"] != "settled":
+    if not history or history[-1]["is"] not in ("settled", "rested"):
         judge.found.append("unsettled: the run did not come to rest")
     return judge.found
 
@@ -90,6 +98,8 @@ class _Judge:
         self.started_at, self.lasted = {}, set()  # by task; each (name, tag) that has
         self.hosts, self.deadlines, self.limits = {}, {}, {}  # by task; by host; by job
         self.members = {}  # of gangs, and alive: their entries, by task
+        self.occupants, self.idle_at = {}, {}  # by task: entries; when it may be evicted
+        self.large, self.large_due = None, None  # the name that is queued, and when it must start
 
     def ask(self, entry, later):
         name, value = entry["name"], entry["value"]
@@ -238,6 +248,37 @@ class _Judge:
         elif entry["runs"]:
             self.found.append(f"never ran: the gangs {entry['runs']}")
 
+    def queued(self, entry):
+        self.large, self.large_due = entry["name"], None
+
+    def occupied(self, entry):
+        self.occupants[entry["task"]] = entry
+        if entry["name"] == self.large:
+            self.rested(entry)
+            self.large = self.large_due = None
+
+    def vacated(self, entry):
+        """The first node where a GPU comes free is the large run's, once its limits have passed."""
+        host = self.occupants.pop(entry["task"])["host"]
+        if self.large and self.large_due is None:
+            left = (each for each in self.occupants.values() if each["host"] == host)
+            ends = (each["at"] + (each["limit"] or float("inf")) for each in left)
+            self.large_due = max(ends, default=entry["at"])
+
+    def rested(self, entry):
+        if self.large_due is not None and (late := entry["at"] - self.large_due) > LATE:
+            self.found.append(
+                f"delayed: {self.large} was still waiting {late:.0f} s after its time"
+            )
+
+    def idles(self, entry):
+        self.idle_at[entry["task"]] = entry["at"] + (entry["seconds"] or float("inf"))
+
+    def reclaimed(self, entry):
+        has_idled = entry["at"] >= self.idle_at.get(entry["task"], float("inf"))
+        if not (has_idled and entry["cause"].startswith("Its GPUs have idled")):
+            self.found.append(f"false cause: {entry['task']} was killed, as '{entry['cause']}'")
+
     def took_gpu(self, entry):
         self.took[entry["task"]] = entry
 
@@ -262,6 +303,7 @@ class _Judge:
 
     def upset(self, entry):
         self.vain_at = self.vain_at if entry["by"] == "drain" else None
+        self.large = self.large_due = None  # a restart forgets which nodes are held
 
     def planned(self, entry):
         if entry["due_in"] > entry["period"]:

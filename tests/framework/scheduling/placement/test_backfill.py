@@ -118,6 +118,19 @@ def test_nothing_fills_a_node_that_may_be_free_at_any_moment(world, blocker):
     assert not world.alive(start_run(world, "short", gpus=1, labels=limit(5)))
 
 
+@pytest.mark.parametrize("as_gang", [False, True])
+def test_a_hold_stays_on_its_node_while_short_runs_fill_that(world, as_gang):
+    world.add_node("other", gpus=2 if as_gang else 4)
+    start_run(world, "endless", gpus=1 if as_gang else 3)
+    brief = start_run(world, "brief", gpus=1)
+    hold(world, limit(200), as_gang=as_gang)
+    held = set(world.state.holds.by_node)
+    for _ in range(3):
+        assert world.alive(start_run(world, "short", gpus=1, labels=limit(100)))
+    finish(world, brief)
+    assert set(world.state.holds.by_node) == held
+
+
 def test_the_window_ends_with_the_first_run_whose_end_is_enough(world):
     world.add_node("a", gpus=3)
     start_run(world, "sooner", gpus=1, labels=limit(60))

@@ -382,6 +382,16 @@ def test_a_run_evicts_only_if_the_gang_ahead_leaves_it_part_of_the_quota(limit, 
     assert len(world.alive(late)) == len(world.doomed) == starts
 
 
+def test_it_keeps_no_quota_from_the_run_that_it_was_evicted_for():
+    world = cluster(2)
+    world.send(events.SetQuota("vision", TeamQuota(limit=2)))
+    start(world, "vision.g", labels=PREEMPTIBLE | {"PRIORITY": "5"})
+    world.settle()
+    lasting = start(world, "vision.small", size=None)
+    world.settle()
+    assert world.alive(lasting)
+
+
 def test_a_team_with_a_smaller_share_keeps_it_out_for_an_hour_and_no_longer():
     world = cluster(2, 2, 2)
     run(world, app("/vision/api", gpus=2))
