@@ -63,13 +63,19 @@ class Original:
         return UnavailableError(f"{self.name} has changed since it was processed: process it again")
 
     def confirm_content(self) -> None:
-        """It reads the whole file."""
+        """For when a picture does not give its row, which damage can explain. It may read all."""
         if not self._has_the_content:
             raise self.changed()
 
     @cached_property
     def _has_the_content(self) -> bool:
-        return _has(self._entry, self.record)
+        entry, record = self._entry, self.record
+        if record.content:
+            return _has(entry, record)
+        # Its size and its date are known to be the same.
+        if record.excerpt:
+            return identity.excerpt_of(entry, record.size) == record.excerpt
+        return record.cause is not None
 
     @contextmanager
     def opened(self, *, quick: bool = False) -> Iterator[Recording]:

@@ -2,6 +2,7 @@ import fcntl
 import os
 import re
 import shutil
+from pathlib import Path
 
 import av
 import numpy as np
@@ -67,6 +68,14 @@ def test_padding_does_not_take_in_a_pause(tmp_path):
             assert each["end"] - each["start"] < 3 and container.duration < 3 * av.time_base
         first, ours = 20 if each["start"] < 60 else 40, played(folder / each["file"])[1]
         assert len(ours) > 12 and ours == played(each["recordings"][0])[1][first:][: len(ours)]
+
+
+def test_damage_in_a_recording_read_in_part_is_not_taken_for_a_change(rows_of_kinds, tmp_path):
+    content = bytearray(Path(rows_of_kinds["b_frames.mp4"][0]["recording"]).read_bytes())
+    content[len(content) // 2 : len(content) // 2 + 900] = bytes(900)
+    (tmp_path / "a.mp4").write_bytes(content)
+    work(tmp_path / "a.mp4", tmp_path / "out", **{"from": 1.3, "to": 1.7})
+    assert len(cut(tmp_path / "out", "true", tmp_path / "clips", "--pad", 0.5)) == 1
 
 
 def test_a_clip_is_shown_upright(kinds_output, tmp_path):
