@@ -260,7 +260,7 @@ class _Judge:
     def vacated(self, entry):
         """The first node where a GPU comes free is the large run's, once its limits have passed."""
         host = self.occupants.pop(entry["task"])["host"]
-        if self.large and self.large_due is None:
+        if self.large and self.large_due is None and entry["task"] not in self.explained:
             left = (each for each in self.occupants.values() if each["host"] == host)
             ends = (each["at"] + (each["limit"] or float("inf")) for each in left)
             self.large_due = max(ends, default=entry["at"])
@@ -275,6 +275,7 @@ class _Judge:
         self.idle_at[entry["task"]] = entry["at"] + (entry["seconds"] or float("inf"))
 
     def reclaimed(self, entry):
+        self.explained.add(entry["task"])  # its GPU goes to its evictor
         has_idled = entry["at"] >= self.idle_at.get(entry["task"], float("inf"))
         if not (has_idled and entry["cause"].startswith("Its GPUs have idled")):
             self.found.append(f"false cause: {entry['task']} was killed, as '{entry['cause']}'")
