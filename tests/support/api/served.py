@@ -79,6 +79,10 @@ class Pretence:
             self.post(events.Offered((self._allocator.freed(self._tasks.pop(task_id)),)))
         self.post(events.Status(task_id, state, **details))
 
+    def runs(self, task_id):
+        """The scheduler may not yet have heard that it has ended."""
+        return task_id in self._tasks
+
     def read(self, task, name, offset, length):
         log = self.logs.get((task.id, name), FileNotFoundError())
         if isinstance(log, Exception):

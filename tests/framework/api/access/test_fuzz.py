@@ -84,8 +84,10 @@ def names_in(state):
 
 def upset(api, chance):
     """Backoff, restarts and unreachable tasks compute with what was accepted, too."""
-    state = api.service.state
-    if live := [id for id, task in state.tasks.items() if task.state is TaskState.RUNNING]:
+    running = (
+        id for id, task in api.service.state.tasks.items() if task.state is TaskState.RUNNING
+    )
+    if live := list(filter(api.cluster.runs, running)):
         fate = chance.choice([TaskState.FAILED, TaskState.FINISHED, TaskState.UNREACHABLE])
         api.cluster.report(chance.choice(live), fate)
 
@@ -148,7 +150,8 @@ def test_the_api_from_its_description(seed, start_api, tmp_path, monkeypatch):
             check_reply(description, answering, reply)
             outcomes[body is not None, reply.ok] += 1
             if chance.random() < 0.2:
-                api.on_loop(upset, api, chance)
+                # How many tasks run depends on timing, which must not shift the later requests.
+                api.on_loop(upset, api, random.Random(chance.random()))
             assert not api.service.failure.done()
     assert min(outcomes[True, True], outcomes[True, False]) > 30, "both must be tried"
 
