@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -101,6 +101,8 @@ class OutputReader:
 class Snapshot:
     output: Output
     catalog: Catalog
+    # If given, FFmpeg gets a local recording from this, and can open no file by itself.
+    open_recording: Callable[[str], IO[bytes]] | None = None
 
     def __attrs_post_init__(self) -> None:
         self._figures = lru_cache(_SHARDS_KEPT)(self._read_figures)

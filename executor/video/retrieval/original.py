@@ -39,7 +39,7 @@ class UnavailableError(WorkError):
 class Original:
     def __init__(self, snapshot: Snapshot, name: str) -> None:
         self.name, self.record = name, snapshot.record(name)
-        self.rows = snapshot.rows(self.record)
+        self.rows, self._open = snapshot.rows(self.record), snapshot.open_recording
         with self.reading():
             self._entry = self._find()
             if not (_looks_the_same(self._entry, self.record) or _had(self._entry, self.record)):
@@ -81,7 +81,7 @@ class Original:
     def opened(self, *, quick: bool = False) -> Iterator[Recording]:
         with self.reading():
             check_unchanged = identity.watching(self._entry)
-            file = self._remote or self._entry.location
+            file = self._file or self._entry.location
             with closing(Recording(file, stream=self.record.stream, quick=quick)) as recording:
                 yield recording
             check_unchanged()
@@ -117,7 +117,7 @@ class Original:
     def _indexed(self, recording: Recording) -> list[int]:
         """The pts of every frame, if it has an index that agrees with the rows."""
         location, size = self._entry.location, self._entry.size
-        with nullcontext(self._remote) if self._remote else Path(location).open("rb") as file:
+        with nullcontext(self._file) if self._file else Path(location).open("rb") as file:
             place, boxes = file.tell(), boxes_of(file, size)
             file.seek(place)
         if boxes is None:
@@ -135,10 +135,11 @@ class Original:
         return shown if agrees else []
 
     @cached_property
-    def _remote(self) -> IO[bytes] | None:
+    def _file(self) -> IO[bytes] | None:
+        """None if it is to be opened by its path."""
         entry = self._entry
         if not is_url(entry.location):
-            return None
+            return self._open(entry.location) if self._open else None
         if not entry.size:  # its server does not say
             return cast(IO[bytes], storage_for(entry.location).open(entry))
         download = download_of(entry)

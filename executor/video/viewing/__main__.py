@@ -21,7 +21,8 @@ def main() -> None:
     sys.meta_path.insert(0, _NoPandas())
     from executor.protocol.video_work import WorkError
     from executor.video.sources.storage import cause
-    from executor.video.viewing.answers import AbsentError, ForbiddenError, answer
+    from executor.video.viewing.answers import AbsentError, answer
+    from executor.video.viewing.confinement import ForbiddenError
 
     statuses = {AbsentError: 404, ForbiddenError: 403}
     with Connection(os.dup(0)) as connection, suppress(EOFError, ConnectionError):

@@ -1,10 +1,5 @@
-"""Answers the dashboard's questions about one output.
+"""Answers the dashboard's questions about one output."""
 
-Whoever defines the work can put anything in its output, such as the name of another's recording.
-So its tables must lie inside it, and a recording is opened only where the question allows.
-"""
-
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
@@ -13,14 +8,12 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from executor.protocol import output_layout as layout
-from executor.protocol.locations import is_below, is_stored, is_url
 from executor.protocol.video_spec import VideoSpec
 from executor.protocol.video_work import WorkError
 from executor.video.output.model.labels import labelled
-from executor.video.output.model.records import Record
 from executor.video.output.model.settings import TIMES
 from executor.video.output.reading import OutputReader, Snapshot
-from executor.video.viewing import findings
+from executor.video.viewing import confinement, findings
 from executor.video.viewing.days import Day, days_of
 from executor.video.viewing.timeline import Json, Timeline
 
@@ -31,15 +24,15 @@ class AbsentError(Exception):
     """What is asked for is not in the output."""
 
 
-class ForbiddenError(Exception):
-    """Its message is a recording that the caller may not have opened."""
-
-
 _reader = lru_cache(maxsize=4)(OutputReader)
 
 
 def answer(output: str, question: str, arguments: Json) -> Answer:
-    found = _reader(_real(output)).read(lambda now: getattr(_answers(now), question)(**arguments))
+    def ask(snapshot: Snapshot) -> Any:
+        confinement.check_tables(snapshot.output.location)
+        return getattr(_answers(snapshot), question)(**arguments)
+
+    found = _reader(confinement.real(output)).read(ask)
     return found if isinstance(found, tuple) else (found, b"")
 
 
@@ -48,10 +41,9 @@ class Answers:
         self._snapshot, self._zone = snapshot, snapshot.settings(TIMES).get("timezone", "UTC")
         self._timeline: Timeline | None = None
         self._last_shard: tuple[str, Any] = "", None
-        top = snapshot.output.location
         for shard in snapshot.catalog.shards.values():
             for path in shard.frames_files:
-                if not (layout.shard_of(path) and _lies_in(snapshot.output.at(path), [top])):
+                if not layout.shard_of(path):
                     raise WorkError(f"{path} leads out of the output")
 
     @cached_property
@@ -82,7 +74,7 @@ class Answers:
         return self._of_day(camera, day).shown(start, end, with_findings=with_findings)
 
     def events(self, camera: str, day: str, where: str) -> Json:
-        return self._of_day(camera, day).events(where)
+        return self._of_day(camera, day).events(where, self._zone)
 
     def _of_day(self, camera: str, name: str) -> Timeline:
         """With no name, the camera's latest."""
@@ -109,8 +101,9 @@ class Answers:
         from executor.video.viewing import media  # the decoders are slow to load
 
         name = self._name(key)
-        _check(within, urls, self._snapshot.record(name))
-        return {}, media.picture(self._snapshot, name, frame)
+        confinement.check_recording(within, urls, self._snapshot.record(name))
+        with confinement.confined(self._snapshot, within) as snapshot:
+            return {}, media.picture(snapshot, name, frame)
 
     def clip(
         self,
@@ -123,8 +116,9 @@ class Answers:
     ) -> Answer:
         from executor.video.viewing import media
 
-        check = partial(_check, within, urls)
-        return media.clip(self._snapshot, self._name(key), frame, seconds, check, convert=convert)
+        check = partial(confinement.check_recording, within, urls)
+        with confinement.confined(self._snapshot, within) as snapshot:
+            return media.clip(snapshot, self._name(key), frame, seconds, check, convert=convert)
 
     def _name(self, key: str) -> str:
         with suppress(KeyError):
@@ -144,20 +138,3 @@ def _about(day: Day) -> Json:
         "recordings": len(day.recordings),
         "failed": sum(bool(each.record.cause) for each in day.recordings),
     }
-
-
-def _check(within: Sequence[str] | None, urls: bool, record: Record) -> None:
-    location = record.recording
-    if not (urls or is_stored(location)):
-        raise WorkError("the scheduler reads folders and object stores, and no other kind of URL")
-    if within is not None and not _lies_in(location, within):
-        raise ForbiddenError(location)
-
-
-def _lies_in(location: str, tops: Sequence[str]) -> bool:
-    return any(is_below(_real(location), _real(top)) for top in tops)
-
-
-def _real(location: str) -> str:
-    path = location.removeprefix("file://")
-    return path if is_url(path) else os.path.realpath(path)

@@ -3,6 +3,7 @@
 import io
 import tempfile
 from collections.abc import Callable
+from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from PIL import Image
 
 from executor.protocol.video_work import WorkError
 from executor.protocol.wall_time import MICROSECONDS
+from executor.video.demux.recording import Recording
 from executor.video.output.model.records import Record
 from executor.video.output.reading import Snapshot
 from executor.video.retrieval.clips.events import Event, Segment
@@ -79,18 +81,22 @@ def _placed(record: Record) -> Placed:
 def _as_h264(path: Path) -> Path:
     """Small and upright, for a browser that cannot play the recording's own codec."""
     converted = path.with_name("converted.mp4")
+    with closing(Recording(str(path))) as recording:
+        view = recording.view()
     with av.open(str(path)) as source, av.open(str(converted), "w") as target:
         given = source.streams.video[0]
         given.thread_type = "AUTO"
         stream = target.add_stream("libx264", options={"preset": "ultrafast"})
         stream.codec_context.time_base = _MILLISECOND
-        wide = given.width * float(given.sample_aspect_ratio or 1)
+        wide = given.width * view.sample_aspect
         scale = min(_LONGEST_SIDE / max(wide, given.height), 1)
         width, height = (2 * max(round(side * scale / 2), 1) for side in (wide, given.height))
         last = -1
         for frame in source.decode(given):
             pixels = frame.to_ndarray(width=width, height=height, format="rgb24")
-            upright = np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)), np.uint8)
+            pixels = pixels[:: -1 if view.flip_rows else 1, :: -1 if view.flip_columns else 1]
+            pixels = pixels.swapaxes(0, 1) if view.transposed else pixels
+            upright = np.ascontiguousarray(pixels, np.uint8)
             if last < 0:
                 stream.height, stream.width = upright.shape[:2]
             shown = av.VideoFrame.from_ndarray(upright, "rgb24")

@@ -144,13 +144,13 @@ class Timeline:
         key = recording_key(self.day.recordings[self._owner[row]].record.recording)
         return [round(float(self._at[row]), 3), value, key, int(self._frame[row])]
 
-    def events(self, where: str) -> Json:
+    def events(self, where: str, timezone: str) -> Json:
         """Each is the mark of its first row, with its count of rows, and then its last time."""
         from executor.video.retrieval.clips.events import Query, events  # DuckDB is slow to load
 
         day, listed = self.day, []
         zeros = {each.record.recording: each.zero for each in day.recordings}
-        query = Query(where, memory=_FILTER_MEMORY)
+        query = Query(where, memory=_FILTER_MEMORY, timezone=timezone)
         for event in events(self._of_the_day(), query, pad=0, merge=_MERGE):
             names = {each.recording for each in event.segments}
             shift = -day.origin if day.has_clock else zeros[min(names)]

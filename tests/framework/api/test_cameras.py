@@ -9,13 +9,20 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from executor.protocol.output_layout import recording_key
+from executor.protocol.video_work import WorkError
+from executor.video.viewing import confinement
+from executor.video.viewing.answers import answer
 from framework.api import viewing
 from framework.api.access.admission import Access
 from framework.api.access.credentials import Credentials
 from tests.support.api.people import ADMIN, READER, TEXT
+from tests.support.clips import clip, ffmpeg, remux, with_display_matrix
 from tests.support.dashboard.cameras import DAY, GATE, NOON, key_of
 from tests.support.dashboard.staging import video_app
 from tests.support.video import formats
+from tests.support.video.harness import work
+from tests.support.video.servers import moto
 
 CAMERAS, RECORDINGS = "/v2/dashboard/cameras", "/v2/dashboard/recordings"
 ADA = ("ada", "vision-secret-0123456789")
@@ -55,6 +62,12 @@ def test_events_keep_to_their_day_and_camera(ask):
 
     assert events(**GATE) == [(0, 10, 1.8), (NOON, 0, NOON + 11.8), (NOON + 40, 0, NOON + 43.8)]
     assert events(camera="", day="1") == [(0, 0, 1.16)]
+
+
+def test_a_filters_times_are_in_the_zone_that_the_page_shows(ask):
+    where = f"timestamp >= '{DAY} 12:00:30' and hour(timestamp) = 12"
+    [event] = ask(f"{CAMERAS}/events", **GATE, where=where).json()["events"]
+    assert event[0] == NOON + 40
 
 
 def test_a_filter_is_one_condition_and_reads_no_file(ask, tmp_path):
@@ -142,3 +155,61 @@ def test_who_sees_findings_and_whose_recordings_are_opened(start_api, cameras, t
     (linked / "frames").symlink_to(cameras / "frames")
     output = linked
     assert "leads out of the output" in start()(ADA, row).text
+
+
+def media_of(output, recording, kind, within=None, **more):
+    asked = {"key": recording_key(str(recording)), "frame": 0, "within": within, "urls": False}
+    return answer(str(output), kind, asked | more)[1]
+
+
+def test_no_link_or_playlist_leads_to_a_file_that_is_not_allowed(tmp_path, monkeypatch):
+    own, out = tmp_path / "own", tmp_path / "out"
+    other = clip(tmp_path / "other/a.ts", frames=5)
+    linked, playlist = remux(other, clip(own / "a.mp4", frames=1)), own / "b.mp4"
+    (own / "part.ts").symlink_to(other)
+    playlist.write_text("ffconcat version 1.0\nfile part.ts\nduration 0.2\n")
+    work([linked, playlist], out)
+    assert media_of(out, linked, "picture", [str(own)]) and media_of(out, playlist, "picture")
+    with pytest.raises(WorkError, match="cannot read"):
+        media_of(out, playlist, "picture", [str(own)])
+
+    def check_and_then_link(*arguments, check=confinement.check_recording):
+        check(*arguments)
+        linked.symlink_to(linked.rename(tmp_path / "other/a.mp4"))
+
+    monkeypatch.setattr(confinement, "check_recording", check_and_then_link)
+    with pytest.raises(confinement.ForbiddenError):
+        media_of(out, linked, "picture", [str(own)])
+    (out / "frames").symlink_to((out / "frames").rename(tmp_path / "other/frames"))
+    with pytest.raises(WorkError, match="leads out of the output"):
+        answer(str(out), "row", {"key": recording_key(str(linked)), "frame": 0})
+
+
+@pytest.mark.parametrize("matrix", [(-1, 0, 0, 1), (0, 1, 1, 0), (0, 1, -1, 0)])
+def test_a_converted_clip_is_turned_and_mirrored_as_ffmpeg_shows_it(tmp_path, matrix):
+    path = with_display_matrix(clip(tmp_path / "a.mp4", frames=2), *matrix)
+    work(path, tmp_path / "out")
+    converted = media_of(tmp_path / "out", path, "clip", seconds=0, convert=True)
+    with av.open(io.BytesIO(converted)) as opened:
+        shown = np.asarray(next(opened.decode(video=0)).to_image(), int)
+    right = Image.open(io.BytesIO(ffmpeg("-i", path, "-frames:v", 1, "-f", "apng", "-")))
+    assert np.abs(shown - np.asarray(right)).mean() < 12
+
+
+@pytest.mark.slow
+def test_an_output_and_its_recordings_on_s3(cameras, monkeypatch):
+    out, name = "s3://bucket/out", "s3://bucket/in/a.mp4"
+    with moto(monkeypatch) as files:
+        files.put(str(cameras.parent / f"in/<i>gate/{DAY}/12-00-04.mp4"), name)
+        work(name, out, plugin="tests.support.video.plugins:white_things")
+        day = {"camera": "", "day": ""}
+        shown, _ = answer(out, "timeline", day | {"start": 0, "end": 0, "with_findings": True})
+        assert shown["spans"] == [[0, 4]]
+        [event] = answer(out, "events", day | {"where": "things > 0"})[0]["events"]
+        assert len(answer(out, "row", {"key": event[2], "frame": event[3]})[0]["boxes"]) == 1
+        assert Image.open(io.BytesIO(media_of(out, name, "picture"))).size == (96, 64)
+        cut = media_of(out, name, "clip", ["s3://bucket/in"], seconds=0, convert=False)
+        with av.open(io.BytesIO(cut)) as opened:
+            assert len(list(opened.decode(video=0))) == 20
+        with pytest.raises(confinement.ForbiddenError):
+            media_of(out, name, "picture", [out])

@@ -25,6 +25,7 @@ class Query:
     values: Mapping[str, object] = {}
     may_read_files: bool = False
     memory: str | None = None  # the most that it may take, such as "1GB"
+    timezone: str = "UTC"  # of its times that name no zone
 
 
 class Match(NamedTuple):
@@ -143,7 +144,8 @@ def _matching(snapshot: Snapshot, query: Query) -> Iterator[Any]:
     settings |= {"memory_limit": query.memory} if query.memory else {}
     try:
         with duckdb.connect(config=settings) as database:
-            database.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+            database.execute("set enable_progress_bar = false")
+            database.execute("set TimeZone = ?", [query.timezone])
             database.register("stored", snapshot.dataset())
             database.register("durations", recordings)
             database.execute(_FRAMES)
