@@ -55,13 +55,14 @@ def runs_json(state: View, array: Array) -> Iterator[Json]:
 
 def _run_json(index: int, status: str, run: Run | None) -> Json:
     task = run.tasks[-1] if run and run.tasks else None
+    placed = None if status == "WAITING" else task  # as after an eviction
     return {
         "index": index,
         "id": run and run.id,
         "status": status,
         "taskId": task and task.id,
-        "host": task and task.node and task.node.hostname,
-        "startedAt": metronome_time(task.started_at if task else None),
+        "host": placed and placed.node and placed.node.hostname,
+        "startedAt": metronome_time(placed.started_at if placed else None),
         "completedAt": metronome_time(run.ended_at if run else None),
         "error": run and run.error,
     }

@@ -69,3 +69,7 @@ export function when(instant) {
   const text = age < -1 ? `in ${duration(-age)}` : age < 2 ? "just now" : `${duration(age)} ago`;
   return h("time", { datetime: instant, title: date(instant) }, text);
 }
+
+/** Nodes that share a host are told apart by the ends of their ids. */
+export const nodeName = ({ id, hostname }, sharesItsHost) =>
+  sharesItsHost ? `${hostname} (${id.split("-").at(-1)})` : hostname;

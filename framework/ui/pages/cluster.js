@@ -2,7 +2,7 @@
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { capital, count, number, sum } from "../lib/format.js";
+import { capital, count, nodeName, number, sum } from "../lib/format.js";
 import { ANYTHING, replaced } from "../lib/live.js";
 import { link, variant } from "../lib/route.js";
 import { session } from "../lib/session.js";
@@ -25,9 +25,8 @@ export const update = async (nodes, ids) => arranged(replaced(nodes, ids, await 
 
 function arranged(nodes) {
   // Agents may share a host, as the embedded back end's two do. The ends of their ids differ.
-  for (const [host, namesakes] of Map.groupBy(nodes, (node) => node.hostname))
-    for (const node of namesakes)
-      node.name = namesakes.length > 1 ? `${host} (${node.id.split("-").at(-1)})` : host;
+  for (const namesakes of Map.groupBy(nodes, (node) => node.hostname).values())
+    for (const node of namesakes) node.name = nodeName(node, namesakes.length > 1);
   const collator = new Intl.Collator("en", { numeric: true });
   const gpuPools = new Set(nodes.filter((node) => node.total.gpus).map(poolOf));
   return nodes.sort(

@@ -2,7 +2,7 @@
 
 import { get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { NONE, capital, mebibytes } from "../lib/format.js";
+import { NONE, capital, mebibytes, nodeName } from "../lib/format.js";
 import { ownerLink } from "../lib/route.js";
 import { isAdmin } from "../lib/session.js";
 import { drainButton, stateNotices } from "../parts/drain.js";
@@ -31,7 +31,7 @@ export function view(data, { query }) {
   ];
   const gpus = node.gpus.slice(0, MOST_GPUS).map((gpu, id) => ({ ...gpu, id }));
   return [
-    heading(node.hostname, {
+    heading(nodeName(node, data.sharesItsHost), {
       trail: [above("cluster")],
       status: badge(node.state),
       about: node.pool && `In the pool ${node.pool}`,

@@ -2,7 +2,7 @@
 
 import { path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, when } from "../lib/format.js";
+import { count, nodeName, when } from "../lib/format.js";
 import { ownerLink } from "../lib/route.js";
 import { ask, change } from "./dialogs.js";
 import { button, notice } from "./layout.js";
@@ -21,21 +21,22 @@ const address = (name) => path`v2/nodes/${name}/drain`;
 /** `drainedAs` is its id, or the name of its host if all of that is drained. */
 export function drainButton({ node, drainedAs, sharesItsHost }) {
   if (!drainedAs) return button("Drain", () => drain(node, sharesItsHost), "danger");
-  const done = `${node.hostname} is no longer drained`;
+  const done = `${nodeName(node, sharesItsHost && drainedAs === node.id)} is no longer drained`;
   return button("Undrain", () => change(done, "DELETE", address(drainedAs)), "primary");
 }
 
-async function drain({ id, hostname }, sharesItsHost) {
+async function drain(node, sharesItsHost) {
+  const name = nodeName(node, sharesItsHost);
   const field = h("input", { name: "deadline", placeholder: "Such as 30m or 2h" });
   const body = [
     h("p", "It takes no new task. Services move within their minimum health, and runs may finish."),
     h("label.field", "Deadline for runs (optional)", field),
     h("p", "A run that is still there by then starts again elsewhere."),
   ];
-  const answer = await ask({ title: `Drain ${hostname}?`, body, verb: "Drain", danger: true });
+  const answer = await ask({ title: `Drain ${name}?`, body, verb: "Drain", danger: true });
   // By its host's name, a drain outlasts an agent that comes back under a new id.
   if (answer)
-    change(`Draining ${hostname}`, "PUT", address(sharesItsHost ? id : hostname), {
+    change(`Draining ${name}`, "PUT", address(sharesItsHost ? node.id : node.hostname), {
       query: { deadline: answer.deadline.trim() },
     });
 }

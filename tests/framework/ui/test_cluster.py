@@ -56,6 +56,12 @@ def test_nodes_of_one_host_are_told_apart(start_api, visit):
     expect(page.locator(".node strong")).to_have_text(["other", "box (gpu)", "box (id)"])
     is_cut = "all => all.some(each => each.scrollWidth > each.clientWidth)"
     assert not page.locator(".node header, .node header > *").evaluate_all(is_cut)
+    page.locator(".node", has_text="box (gpu)").click()
+    expect(page.locator("h1")).to_have_text("box (gpu)")
+    press(page, "Drain")
+    expect(page.get_by_role("dialog")).to_contain_text("Drain box (gpu)?")
+    confirm(page, "Drain")
+    shows(page, "None of our tasks is left")
 
 
 def test_a_node_that_is_gone_is_named_and_has_nothing_free(start_api, visit):

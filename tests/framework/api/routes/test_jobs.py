@@ -101,3 +101,18 @@ def test_a_job_with_active_runs_is_removed_only_when_told_to_stop_them(api):
     assert api.call("DELETE", "/v1/jobs/a").status_code == 409
     api.delete("/v1/jobs/a", stopCurrentJobRuns=True)
     until(lambda: not api.get("/v2/tasks", embed="runs")["tasks"])
+
+
+def test_an_arrays_run_that_waits_again_is_on_no_node(api):
+    definition = job("sweep", labels={"PREEMPTIBLE": "true"})
+    definition["run"]["gpus"] = 1
+    api.post("/v1/jobs", definition)
+    path = "/v1/jobs/sweep/arrays/" + api.post("/v1/jobs/sweep/arrays", {"indexes": "0"})["id"]
+
+    def run():
+        return api.get(path, embed="runs")["runs"][0]
+
+    until(lambda: run()["startedAt"])
+    api.add("/urgent", gpus=1, labels={"PRIORITY": "10"})
+    until(lambda: run()["status"] == "WAITING")
+    assert (run()["host"], run()["startedAt"]) == (None, None)
