@@ -39,15 +39,26 @@ def rows_of_kinds(kinds_output):
     return by_name(kinds_output)
 
 
+def middle(rows):
+    return len(rows) * 6 // 10, len(rows) * 8 // 10
+
+
+@pytest.fixture(scope="module")
+def clips_of_kinds(kinds_output, rows_of_kinds, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clips")
+    where = " or ".join(
+        "recording like '%/{}' and frame between {} and {}".format(name, *middle(rows))
+        for name, rows in rows_of_kinds.items()
+    )
+    return folder, cut(kinds_output, where, folder, "--pad", 0)
+
+
 @pytest.mark.parametrize("name", KINDS)
-def test_a_clip_has_the_recordings_own_frames_at_their_times(
-    name, kinds_output, rows_of_kinds, tmp_path
-):
-    rows = rows_of_kinds[name]
-    first, last = len(rows) * 6 // 10, len(rows) * 8 // 10
-    where = f"recording like '%/{name}' and frame between {first} and {last}"
-    (entry,) = cut(kinds_output, where, tmp_path, "--pad", 0)
-    (times, ours), (_, all_) = played(tmp_path / entry["file"]), played(rows[0]["recording"])
+def test_a_clip_has_the_recordings_own_frames_at_their_times(name, rows_of_kinds, clips_of_kinds):
+    rows, (folder, entries) = rows_of_kinds[name], clips_of_kinds
+    first, last = middle(rows)
+    (entry,) = (each for each in entries if each["recordings"] == [rows[0]["recording"]])
+    (times, ours), (_, all_) = played(folder / entry["file"]), played(rows[0]["recording"])
     keyframe = max(row["frame"] for row in rows[: first + 1] if row["keyframe"] or not row["frame"])
     assert ours == all_[keyframe : keyframe + len(ours)]
     assert last < keyframe + len(ours) <= last + 5
