@@ -111,9 +111,8 @@ class Clock:
         """After the last frame: the windows with their rows, and the recording's end, if met."""
         counted = tuple(w._replace(rows=n) for w, n in zip(self._windows, self._rows, strict=True))
         last = round(self.position * self._time_base * MICROSECONDS)
-        return counted if self.has_left_out else (), END if self.is_past(
-            self.position
-        ) else last + 1
+        end = END if self.is_past(self.position) else last + 1
+        return counted if self.has_left_out else (), end
 
 
 @frozen

@@ -1,7 +1,6 @@
 """What `framework output` does: describe an output, verify it, and prune it."""
 
 import calendar
-import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -27,17 +26,10 @@ _IMAGE_FOLDERS = (layout.TENSORS, layout.THUMBNAILS, layout.SHEETS)
 _DOUBLED = "is there twice, with different settings: run the work with --replace"
 
 
-def _open(location: str) -> DataSet:
-    output = Output(location)
-    if output.format() is None and not output.names(layout.FRAMES):
-        raise WorkError(f"there is no video output in {output.location}")
-    return DataSet(output, threading.Event())
-
-
 @contextmanager
 def _reading(location: str) -> Iterator[tuple[Output, Catalog]]:
     """Under the lock, if the output has one that this user may take."""
-    data, catalog = _open(location), None
+    data, catalog = DataSet.existing(location), None
     with ExitStack() as stack:
         with suppress(WorkError):
             if data.output.format() == layout.FORMAT:
@@ -161,7 +153,7 @@ def prune(
         with _reading(location) as (output, catalog):
             records, folders = choose(output, catalog)
     else:
-        data = _open(location)
+        data = DataSet.existing(location)
         data.output.prepare()
         with data.locked() as access:
             catalog = access.catalog
