@@ -101,6 +101,7 @@ class OutputReader:
 class Snapshot:
     output: Output
     catalog: Catalog
+    open_table: Callable[[str], Any] | None = None  # if given, it opens each local Parquet file
     # If given, FFmpeg gets a local recording from this, and can open no file by itself.
     open_recording: Callable[[str], IO[bytes]] | None = None
 
@@ -137,6 +138,10 @@ class Snapshot:
         if self.catalog.renamed:
             return pyarrow.dataset.dataset(self.frames())
         paths, files = list(map(self.output.at, self._files)), None
+        if self.open_table:
+            kind = pyarrow.dataset.ParquetFileFormat()
+            fragments = [kind.make_fragment(self.open_table(path)) for path in paths]
+            return pyarrow.dataset.FileSystemDataset(fragments, self.schema, kind)
         if paths and is_url(self.output.location):
             import fsspec
 
@@ -173,13 +178,18 @@ class Snapshot:
         schema = pa.schema({"recording": pa.string(), **kinds})
         return self._read(sorted(self.catalog.shards[shard].frames_files), schema)
 
+    def _open(self, path: str, size: int) -> Any:
+        if self.open_table:
+            return self.open_table(self.output.at(path))
+        return self.output.open(path, size)
+
     def _read(self, paths: Sequence[str], schema: Any) -> Table:
         # A file may have been replaced since the catalog was read.
         sizes = self.output.sizes(layout.FRAMES) if is_url(self.output.location) else {}
         tables = [empty_table(schema)]
         for path in paths:
             try:
-                with self.output.open(path, sizes.get(path, 0)) as file:
+                with self._open(path, sizes.get(path, 0)) as file:
                     reader = parquet_reader(file)
                     names = [name for name in schema.names if name in reader.schema_arrow.names]
                     table = reader.read(None if self.catalog.renamed else names, use_threads=False)

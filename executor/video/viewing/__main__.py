@@ -5,6 +5,7 @@ A question is one message of JSON. Its answer is two: JSON with an HTTP status, 
 
 import json
 import os
+import resource
 import signal
 import sys
 from contextlib import suppress
@@ -18,6 +19,8 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with suppress(OSError):  # short of memory, the kernel must not pick the scheduler
         Path("/proc/self/oom_score_adj").write_text("1000")
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)  # a filter holds all of a day's tables
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     sys.meta_path.insert(0, _NoPandas())
     from executor.protocol.video_work import WorkError
     from executor.video.sources.storage import cause

@@ -9,7 +9,6 @@ from zoneinfo import ZoneInfo
 
 from executor.protocol import output_layout as layout
 from executor.protocol.video_spec import VideoSpec
-from executor.protocol.video_work import WorkError
 from executor.video.output.model.labels import labelled
 from executor.video.output.model.settings import TIMES
 from executor.video.output.reading import OutputReader, Snapshot
@@ -28,23 +27,17 @@ _reader = lru_cache(maxsize=4)(OutputReader)
 
 
 def answer(output: str, question: str, arguments: Json) -> Answer:
-    def ask(snapshot: Snapshot) -> Any:
-        confinement.check_tables(snapshot.output.location)
-        return getattr(_answers(snapshot), question)(**arguments)
-
-    found = _reader(confinement.real(output)).read(ask)
+    reader = _reader(confinement.real(output))
+    found = reader.read(lambda now: getattr(_answers(now), question)(**arguments))
     return found if isinstance(found, tuple) else (found, b"")
 
 
 class Answers:
     def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot, self._zone = snapshot, snapshot.settings(TIMES).get("timezone", "UTC")
+        self._snapshot = confinement.with_own_tables(snapshot)
+        self._zone = snapshot.settings(TIMES).get("timezone", "UTC")
         self._timeline: Timeline | None = None
         self._last_shard: tuple[str, Any] = "", None
-        for shard in snapshot.catalog.shards.values():
-            for path in shard.frames_files:
-                if not layout.shard_of(path):
-                    raise WorkError(f"{path} leads out of the output")
 
     @cached_property
     def _days(self) -> dict[tuple[str, str], Day]:

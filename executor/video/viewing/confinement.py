@@ -6,10 +6,13 @@ So its tables must lie inside it, and a recording is opened only `within` some f
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from copy import copy
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
+
+import pyarrow as pa
+from attrs import evolve
 
 from executor.protocol import output_layout as layout
 from executor.protocol.locations import is_below, is_stored, is_url
@@ -27,15 +30,31 @@ def real(location: str) -> str:
     return path if is_url(path) else os.path.realpath(path)
 
 
-def check_tables(output: str) -> None:
-    """For each question, since a link can take a file's place at any time."""
-    if is_url(output):
-        return
-    paths = [folder := f"{output}/{layout.FRAMES}"]
-    with suppress(FileNotFoundError), os.scandir(folder) as entries:
-        paths += [each.path for each in entries if each.is_symlink()]
-    if not all(is_below(real(path), output) for path in paths):
-        raise WorkError(f"a link in {layout.FRAMES} leads out of the output")
+@contextmanager
+def _pinned(path: str) -> Iterator[Path]:
+    """A link to this very file, whatever takes its place. Its target has no link in it."""
+    descriptor = os.open(path, os.O_PATH)
+    try:
+        yield Path(f"/proc/self/fd/{descriptor}")
+    finally:
+        os.close(descriptor)
+
+
+def with_own_tables(snapshot: Snapshot) -> Snapshot:
+    """Each is checked when it is opened, since a link can take its place at any time."""
+    top = snapshot.output.location
+    for shard in snapshot.catalog.shards.values():
+        for path in shard.frames_files:
+            if not layout.shard_of(path):
+                raise WorkError(f"{path} leads out of the output")
+
+    def open_table(path: str) -> Any:
+        with _pinned(path) as file:
+            if not (file.is_file() and is_below(str(file.readlink()), top)):
+                raise WorkError(f"{path} leads out of the output")
+            return pa.OSFile(str(file))
+
+    return snapshot if is_url(top) else evolve(snapshot, open_table=open_table)
 
 
 def check_recording(within: Sequence[str] | None, urls: bool, record: Record) -> None:
@@ -54,11 +73,10 @@ def confined(snapshot: Snapshot, within: Sequence[str] | None) -> Iterator[Snaps
         return
 
     def open_recording(location: str) -> IO[bytes]:
-        files.callback(os.close, descriptor := os.open(location, os.O_PATH))
-        pinned = Path(f"/proc/self/fd/{descriptor}")
-        if not (pinned.is_file() and _lies_in(str(pinned.readlink()), within)):
-            raise ForbiddenError(location)
-        return files.enter_context(pinned.open("rb"))
+        with _pinned(location) as file:
+            if not (file.is_file() and _lies_in(str(file.readlink()), within)):
+                raise ForbiddenError(location)
+            return files.enter_context(file.open("rb"))
 
     own = copy(snapshot)  # with what it has already read
     own.open_recording = open_recording

@@ -177,7 +177,7 @@ class Timeline:
         for each in self.day.recordings:
             records[catalog.homes[each.record.recording]].append(each.record)
         shards = {name: evolve(catalog.shards[name], records=own) for name, own in records.items()}
-        return Snapshot(self.snapshot.output, evolve(catalog, shards=shards))
+        return evolve(self.snapshot, catalog=evolve(catalog, shards=shards))
 
 
 def _joined(starts: NDArray[np.float64], ends: NDArray[np.float64]) -> NDArray[np.float64]:

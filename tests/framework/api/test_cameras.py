@@ -180,9 +180,12 @@ def test_no_link_or_playlist_leads_to_a_file_that_is_not_allowed(tmp_path, monke
     monkeypatch.setattr(confinement, "check_recording", check_and_then_link)
     with pytest.raises(confinement.ForbiddenError):
         media_of(out, linked, "picture", [str(own)])
+    answer(str(out), "events", {"camera": "", "day": "", "where": "true"})
     (out / "frames").symlink_to((out / "frames").rename(tmp_path / "other/frames"))
     with pytest.raises(WorkError, match="leads out of the output"):
         answer(str(out), "row", {"key": recording_key(str(linked)), "frame": 0})
+    with pytest.raises(WorkError, match="leads out of the output"):
+        answer(str(out), "events", {"camera": "", "day": "", "where": "true"})
 
 
 @pytest.mark.parametrize("matrix", [(-1, 0, 0, 1), (0, 1, 1, 0), (0, 1, -1, 0)])
