@@ -16,6 +16,8 @@ from framework.model.teams import team_of
 from framework.scheduling import events as on
 from framework.scheduling.state.view import View
 
+_NOBODY = Privilege(Kind.USER, "nobody")  # as the framework's own user may be root
+
 
 def refusal(user: User, cause: str) -> HttpError:
     return HttpError(403, f"{user.name} has the role {user.full_role}, and {cause}")
@@ -121,16 +123,13 @@ class TeamAdmin:
     def _confined(self, owner: str, app: App) -> App:
         """All of it must be allowed, or a new `cmd` could use what an admin gave the old one."""
         team = team_of(owner)
-        allowed = (*self.user.allowed(team), Privilege(Kind.SECRET, team))
+        given = self.user.allowed(team)
+        users = [each for each in given if each.kind is Kind.USER] or [_NOBODY]
+        allowed = (*given, *users, Privilege(Kind.SECRET, team))
         for key, asked in asked_by(app):
             if not any(each.covers(asked) for each in allowed):
                 raise self._lacks(team, asked, f"the `{key}` of {owner}")
-        if app.user or self.is_embedded:
-            return app
-        if user := next((each.value for each in allowed if each.kind is Kind.USER), None):
-            return evolve(app, user=user)
-        what = f"{owner} may not run as the framework's Unix user, and so"  # which may be root
-        raise self._lacks(team, Privilege(Kind.USER, "NAME"), what)
+        return app if app.user or self.is_embedded else evolve(app, user=users[0].value)
 
     def _lacks(self, team: str, asked: Privilege, what: str) -> HttpError:
         line = shlex.join(filter(None, ["allow", f"/{team}", asked.kind, asked.value]))

@@ -388,7 +388,7 @@ def test_work_that_names_no_user_runs_as_its_teams_and_not_as_the_frameworks(sta
         assert api.app("/vision/a")["user"] == effect
 
 
-def test_a_team_with_no_unix_user_can_run_nothing_of_its_own(start):
+def test_a_team_with_no_unix_user_runs_as_nobody(start):
     api = start(user=())
     api.post("/v1/jobs", job("vision.j"))
     for request in [
@@ -397,10 +397,15 @@ def test_a_team_with_no_unix_user_can_run_nothing_of_its_own(start):
         ("/v1/jobs/vision.j/runs", {"env": {"A": "1"}}),
         ("/v2/exec", {"args": ["id"]}),
     ]:
-        reply = ada(api, "POST", *request)
-        assert reply.status_code == 403, request
-        assert reply.json()["message"].endswith("credentials file: allow /vision user NAME")
-    assert ada(api, "POST", "/v1/jobs/vision.j/runs").ok
+        assert ada(api, "POST", *request).ok, request
+    assert ada(api, "POST", "/v1/jobs/vision.new/runs").ok
+    edited = app("/vision/a", "stall", user="nobody")
+    assert ada(api, "PUT", "/v2/apps/vision/a?force=true", edited).ok
+    releases = api.on_loop(lambda: list(api.service.state.releases.values()))
+    assert [each.app.user for each in releases] == ["nobody"] * 5
+    refused = ada(api, "POST", "/v2/apps", app("/vision/b", user="root"))
+    assert refused.json()["message"].endswith("credentials file: allow /vision user root")
+    assert ada(start(), "POST", "/v2/apps", edited).status_code == 403  # it has a user of its own
 
 
 def test_it_may_try_out_its_own_jobs_and_no_others(start):
