@@ -97,6 +97,7 @@ class _Judge:
         self.took, self.gave = {}, {}  # entries, by task
         self.started_at, self.lasted = {}, set()  # by task; each (name, tag) that has
         self.hosts, self.deadlines, self.limits = {}, {}, {}  # by task; by host; by job
+        self.stood_in_for = set()  # lost tasks
         self.members = {}  # of gangs, and alive: their entries, by task
         self.occupants, self.idle_at = {}, {}  # by task: entries; when it may be evicted
         self.large, self.large_due = None, None  # the name that is queued, and when it must start
@@ -125,7 +126,13 @@ class _Judge:
     def started(self, entry):
         self._same_framework(entry)
         task, kind = entry["task"], (entry["name"], entry["tag"])
-        if task in self.ever or self.starts[kind] < 1:
+        if (
+            task not in self.ever
+            and self.starts[kind] < 1
+            and (lost := self._lost_and_outdated(kind))
+        ):
+            self.stood_in_for.add(lost)
+        elif task in self.ever or self.starts[kind] < 1:
             self.found.append(f"doubled: nothing called for {task}")
         self.starts[kind] = max(self.starts[kind] - 1, 0)
         if entry.get("host") in self.deadlines:
@@ -139,6 +146,13 @@ class _Judge:
             own = {t for t, (name, _) in self.alive.items() if _team_of(name) == team}
             if len(own - self.ever_lost) > limit:
                 self.found.append(f"limit passed: {task} took {team} above {limit} GPUs")
+
+    def _lost_and_outdated(self, kind):
+        """An update gives up such a task, and its version serves on until the new one does."""
+        name, tag = kind
+        is_outdated = _is_app(name) and self.values.get(name, [tag])[0] != tag
+        lost = (t for t in sorted(self.ever_lost - self.stood_in_for) if self.alive.get(t) == kind)
+        return is_outdated and next(lost, None)
 
     def capped(self, entry):
         self.team_limits = entry["limits"]
