@@ -52,7 +52,11 @@ class RemoteCoordinator:
         return unit
 
     def report(self, progress: Progress) -> None:
-        self._progress = progress
+        before, self._progress = self._progress, progress
+        if before.recording and not progress.recording:
+            # Another worker may now end the work, whose summary would miss these rows.
+            self._reported_at = -math.inf
+            self.report_if_due(time.monotonic())
 
     def warn(self, text: str) -> None:
         log.warning("%s", text)

@@ -76,6 +76,8 @@ class Dispatcher:
             elif not self._pool.running:
                 break
             self._listen()
+        self.progress = evolve(self.progress, recording="")
+        self.report()
         if more := sorted(self._with_more_streams):
             self._with_more_streams.clear()
             self.warn(

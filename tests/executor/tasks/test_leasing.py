@@ -1,6 +1,7 @@
 """A worker's questions, over messages that get lost and repeated."""
 
 import threading
+import time
 
 from executor.protocol import messages
 from executor.protocol.video_work import Progress
@@ -46,6 +47,15 @@ def test_a_worker_reports_a_change_at_most_once_a_second_and_otherwise_seldom():
         coordinator.report(Progress(frames=min(tick, 10)))
         coordinator.report_if_due(now)
     assert sent == [0, 1, 2, 3, 11, 19]
+
+
+def test_a_worker_that_runs_out_of_work_reports_its_rows_at_once():
+    sent = []
+    coordinator = video.RemoteCoordinator("me", sent.append, threading.Event())
+    coordinator.report_if_due(time.monotonic())
+    coordinator.report(Progress(frames=10, recording="a.mp4"))
+    coordinator.report(Progress(frames=30))
+    assert [messages.decode_from_worker(each).progress.frames for each in sent] == [0, 30]
 
 
 def test_a_burst_of_warnings_keeps_the_first_and_counts_what_does_not_fit():
