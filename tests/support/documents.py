@@ -262,7 +262,7 @@ DOCKER_JOB = {
     "dependencies": [{"id": "prod.report"}],
     "run": {**SIZE, "args": ["--all"], "docker": {"image": "cleanup", "privileged": True}},
 }
-VIDEO_JOB = {"id": "frames", "run": {**SIZE, "mem": 512, "video": VIDEO}}
+VIDEO_JOB = {"id": "frames", "run": {**SIZE, "mem": 512, "video": VIDEO | {"plugin": "a:b"}}}
 DOCUMENTS = [*APPS, GROUP, UCR_JOB, DOCKER_JOB, VIDEO_JOB]
 
 

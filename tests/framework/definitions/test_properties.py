@@ -175,5 +175,5 @@ def test_the_documents_set_every_field():
             is_made = isinstance(each.default, attrs.Factory)
             default = each.default.factory() if is_made else each.default
             is_set[f"{type(part).__name__}.{each.name}"] |= getattr(part, each.name) != default
-    unset = [name for name in is_set if not is_set[name]]
+    unset = [name for name in is_set if not is_set[name] and name != "Job.is_exec"]  # has no key
     assert not unset, "a document in tests/support/documents.py must set each of these"
