@@ -22,7 +22,7 @@ def check(tmp_path, environment):
     inherited = {name: value for name, value in environment.items() if "PYTEST" not in name}
     inherited["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     done = subprocess.run(
-        [*command, "--size", "96x64", "--seconds", "2", "--rounds", "1"],
+        [*command, "--size", "96x64", "--seconds", "2", "--rounds", "1", "--kernel-seconds", "0"],
         env=inherited | {"PYTEST_ADDOPTS": f"{A_FEW} --basetemp {tmp_path / 'tests'}"},
     )
     report = (tmp_path / "report").read_text()

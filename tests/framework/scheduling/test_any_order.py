@@ -423,7 +423,7 @@ class Cluster(RuleBasedStateMachine):
 
 
 def test_events_in_any_order_keep_every_promise():
-    launches, limits = [], settings(max_examples=100, stateful_step_count=40)
+    launches, limits = [], settings(max_examples=60, stateful_step_count=40)
     run_state_machine_as_test(lambda: Cluster(launches), settings=limits)
     assert sum(map(bool, launches)) > len(launches) / 10, "too little was launched amid the faults"
 

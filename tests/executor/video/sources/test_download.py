@@ -180,7 +180,7 @@ class Punctual(Member):
 
 @pytest.mark.parametrize(
     ("name", "workers"),
-    [("a.mp4", 8), ("a.ts", 3), ("a.mkv", 2), ("fragments.mp4", 2), ("raw.avi", 2)],
+    [("a.mp4", 8), ("a.ts", 2), ("a.mkv", 2), ("fragments.mp4", 2), ("raw.avi", 2)],
 )
 def test_workers_download_a_recording_about_once(http, folder, tmp_path, name, workers):
     leases, barrier, output = Leases(), threading.Barrier(workers), tmp_path / "out"

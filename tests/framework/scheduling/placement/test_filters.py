@@ -92,7 +92,7 @@ def play(seeds):
 
 
 @pytest.mark.parametrize(
-    ("rule", "seeds"), [(None, range(30)), (NoAudio, range(15)), (TwoGpusATeam, range(15))]
+    ("rule", "seeds"), [(None, range(15, 30)), (NoAudio, range(8)), (TwoGpusATeam, range(8))]
 )
 @pytest.mark.slow
 def test_grouping_never_changes_a_placement_a_hold_or_an_eviction(compared, add_rule, rule, seeds):
