@@ -185,9 +185,12 @@ def test_under_the_isolator_the_cards_are_only_named(rig):
 
 def test_use_is_reported_for_each_card(rig):
     rig.use(0, gpu=70, decoder=35, memory=3 << 30)
-    task = rig.launch(count=3, counted=4, environment=rig.environment("ggm"))
-    task.status()
-    busy, idle, instance = messages.decode_from_worker(b64decode(task.message())).readings
+    node, readings = rig.environment("ggm"), []
+    for request in ({"count": 2}, {"profile": "1g.4gb"}):
+        task = rig.launch(counted=4, environment=node, **request)
+        task.status()
+        readings += messages.decode_from_worker(b64decode(task.message())).readings
+    busy, idle, instance = readings
     assert busy == Reading(uuid(0), 70, 35, 3 << 30, 0)
     assert (idle.gpu_percent, idle.memory_bytes) == (0, 0) and idle.idle_seconds >= 1
     assert instance == Reading(uuid(2, 1), memory_bytes=0)

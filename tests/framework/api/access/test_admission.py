@@ -96,7 +96,8 @@ def test_a_reader_can_change_nothing_and_read_no_log(guarded):
     }
     writing = {(route.method, route.path) for route in ROUTES.table if route.method != "GET"}
     assert writing <= refused
-    assert {path.rpartition("/")[2] for _, path in refused - writing} == {"{stream}", "thumbnail"}
+    private = {"{stream}", "thumbnail", "picture", "clip", "row", "events"}
+    assert {path.rpartition("/")[2] for _, path in refused - writing} == private
 
 
 @pytest.mark.parametrize(
