@@ -196,8 +196,11 @@ class Recording:
         self._packets = self._as_stored()
         return True
 
+    def _usual_duration(self) -> int:
+        return round(1 / ((fraction(self._stream.guessed_rate) or 25) * self.time_base)) or 1
+
     def _as_stored(self) -> Iterator[Coded]:
-        usual = round(1 / ((fraction(self._stream.guessed_rate) or 25) * self.time_base)) or 1
+        usual = self._usual_duration()
         with suppress(av.FFmpegError):
             for stamp, packet in enumerate(self._container.demux(self._stream)):
                 self._check_input()
@@ -235,7 +238,7 @@ class Recording:
 
     def _read(self) -> Iterator[Coded]:
         check = DamageCheck(self._container, self._stream, self._tail)
-        usual = round(1 / ((fraction(self._stream.guessed_rate) or 25) * self.time_base)) or 1
+        usual = self._usual_duration()
         has_pts, has_durations = False, self._container.format.name != DHAV  # which says 1 ms
         for stamp, packet in enumerate(self._checked(check)):
             pts, dts = packet.pts, packet.dts

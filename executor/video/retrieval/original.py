@@ -21,10 +21,9 @@ from executor.video.output.model.records import Record
 from executor.video.output.model.units import SMALLEST_PIECE, piece_count, version_of
 from executor.video.output.reading import Snapshot
 from executor.video.sources import identity
-from executor.video.sources.backends import download_of, storage_for
-from executor.video.sources.download import RemoteFile
+from executor.video.sources.backends import storage_for
 from executor.video.sources.naming import has_hidden_secret
-from executor.video.sources.sparse import SparseFile
+from executor.video.sources.sparse import open_sparse
 from executor.video.sources.storage import Entry, cause
 from executor.video.stages.measure import Pictures
 from executor.video.stages.measures import luma
@@ -140,10 +139,7 @@ class Original:
         entry = self._entry
         if not is_url(entry.location):
             return self._open(entry.location) if self._open else None
-        if not entry.size:  # its server does not say
-            return cast(IO[bytes], storage_for(entry.location).open(entry))
-        download = download_of(entry)
-        return cast(IO[bytes], (RemoteFile if download.is_at_once else SparseFile)(download))
+        return open_sparse(entry)
 
     def _find(self) -> Entry:
         location = self.record.recording

@@ -1,12 +1,23 @@
 """A remote file of which only some stretches are read, so that whole blocks would be too much."""
 
 from collections import deque
+from typing import IO, cast
 
 from executor.video.seekable import Seekable
-from executor.video.sources.download import Download
+from executor.video.sources.backends import download_of, storage_for
+from executor.video.sources.download import Download, RemoteFile
+from executor.video.sources.storage import Entry
 
 _LEAST, _MOST = 4 << 10, 8 << 20  # of one request
 _KEPT_SPANS, _KEPT_BYTES = 512, 64 << 20
+
+
+def open_sparse(entry: Entry) -> IO[bytes]:
+    """Of a URL, read in stretches where its server allows that."""
+    if not entry.size:
+        return cast(IO[bytes], storage_for(entry.location).open(entry))
+    download = download_of(entry)
+    return cast(IO[bytes], (RemoteFile if download.is_at_once else SparseFile)(download))
 
 
 class SparseFile(Seekable):

@@ -2,16 +2,15 @@
 
 import math
 from contextlib import closing, suppress
-from typing import IO, cast
+from typing import IO
 
 import av
 
 from executor.protocol.locations import is_url
 from executor.protocol.wall_time import MICROSECONDS
 from executor.video.demux.recording import BadRecordingError, Recording
-from executor.video.sources.backends import download_of, storage_for
-from executor.video.sources.download import RemoteFile
-from executor.video.sources.sparse import SparseFile
+from executor.video.sources.backends import storage_for
+from executor.video.sources.sparse import open_sparse
 from executor.video.sources.storage import Entry
 from executor.video.windows import END
 from executor.video.worker.selection import Header
@@ -28,7 +27,4 @@ def header_of(entry: Entry, stream: int) -> Header | None:
 
 
 def _opened(entry: Entry) -> str | IO[bytes]:
-    if not is_url(entry.location) or not entry.size:
-        return storage_for(entry.location).open(entry)
-    download = download_of(entry)
-    return cast(IO[bytes], (RemoteFile if download.is_at_once else SparseFile)(download))
+    return open_sparse(entry) if is_url(entry.location) else storage_for(entry.location).open(entry)
