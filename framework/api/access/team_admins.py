@@ -128,9 +128,7 @@ class TeamAdmin:
         allowed = (*given, *users, Privilege(Kind.SECRET, team))
         for key, asked in asked_by(app):
             if not any(each.covers(asked) for each in allowed):
-                raise self._lacks(team, asked, f"the `{key}` of {owner}")
+                line = shlex.join(filter(None, ["allow", f"/{team}", asked.kind, asked.value]))
+                cause = f"the `{key}` of {owner} needs this line in the credentials file: {line}"
+                raise refusal(self.user, cause)
         return app if app.user or self.is_embedded else evolve(app, user=users[0].value)
-
-    def _lacks(self, team: str, asked: Privilege, what: str) -> HttpError:
-        line = shlex.join(filter(None, ["allow", f"/{team}", asked.kind, asked.value]))
-        return refusal(self.user, f"{what} needs this line in the credentials file: {line}")

@@ -1,6 +1,5 @@
 """`framework clips`"""
 
-import math
 from typing import Any
 
 import click
@@ -10,7 +9,7 @@ from framework.cli.options import option
 
 
 def _seconds(context: Any, parameter: Any, value: float) -> float:
-    if not 0 <= value <= 86400 or math.isnan(value):
+    if not 0 <= value <= 86400:
         raise click.BadParameter("must be from 0 to 86400 seconds")
     return value
 
