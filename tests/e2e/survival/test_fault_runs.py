@@ -64,6 +64,10 @@ def test_the_checker_imports_nothing_of_the_product():
     assert found == ["from collections import Counter, defaultdict"]
 
 
+def is_broken(promise, runs):
+    return any(line.startswith(promise) for _, run in runs for line in violations(run.history))
+
+
 def writes_behind(plant):
     write = SqliteStore.write
 
@@ -122,8 +126,7 @@ def never_reconciles(plant):
 )
 def test_the_checker_catches_a_planted_bug(bug, promise, monkeypatch, tmp_path):
     bug(monkeypatch.setattr)
-    runs = simulated.play(range(1000), tmp_path)
-    assert any(line.startswith(promise) for _, run in runs for line in violations(run.history))
+    assert is_broken(promise, simulated.play(range(1000), tmp_path))
 
 
 @pytest.mark.slow
@@ -158,8 +161,7 @@ def test_no_gpu_second_is_counted_twice_or_lost(tmp_path):
 )
 def test_the_checker_catches_a_miscount(bug, promise, monkeypatch, tmp_path):
     bug(monkeypatch.setattr)
-    runs = with_accounts.play(range(200), tmp_path)
-    assert any(line.startswith(promise) for _, run in runs for line in violations(run.history))
+    assert is_broken(promise, with_accounts.play(range(200), tmp_path))
 
 
 def test_no_limit_is_passed(tmp_path):
@@ -178,12 +180,7 @@ def forgets_its_own_round(plant):
 @pytest.mark.parametrize("bug", [does_not_store("quotas"), forgets_its_own_round])
 def test_the_checker_catches_a_limit_that_is_passed(bug, monkeypatch, tmp_path):
     bug(monkeypatch.setattr)
-    lines = (
-        line
-        for _, run in with_limits.play(range(100), tmp_path)
-        for line in violations(run.history)
-    )
-    assert any(line.startswith("limit passed") for line in lines)
+    assert is_broken("limit passed", with_limits.play(range(100), tmp_path))
 
 
 def overlooks(field):
@@ -227,8 +224,7 @@ def kills_in_silence(plant):
 )
 def test_the_checker_catches_a_bug_that_only_an_operator_meets(bug, promise, monkeypatch, tmp_path):
     bug(monkeypatch.setattr)
-    runs = operated.play(range(200), tmp_path)
-    assert any(line.startswith(promise) for _, run in runs for line in violations(run.history))
+    assert is_broken(promise, operated.play(range(200), tmp_path))
 
 
 @pytest.mark.slow
@@ -243,10 +239,7 @@ def test_no_fault_leaves_part_of_a_gang_running(tmp_path):
 
 def test_the_checker_catches_a_gang_that_goes_on_without_a_member(monkeypatch, tmp_path):
     monkeypatch.setattr(GangRun, "_break", lambda *_: None)
-    found = (
-        line for _, run in with_gangs.play(range(200), tmp_path) for line in violations(run.history)
-    )
-    assert any(line.startswith("part of a gang") for line in found)
+    assert is_broken("part of a gang", with_gangs.play(range(200), tmp_path))
 
 
 @pytest.mark.slow
@@ -273,8 +266,7 @@ def test_drains_and_time_limits_keep_every_promise(tmp_path):
 )
 def test_the_checker_catches_a_bug_in_drains_or_time_limits(bug, promise, monkeypatch, tmp_path):
     bug(monkeypatch.setattr)
-    runs = with_drains.play(range(100), tmp_path)
-    assert any(line.startswith(promise) for _, run in runs for line in violations(run.history))
+    assert is_broken(promise, with_drains.play(range(100), tmp_path))
 
 
 @pytest.mark.slow
@@ -297,8 +289,7 @@ def test_backfill_delays_nothing_and_only_idle_gpus_are_reclaimed(tmp_path):
 )
 def test_the_checker_catches_a_bug_in_backfill_or_idle_reclaim(bug, promise, monkeypatch, tmp_path):
     bug(monkeypatch.setattr)
-    runs = with_loans.play(range(100), tmp_path)
-    assert any(line.startswith(promise) for _, run in runs for line in violations(run.history))
+    assert is_broken(promise, with_loans.play(range(100), tmp_path))
 
 
 def test_the_checker_catches_a_run_that_was_only_said_to_have_happened():
