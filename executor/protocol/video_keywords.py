@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from datetime import date, tzinfo
 from typing import Any
 
-from executor.protocol.video_spec import Tensors, VideoSpec, read_spec
+from executor.protocol.video_json import read_spec
+from executor.protocol.video_spec import Tensors, VideoSpec
 from executor.protocol.video_work import WorkError
 
 

@@ -12,7 +12,7 @@ from concurrent.futures import Future, wait
 
 from executor.protocol import messages
 from executor.protocol.messages import Answer, Assignment, Ending, LeaseRequest, Marker, Report
-from executor.protocol.video_spec import read_spec
+from executor.protocol.video_json import read_spec
 from executor.protocol.video_work import Outcome, Progress, UnusableGpuError, WorkError
 from executor.tasks.task import Result, Stop
 from executor.video.worker.main import run_worker

@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 from executor.protocol import messages
 from executor.protocol.gpus import VISIBLE_DEVICES, Binding
 from executor.protocol.recordio import Json
-from executor.protocol.video_spec import write_spec
+from executor.protocol.video_json import write_spec
 from framework.clusters.environment import gang_variables
 from framework.clusters.resource_slices import write_slices
 from framework.clusters.taskinfo import Launch, program, task_info

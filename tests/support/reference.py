@@ -10,7 +10,8 @@ from collections import Counter
 import click
 from attrs import fields
 
-from executor.protocol.video_spec import VIDEO, Tensors
+from executor.protocol.video_json import VIDEO
+from executor.protocol.video_spec import Tensors
 from framework import cli
 from framework.cli.commands import frames
 from tests.support.needs import ROOT

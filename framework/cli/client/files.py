@@ -88,10 +88,10 @@ def _video_holders(document: Any) -> Iterator[Json]:
 def anchored(document: Any) -> Any:
     """Changes the document in place. Video settings with faults stay as they are."""
     for holder in _video_holders(document):
-        from executor.protocol import video_spec
+        from executor.protocol import video_json, video_spec
 
-        if found := video_spec.read_spec(holder["video"])[0]:
-            written = video_spec.write_spec(video_spec.anchored(found, Path.cwd()))
+        if found := video_json.read_spec(holder["video"])[0]:
+            written = video_json.write_spec(video_spec.anchored(found, Path.cwd()))
             holder["video"] |= {name: written[name] for name in ("inputs", "output")}
     return document
 

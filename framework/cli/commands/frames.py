@@ -160,7 +160,8 @@ def frames(
 
 
 def _spec(given: dict[str, Any]) -> "VideoSpec":
-    from executor.protocol.video_spec import anchored, read_spec
+    from executor.protocol.video_json import read_spec
+    from executor.protocol.video_spec import anchored
 
     def group(needs: str, **values: Any) -> dict[str, Any] | None:
         if all(value is None for value in values.values()):

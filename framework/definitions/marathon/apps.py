@@ -19,7 +19,7 @@ from executor.protocol.schema.shapes import (
     Text,
     integer,
 )
-from executor.protocol.video_spec import VIDEO
+from executor.protocol.video_json import VIDEO
 from framework.definitions import common
 from framework.definitions.constraints import CONSTRAINTS
 from framework.definitions.context import Context

@@ -22,7 +22,7 @@ from executor.protocol.schema.shapes import (
     wrapped,
 )
 from executor.protocol.text import printable
-from executor.protocol.video_spec import VIDEO
+from executor.protocol.video_json import VIDEO
 from framework.definitions import common
 from framework.definitions.constraints import PLACEMENT
 from framework.definitions.context import Context

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from executor.protocol.path_pattern import PathPattern
-from executor.protocol.video_spec import VideoSpec, read_spec, write_spec
+from executor.protocol.video_json import read_spec, write_spec
+from executor.protocol.video_spec import VideoSpec
 from executor.video.output.model.labels import labels_of
 
 TIME = datetime(2026, 3, 1, 14, 5, 9)

@@ -5,7 +5,7 @@ import threading
 from collections import defaultdict
 from concurrent.futures import Future
 
-from executor.protocol.video_spec import read_spec
+from executor.protocol.video_json import read_spec
 from executor.video.output.model.units import SMALLEST_PIECE
 from executor.video.worker.main import run_worker
 from tests.support.oracle import read_frames

@@ -6,7 +6,8 @@ from itertools import product
 from attrs import evolve
 
 from executor.protocol.output_layout import FRAMES, WORK
-from executor.protocol.video_spec import Plugin, VideoSpec, write_spec
+from executor.protocol.video_json import write_spec
+from executor.protocol.video_spec import Plugin, VideoSpec
 from executor.video.output.model.records import Shard, joined
 from executor.video.output.model.settings import (
     PLUGIN,

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from executor.protocol.video_spec import read_spec, write_spec
+from executor.protocol.video_json import read_spec, write_spec
 from executor.protocol.video_work import WorkError
 from executor.video.stages.plugins.loading import load_plugins
 from executor.video.stages.plugins.returned import Returned

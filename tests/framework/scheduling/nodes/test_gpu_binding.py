@@ -7,7 +7,7 @@ from attrs import evolve
 
 from executor.protocol import messages
 from executor.protocol.gpus import Binding, Card, Devices, Finding, GpuRequest, Inventory, Reading
-from executor.protocol.video_spec import read_spec
+from executor.protocol.video_json import read_spec
 from framework.api.views.nodes import devices_json, nodes_json, pools_json
 from framework.clusters.launching import FIND_INSTALLED, OurExecutor, describe
 from framework.model.app import Backoff, Fetch

@@ -9,15 +9,13 @@ from hypothesis import strategies as st
 
 from executor.protocol.schema.faults import MOST_FINDINGS
 from executor.protocol.schema.shapes import MOST_ITEMS
+from executor.protocol.video_json import VIDEO, read_spec, write_spec
 from executor.protocol.video_spec import (
-    VIDEO,
     Tensors,
     Thumbnails,
     VideoSpec,
     anchored,
-    read_spec,
     relative_locations,
-    write_spec,
 )
 
 LEAST = {"inputs": ["a"], "output": "out"}
