@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from executor.video.output.model.settings import PLUGIN
+from executor.video.output.model.settings import PLUGIN, ran_column
 from executor.video.output.reading import Snapshot
 
 _MOST_LABELS = 8  # lanes for one column: its commonest values
@@ -57,7 +57,9 @@ def _by_plugin(snapshot: Snapshot) -> Iterator[list[Any]]:
     for shard in snapshot.catalog.shards.values():
         for part, names in shard.columns.items():
             if part.startswith(PLUGIN):
-                own = (name for name in names if name != f"{part.rpartition(':')[2]}_ran")
+                when = shard.settings.get(part, {}).get("when")
+                ran = ran_column(part.removeprefix(PLUGIN), when)
+                own = (name for name in names if name != ran)
                 parts.setdefault(part, {}).update(dict.fromkeys(own))
     for own_names in parts.values():
         yield [field for field in snapshot.schema if field.name in own_names]

@@ -20,6 +20,7 @@ from tests.support.api.people import ADMIN, READER, TEXT
 from tests.support.clips import clip, ffmpeg, remux, with_display_matrix
 from tests.support.dashboard.cameras import DAY, GATE, NOON, key_of
 from tests.support.dashboard.staging import video_app
+from tests.support.oracle import read_frames
 from tests.support.video import formats
 from tests.support.video.harness import work
 from tests.support.video.servers import moto
@@ -53,6 +54,25 @@ def test_a_day_has_its_gaps_its_motion_and_its_findings(ask, cameras):
     assert [mark[0] for mark in near["motion"]] == [NOON + row / 5 for row in range(60)]
     assert {mark[3] for mark in near["motion"] if mark[1] > 5} <= {10, 15}
     assert ask(f"{CAMERAS}/timeline", camera="other").status_code == 404
+
+
+class Looking:
+    @staticmethod
+    def at(frames, column):
+        return {column: np.ones(len(frames))}
+
+
+def test_whether_a_plugin_ran_is_no_finding(tmp_path):
+    """With no gate, a column of such a name is the plugin's own."""
+    plugins = [
+        {"function": f"{__name__}:Looking.at", "args": {"column": column}, "when": when}
+        for column, when in [("a", "moving"), ("b", "moving"), ("Looking_at_3_ran", "always")]
+    ]
+    work(clip(tmp_path / "a.mp4", frames=3), out := tmp_path / "out", plugin=plugins)
+    assert {"Looking_at_ran", "Looking_at_2_ran"} < read_frames(out)[0].keys()
+    view = {"camera": "", "day": "", "start": 0, "end": 0, "with_findings": True}
+    lanes = answer(str(out), "timeline", view)[0]["lanes"]
+    assert [lane["name"] for lane in lanes] == ["a", "b", "Looking_at_3_ran"]
 
 
 def test_events_keep_to_their_day_and_camera(ask):

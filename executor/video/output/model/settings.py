@@ -59,6 +59,12 @@ def _of_plugin(plugin: Plugin, code: str, tensors: Tensors | None) -> dict[str, 
     return settings | {"tensors": _of_tensors(plugin.tensors or tensors)}
 
 
+def ran_column(plugin: str, when: str | None) -> str | None:
+    """For a plugin that passes over some frames, the column that says which it saw."""
+    title = plugin.partition(":")[2].replace(".", "_").replace("#", "_")
+    return f"{title}_ran" if when == "moving" else None
+
+
 def continuing(spec: VideoSpec, wanted: Settings, stored: Iterable[Settings]) -> Settings:
     """A plugin that got whole pictures goes on getting them when the video gains tensors."""
     following = {PLUGIN + name for name, each in spec.plugins.items() if not each.tensors}

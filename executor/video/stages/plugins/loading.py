@@ -16,6 +16,7 @@ from typing import Any
 from executor.protocol.video_spec import Plugin
 from executor.protocol.video_work import WorkError
 from executor.video.demux.recording import BadRecordingError
+from executor.video.output.model.settings import ran_column
 from executor.video.output.tables import Table
 from executor.video.sources.storage import cause
 from executor.video.stages.plugins.returned import Returned
@@ -26,8 +27,7 @@ class LoadedPlugin:
 
     def __init__(self, name: str, settings: Plugin, returned: Returned) -> None:
         self.name, self.settings, self.returned = name, settings, returned
-        title = name.partition(":")[2].replace(".", "_").replace("#", "_")
-        self.ran_column = f"{title}_ran" if settings.when == "moving" else None
+        self.ran_column = ran_column(name, settings.when)
         if self.ran_column:
             returned.claim(self.ran_column)
         self._args: dict[str, Any] = json.loads(settings.args)
