@@ -1,36 +1,20 @@
 """What to run, how many of it and where."""
 
-import re
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 
 from attrs import evolve, field, frozen
 
-from executor.protocol.gpus import as_profile
 from executor.protocol.video_spec import VideoSpec
-from framework.model import durations
+from framework.model import labels
 from framework.model.app_parts.checks import Check, HealthCheck, ReadinessCheck
 from framework.model.app_parts.constraint import Constraint
 from framework.model.app_parts.container import Container, PersistentVolume, Volume
 from framework.model.app_parts.network import Network, NetworkMode, Port
+from framework.model.behavior import Behavior
 from framework.model.resources import Resources
 
-BEHAVIOR_LABEL = "GPU_SCHEDULING_BEHAVIOR"
-MIN_HEALTHY_LABEL = "MIN_HEALTHY_SECONDS"
-SHUTDOWN_DELAY_LABEL = "SHUTDOWN_DELAY_SECONDS"
-MAX_RUNTIME_LABEL = "MAX_RUNTIME_SECONDS"
-IDLE_RECLAIM_LABEL = "IDLE_RECLAIM_SECONDS"
-PROFILE_LABEL = "GPU_PROFILE"
-USUAL_MIN_HEALTHY = 10.0
 DEFAULT_RESOURCES = Resources(cpus=1.0, mem=128.0)
-
-
-class Behavior(StrEnum):
-    """Whether a task that needs no GPU may use a node that has one free."""
-
-    RESTRICTED = "restricted"
-    UNRESTRICTED = "unrestricted"
-    HEADROOM = "headroom"
 
 
 class KillSelection(StrEnum):
@@ -152,16 +136,15 @@ class App:
     @property
     def gpu_behavior(self) -> Behavior | None:
         """The app's own choice, which beats the framework's."""
-        label = self.labels.get(BEHAVIOR_LABEL)
-        return next((behavior for behavior in Behavior if behavior == label), None)
+        return labels.BEHAVIOR.of(self.labels)
 
     @property
     def priority(self) -> int:
-        return whole_number(self.labels.get("PRIORITY", "")) or 0
+        return labels.PRIORITY.of(self.labels) or 0
 
     @property
     def preemptible(self) -> bool:
-        return self.labels.get("PREEMPTIBLE", "").lower() == "true"
+        return labels.PREEMPTIBLE.of(self.labels) or False
 
     @property
     def may_borrow(self) -> bool:
@@ -170,54 +153,40 @@ class App:
 
     @property
     def pool(self) -> str | None:
-        return self.labels.get("POOL") or None
+        return labels.POOL.of(self.labels) or None
 
     @property
     def gpu_models(self) -> tuple[str, ...]:
-        return tuple(filter(None, map(str.strip, self.labels.get("GPU_MODEL", "").split("|"))))
+        return labels.GPU_MODEL.of(self.labels) or ()
 
     @property
     def gpu_memory_mib(self) -> int | None:
-        return whole_number(self.labels.get("GPU_MEMORY_MIB", ""))
+        return labels.GPU_MEMORY.of(self.labels)
 
     @property
     def gpu_profile(self) -> str:
         """Of the MIG slice that it wants. Empty for whole cards."""
-        label = self.labels.get(PROFILE_LABEL)
-        return as_profile(label) if label and self.resources.gpus else ""
+        return (labels.GPU_PROFILE.of(self.labels) or "") if self.resources.gpus else ""
 
     @property
     def max_runtime(self) -> float | None:
         """Only a job's run heeds it."""
-        return time_limit(self.labels.get(MAX_RUNTIME_LABEL, ""))
+        return labels.MAX_RUNTIME.of(self.labels)
 
     @property
     def idle_reclaim(self) -> float | None:
         """Seconds of idle GPUs after which a task may be evicted."""
-        label = self.labels.get(IDLE_RECLAIM_LABEL)
-        applies = label and self.resources.gpus and not self.persistent_volumes
-        return time_limit(label or "") if applies else None
+        given = labels.IDLE_RECLAIM.of(self.labels)
+        return given if given and self.resources.gpus and not self.persistent_volumes else None
 
     @property
     def min_healthy(self) -> float:
         """Seconds for which a task of a new version must serve before it replaces an old one."""
-        given = seconds(self.labels.get(MIN_HEALTHY_LABEL, ""))
-        return given if given is not None else 0.0 if self.health_checks else USUAL_MIN_HEALTHY
+        if (given := labels.MIN_HEALTHY.of(self.labels)) is not None:
+            return given
+        return 0.0 if self.health_checks else labels.USUAL_MIN_HEALTHY
 
     @property
     def shutdown_delay(self) -> float | None:
         """Seconds from leaving the listings to being killed, if the app names them."""
-        return seconds(self.labels.get(SHUTDOWN_DELAY_LABEL, ""))
-
-
-def seconds(label: str) -> float | None:
-    return float(label) if label and re.fullmatch(r"[0-9]{1,6}(\.[0-9]{1,6})?", label) else None
-
-
-def time_limit(label: str) -> float | None:
-    is_number = label and re.fullmatch(r"\s*[0-9]{1,9}(\.[0-9]{1,6})?\s*", label)
-    return (float(label) if is_number else label and durations.seconds(label)) or None
-
-
-def whole_number(label: str) -> int | None:
-    return int(label) if label and re.fullmatch(r"[-+]?[0-9]{1,18}", label) else None
+        return labels.SHUTDOWN_DELAY.of(self.labels)

@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from framework.model.app import Behavior
+from framework.model.behavior import Behavior
 from framework.model.offer import UNRESERVED
 from framework.model.resources import Resources
 

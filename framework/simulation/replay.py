@@ -9,9 +9,9 @@ from random import Random
 from attrs import evolve
 
 from framework.clusters.allocator import Allocator
-from framework.model import gang
 from framework.model.app import App
 from framework.model.job import Job
+from framework.model.labels import GANG_SIZE, GPU_MODEL, PREEMPTIBLE
 from framework.model.node import Capacity
 from framework.model.offer import ResourceSlice
 from framework.model.resources import Ports
@@ -166,8 +166,8 @@ class Replay:
         kind = (arrival.resources, arrival.gpu_models, is_preemptible, team, size)
         if kind not in self._jobs:
             id = self._jobs[kind] = f"{team}.kind-{len(self._jobs)}"
-            labels = {"GPU_MODEL": arrival.gpu_models, "PREEMPTIBLE": str(is_preemptible)}
-            labels |= {gang.SIZE_LABEL: str(size)} if size > 1 else {}
+            labels = {GPU_MODEL.name: arrival.gpu_models, PREEMPTIBLE.name: str(is_preemptible)}
+            labels |= {GANG_SIZE.name: str(size)} if size > 1 else {}
             run = App(f"/{id}", resources=arrival.resources, labels=labels)
             core.handle(self.state, events.SetJob(Job(id, run)), self.now)
         return self._jobs[kind]

@@ -8,7 +8,7 @@ from attrs import frozen
 
 from framework.definitions import Invalid
 from framework.definitions.quotas import read_quota
-from framework.model import gang
+from framework.model.labels import LARGEST_GANG
 from framework.model.node import Capacity, Node
 from framework.model.resources import Resources
 from framework.model.teams import DEFAULT_TEAM, TeamQuota
@@ -88,8 +88,8 @@ def _arrival(row: Row) -> Arrival:
     if duration is not None and duration < 0:
         raise TraceError(f"{row.where}: deletion_time is before the task began")
     size = row.whole("gang") if row.text("gang") else 1
-    if not 1 <= size <= gang.LARGEST:
-        raise TraceError(f"{row.where}: gang must be its number of tasks, from 1 to {gang.LARGEST}")
+    if not 1 <= size <= LARGEST_GANG:
+        raise TraceError(f"{row.where}: gang must be its number of tasks, from 1 to {LARGEST_GANG}")
     return Arrival(
         row.name("name"),
         _resources(row, "num_gpu"),

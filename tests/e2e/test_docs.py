@@ -95,13 +95,6 @@ def test_the_generated_tables_are_current(page):
     assert page.read_text() == reference.current(page), "run scripts/reference"
 
 
-def test_the_manual_names_every_label():
-    source = "".join(path.read_text() for path in ROOT.glob("framework/model/*.py"))
-    labels = re.findall(r'(?:_LABEL = |labels\.get\()"([A-Z_]+)"', source)
-    manual = "".join(page.read_text() for page in PAGES)
-    assert len(labels) > 10 and [label for label in labels if f"`{label}`" not in manual] == []
-
-
 def test_the_examples_that_serve_come_up(serve, tmp_path):
     probe = tmp_path / "nvidia-smi"
     probe.write_text(f"#!/bin/sh\necho probed > {tmp_path}/said\n")

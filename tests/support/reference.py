@@ -14,6 +14,7 @@ from executor.protocol.video_json import VIDEO
 from executor.protocol.video_spec import Tensors
 from framework import cli
 from framework.cli.commands import frames
+from framework.model import labels
 from tests.support.needs import ROOT
 
 PART = re.compile(r"(<!-- generated: ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -137,7 +138,13 @@ def plugin_table():
     return table(("Key", "Default", "Meaning"), rows)
 
 
+def label_row(label):
+    meaning = ("Only for jobs. " if label.only_for_jobs else "") + label.meaning
+    return f"`{label}`", label.value.described, label.default, meaning
+
+
 PARTS = {
+    "labels": lambda: table(("Label", "Value", "Default", "Meaning"), map(label_row, labels.ALL)),
     "commands": lambda: "\n\n".join(section(*each) for each in commands()),
     "shared options": lambda: table(("Option", "Meaning"), shared_options()),
     "video keys": video_table,
@@ -151,7 +158,12 @@ def pages():
 
 def current(page):
     """Its text as it should be."""
-    return PART.sub(lambda part: f"{part[1]}\n{PARTS[part[2]]()}\n\n{part[3]}", page.read_text())
+
+    def written(part):
+        text = PARTS[part[2]]().replace(f"]({page.name}#", "](#")
+        return f"{part[1]}\n{text}\n\n{part[3]}"
+
+    return PART.sub(written, page.read_text())
 
 
 if __name__ == "__main__":

@@ -2,9 +2,10 @@
 
 from random import Random
 
-from framework.model.app import Behavior, Upgrade
+from framework.model.app import Upgrade
 from framework.model.app_parts.constraint import Constraint, Operator
 from framework.model.app_parts.network import Port
+from framework.model.behavior import Behavior
 from framework.model.job import Job
 from framework.model.task import TaskState
 from framework.model.teams import TeamQuota

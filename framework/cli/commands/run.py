@@ -111,7 +111,7 @@ def run(
     """
     from executor.gpus.declaration import DeclarationError, read_declaration
     from framework.daemon.options import RunOptions
-    from framework.model.app import Behavior
+    from framework.model.behavior import Behavior
     from framework.model.resources import Resources
     from framework.scheduling.settings import Settings
 

@@ -97,7 +97,7 @@ def simulate(
     creation_time and deletion_time columns, tasks wait and leave. Without, they arrive in order,
     each is tried once, and none leaves.
     """
-    from framework.model.app import Behavior
+    from framework.model.behavior import Behavior
     from framework.model.resources import Resources
     from framework.scheduling.settings import Settings
     from framework.simulation import trace

@@ -5,6 +5,7 @@ does a value that asks for what happens anyway.
 """
 
 from difflib import get_close_matches
+from typing import Any
 
 from executor.protocol.gpus import VISIBLE_DEVICES
 from executor.protocol.schema.faults import Place, shown
@@ -12,42 +13,22 @@ from framework.definitions.common import is_archive
 from framework.definitions.context import Context
 from framework.definitions.marathon.rules import secret_uses, uses_docker, usual_upgrade
 from framework.definitions.video import warn_about_memory
-from framework.model import gang
-from framework.model.app import (
-    BEHAVIOR_LABEL,
-    IDLE_RECLAIM_LABEL,
-    MAX_RUNTIME_LABEL,
-    MIN_HEALTHY_LABEL,
-    PROFILE_LABEL,
-    SHUTDOWN_DELAY_LABEL,
-    App,
-    Behavior,
-    Upgrade,
-    seconds,
-    time_limit,
-    whole_number,
-)
+from framework.model import labels
+from framework.model.app import App, Upgrade
 from framework.model.app_parts.network import NetworkMode
+from framework.model.behavior import Behavior
 from framework.model.job import Job, RestartPolicy
+from framework.model.labels import Label
 
-ROLLOUT_LABELS = (MIN_HEALTHY_LABEL, SHUTDOWN_DELAY_LABEL)
-TIME_LIMITS = (MAX_RUNTIME_LABEL, IDLE_RECLAIM_LABEL)
-# Too long for another label to be near by chance.
-LONG_LABELS = (
-    BEHAVIOR_LABEL,
-    "PREEMPTIBLE",
-    "GANG_SIZE",
-    "GPU_MEMORY_MIB",
-    PROFILE_LABEL,
-    *ROLLOUT_LABELS,
-    *TIME_LIMITS,
-)
+# These are short enough for someone's own label to resemble them by chance.
+SHORT_LABELS = (labels.PRIORITY, labels.POOL, labels.GPU_MODEL)
+LONG_LABELS = [each.name for each in labels.ALL if each not in SHORT_LABELS]
 
 
 def warn_about_app(app: App, place: Place, context: Context) -> None:
     _labels(app, place / "labels")
-    for name in (each for each in (gang.SIZE_LABEL, MAX_RUNTIME_LABEL) if each in app.labels):
-        (place / "labels" / name).warn("has no effect on an app: use a job")
+    for label in (each for each in _given(app) if each.only_for_jobs):
+        (place / "labels" / label.name).warn("has no effect on an app: use a job")
     _gpus(app, place)
     warn_about_memory(app, place)
     _docker(app, place)
@@ -58,7 +39,7 @@ def warn_about_app(app: App, place: Place, context: Context) -> None:
         (place / "upgradeStrategy").warn("has no effect on video: old workers always end first")
     is_evictable = app.preemptible and not (app.video or app.persistent_volumes)
     if is_evictable and app.upgrade.minimum_health == 1:
-        (place / "labels" / "PREEMPTIBLE").warn(
+        (place / "labels" / labels.PREEMPTIBLE.name).warn(
             "no task is evicted until its replacement serves elsewhere, so GPUs may be stranded: "
             "set upgradeStrategy.minimumHealthCapacity to 0"
         )
@@ -81,45 +62,47 @@ def warn_about_job(job: Job, place: Place, context: Context) -> None:
         )
 
 
-def _labels(app: App, place: Place) -> None:
-    def ignored(name: str, advice: str) -> None:
-        (place / name).warn(f"{shown(app.labels[name])} is ignored: {advice}")
+def _given(app: App) -> list[Label[Any]]:
+    return [each for each in labels.ALL if each.name in app.labels]
 
+
+def _labels(app: App, place: Place) -> None:
+    _misspelt_labels(app, place)
+    for label in _given(app):
+        there, value = place / label.name, shown(app.labels[label.name])
+        if label.needs_gpus and not app.resources.gpus:
+            there.warn("is ignored, as gpus is 0")
+        elif label.of(app.labels) is None:
+            there.warn(f"{value} is ignored: use {label.value.described}")
+    _overruled_labels(app, place)
+
+
+def _misspelt_labels(app: App, place: Place) -> None:
     for name in (each for each in app.labels if each not in LONG_LABELS):
         spelling = name[:50].upper().replace("-", "_")
         if (with_unit := f"{spelling}_SECONDS") in LONG_LABELS:
             spelling = with_unit
         for meant in get_close_matches(spelling, LONG_LABELS, 1, 0.9):
             (place / name).warn(f'has no effect: did you mean "{meant}"?')
-    if BEHAVIOR_LABEL in app.labels and app.gpu_behavior is None:
-        ignored(BEHAVIOR_LABEL, f"use {' or '.join(Behavior)}")
-    elif app.gpu_behavior not in (None, Behavior.UNRESTRICTED):
+
+
+def _overruled_labels(app: App, place: Place) -> None:
+    def ignored(label: Label[Any], cause: str) -> None:
+        (place / label.name).warn(f"{shown(app.labels[label.name])} is ignored: {cause}")
+
+    if app.gpu_behavior not in (None, Behavior.UNRESTRICTED):
         if app.preemptible:
-            ignored(BEHAVIOR_LABEL, "a PREEMPTIBLE task may use any node")
+            ignored(labels.BEHAVIOR, f"a {labels.PREEMPTIBLE} task may use any node")
         elif app.resources.gpus and not (app.video and app.video.cpu_fallback):
-            ignored(BEHAVIOR_LABEL, "it is for tasks that need no GPU")
-    for name in ("PRIORITY", "GPU_MEMORY_MIB"):
-        if name in app.labels and whole_number(app.labels[name]) is None:
-            ignored(name, "use a whole number")
-    for name in ROLLOUT_LABELS:
-        if name in app.labels and seconds(app.labels[name]) is None:
-            ignored(name, "use a number of seconds, below a million")
-    for name in TIME_LIMITS:
-        if name in app.labels and time_limit(app.labels[name]) is None:
-            ignored(name, "use a number of seconds above 0, or a length of time such as 2h")
-    if app.labels.get("PREEMPTIBLE", "false").lower() not in ("true", "false"):
-        ignored("PREEMPTIBLE", "use true")
-    if app.preemptible and app.persistent_volumes:
-        (place / "PREEMPTIBLE").warn("a task with persistent volumes is never evicted")
-    if IDLE_RECLAIM_LABEL in app.labels and app.persistent_volumes:
-        (place / IDLE_RECLAIM_LABEL).warn("a task with persistent volumes is never evicted")
-    elif app.gpu_profile and app.idle_reclaim:
-        (place / IDLE_RECLAIM_LABEL).warn("has no effect, as a MIG slice does not tell its use")
-    if app.gpu_profile and "GPU_MEMORY_MIB" in app.labels:
-        ignored("GPU_MEMORY_MIB", f"{PROFILE_LABEL} decides the memory")
-    for name in ("GPU_MODEL", "GPU_MEMORY_MIB", PROFILE_LABEL, IDLE_RECLAIM_LABEL):
-        if name in app.labels and not app.resources.gpus:
-            (place / name).warn("is ignored, as gpus is 0")
+            ignored(labels.BEHAVIOR, "it is for tasks that need no GPU")
+    for label in (labels.PREEMPTIBLE, labels.IDLE_RECLAIM):
+        if label.of(app.labels) and app.persistent_volumes:
+            (place / label.name).warn("a task with persistent volumes is never evicted")
+    if app.gpu_profile and app.idle_reclaim:
+        there = place / labels.IDLE_RECLAIM.name
+        there.warn("has no effect, as a MIG slice does not tell its use")
+    if app.gpu_profile and labels.GPU_MEMORY.name in app.labels:
+        ignored(labels.GPU_MEMORY, f"{labels.GPU_PROFILE} decides the memory")
 
 
 def _gpus(app: App, place: Place) -> None:

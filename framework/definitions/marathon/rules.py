@@ -6,7 +6,7 @@ from executor.protocol.schema.faults import Place, shown
 from framework.definitions.common import LONGEST_ID
 from framework.definitions.context import Context
 from framework.model import ids
-from framework.model.app import PROFILE_LABEL, App, Upgrade
+from framework.model.app import App, Upgrade
 from framework.model.app_parts.checks import CheckType, IpProtocol, Protocol
 from framework.model.app_parts.container import (
     Containerizer,
@@ -16,6 +16,7 @@ from framework.model.app_parts.container import (
     SecretVolume,
     Volume,
 )
+from framework.model.labels import GPU_PROFILE
 from framework.model.offer import UNRESERVED
 
 Rule = Callable[[App, Place], None]
@@ -107,7 +108,7 @@ def _profile(app: App, place: Place) -> None:
 
 def check_profile(app: App, labels: Place) -> None:
     if app.gpu_profile and app.resources.gpus > 1:
-        (labels / PROFILE_LABEL).refuse("needs gpus to be 1: a task gets one MIG slice")
+        (labels / GPU_PROFILE.name).refuse("needs gpus to be 1: a task gets one MIG slice")
 
 
 @_reads("cpus", "mem")

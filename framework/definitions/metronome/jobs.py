@@ -44,6 +44,7 @@ from framework.model.app import App, Backoff
 from framework.model.app_parts.container import Container, Containerizer, Image, SecretVolume
 from framework.model.app_parts.network import NetworkMode
 from framework.model.job import Job, Restart, RestartPolicy
+from framework.model.labels import GANG_SIZE
 from framework.model.resources import Resources
 
 USUAL_MAX_LAUNCH_DELAY = 3600
@@ -149,7 +150,7 @@ def read_job(document: Any, context: Context) -> Read[Job]:
         run.get("restart", Restart()),
     )
     _check_starts(job, place)
-    _check_gang(app, place / "labels" / gang.SIZE_LABEL)
+    _check_gang(app, place / "labels" / GANG_SIZE.name)
     check_profile(app, place / "labels")
     if not unreadable:  # else a default stands in for what was meant
         warn_about_job(job, place, context)
@@ -227,12 +228,12 @@ def _check_secrets(app: App, place: Place) -> None:
 
 def _check_gang(app: App, place: Place) -> None:
     """Faults and not warnings, as a member that started alone would wait for its peers."""
-    if gang.SIZE_LABEL not in app.labels:
+    if GANG_SIZE.name not in app.labels:
         return
     if app.video:
         place.refuse("is not for video work, whose workers need not start together")
     elif not gang.is_gang(app):
-        place.refuse(f"must be a whole number from 1 to {gang.LARGEST}")
+        place.refuse(f"must be {GANG_SIZE.value.described}")
     elif app.network_mode is not NetworkMode.HOST:
         place.refuse("needs the host's network, where the members' addresses are known at launch")
 

@@ -10,8 +10,8 @@ from typing import Self
 
 from attrs import field, frozen
 
-from framework.model.app import Behavior
 from framework.model.app_parts.constraint import Constraint
+from framework.model.behavior import Behavior
 from framework.model.deployment import Release
 from framework.model.node import Node
 from framework.model.resources import NOTHING, Resources

@@ -3,7 +3,7 @@
 from attrs import evolve
 
 from framework.model import gang
-from framework.model.app import Behavior
+from framework.model.behavior import Behavior
 from framework.model.deployment import Release
 from framework.model.offer import UNRESERVED
 from framework.model.resources import NOTHING

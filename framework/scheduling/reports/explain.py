@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from framework.model.app import BEHAVIOR_LABEL, Behavior
+from framework.model.behavior import Behavior
 from framework.model.deployment import Release
+from framework.model.labels import BEHAVIOR
 from framework.model.node import Capacity, NodeState
 from framework.model.task import Move, Task
 from framework.scheduling.nodes import slices
@@ -386,7 +387,7 @@ def _filtered_out(
         return Explanation(f"{fit} {nearest.message}", cure)
     reason = f"{fit} {'is' if alike == 1 else 'are'} kept for GPU work"
     app, is_run = pending.release.app, pending.owner in draft.state.runs
-    edits = [f"use the label {BEHAVIOR_LABEL}=unrestricted", *as_preemptible(pending)]
+    edits = [f"use the label {BEHAVIOR}=unrestricted", *as_preemptible(pending)]
     others = []
     if pending.requirements.behavior is Behavior.HEADROOM:
         reason += f" (it {nearest.message})"
@@ -394,7 +395,7 @@ def _filtered_out(
     elif not headroom_helps:
         reason += ", and headroom would not spare enough there"
     elif app.gpu_behavior:  # its label beats the framework's setting
-        edits[0] = f"use the label {BEHAVIOR_LABEL}=headroom"
+        edits[0] = f"use the label {BEHAVIOR}=headroom"
     else:
         others.append(f"use --{'job-' * is_run}gpu-scheduling-behavior headroom")
     return Explanation(reason, cures(draft, pending, edits, *others))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from framework.model.gang import SIZE_LABEL
+from framework.model.labels import GANG_SIZE
 from framework.model.node import Capacity
 from framework.scheduling.placement import gangs, room
 from framework.scheduling.placement.chain import Chain
@@ -19,7 +19,7 @@ def too_large(draft: Draft, pending: PendingTasks, chain: Chain) -> Explanation 
         return None
     return Explanation(
         f"its {size} tasks must start together, and the cluster is too small for more than {most}",
-        cures(draft, pending, [f"lower {SIZE_LABEL} to {most}"], "add nodes"),
+        cures(draft, pending, [f"lower {GANG_SIZE} to {most}"], "add nodes"),
         never=True,
     )
 
@@ -45,7 +45,7 @@ def without_room(
     in_time = sum(gangs.members_in_time(draft, pending, chain, each) for each in usable)
     if in_time >= size:
         return Explanation(reason, "it starts when other tasks end")
-    edits = [f"lower {SIZE_LABEL} to {in_time}"] if in_time else []
+    edits = [f"lower {GANG_SIZE} to {in_time}"] if in_time else []
     reason += ". The end of other runs will not make enough"
     return Explanation(reason, cures(draft, pending, edits, "add nodes"))
 

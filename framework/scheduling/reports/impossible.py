@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from framework.model.app import PROFILE_LABEL
+from framework.model.labels import GPU_PROFILE
 from framework.model.node import Capacity, Node
 from framework.scheduling.nodes import slices, traits
 from framework.scheduling.nodes.constraints import Spread, value_of
@@ -113,11 +113,11 @@ def _other_kinds(draft: Draft, pending: PendingTasks, nodes: Sequence[Capacity])
     wanted, edits = pending.requirements, []
     if profiles := ", ".join(slices.profiles_on(draft.state, (each.node for each in nodes))):
         one = "gpus to 1 and " * (wanted.resources.gpus > 1)
-        edits.append(f"set {one}the label {PROFILE_LABEL} to one of {profiles}")
+        edits.append(f"set {one}the label {GPU_PROFILE} to one of {profiles}")
     if not wanted.gpu_profile:
         return cures(draft, pending, edits, "add a node")
     if any(slices.only(draft.state, each, "").total.gpus for each in nodes):
-        edits.append(f"remove the label {PROFILE_LABEL}")
+        edits.append(f"remove the label {GPU_PROFILE}")
     add = "add a node with such slices, and its attributes from `doctor --agent-flags`"
     return cures(draft, pending, edits, add)
 

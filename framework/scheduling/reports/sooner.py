@@ -4,7 +4,7 @@ import math
 
 from attrs import evolve
 
-from framework.model.app import MAX_RUNTIME_LABEL
+from framework.model.labels import MAX_RUNTIME
 from framework.model.work import is_run
 from framework.scheduling.placement import backfill, idle, room
 from framework.scheduling.placement.draft import Draft
@@ -23,7 +23,7 @@ def besides(draft: Draft, pending: PendingTasks, found: Explanation) -> Explanat
         said = f"{who} was evicted as its GPUs had idled, so it evicts nobody while that task waits"
         return evolve(found, reason=f"{found.reason}; {said}")
     if seconds := _longest_filler(draft, pending):
-        edit = f"use the label {MAX_RUNTIME_LABEL}={seconds}"
+        edit = f"use the label {MAX_RUNTIME}={seconds}"
         others = found.cure.split(OR) if found.cure else ()
         reason = f"{found.reason}; a run of up to {seconds} s would not delay that"
         return Explanation(reason, cures(draft, pending, [edit], *others))

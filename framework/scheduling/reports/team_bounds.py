@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from framework.model.gang import SIZE_LABEL
+from framework.model.labels import GANG_SIZE
 from framework.model.node import Capacity
 from framework.model.task import Task
 from framework.model.work import is_run
@@ -88,7 +88,7 @@ def _could_borrow(draft: Draft, wanted: Requirements, waiting: int) -> bool:
 
 def _smaller(wanted: Requirements, most: int) -> list[str]:
     if wanted.gang_size > 1 and (size := most // wanted.resources.gpus):
-        return [f"lower {SIZE_LABEL} to {size}"]
+        return [f"lower {GANG_SIZE} to {size}"]
     return ["ask for less"] if most >= wanted.gang_size else []
 
 

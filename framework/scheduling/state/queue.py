@@ -7,8 +7,8 @@ from typing import Any
 
 from attrs import Factory, evolve, frozen
 
-from framework.model.app import Behavior
 from framework.model.app_parts.container import PersistentVolume
+from framework.model.behavior import Behavior
 from framework.model.deployment import Release
 from framework.model.resources import Resources
 from framework.scheduling.refusals import Reason, RefusedOffer

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from framework.model.deployment import Release
+from framework.model.labels import USUAL_SHUTDOWN_DELAY
 from framework.model.task import Move, Task
 from framework.scheduling.state import State
 from framework.scheduling.tasks import health, lifecycle
-
-USUAL_SHUTDOWN_DELAY = 5.0  # seconds; Traefik takes up to 2 to drop a task
 
 
 def retire(state: State, leaving: Sequence[Task], release: Release | None, cause: str = "") -> None:

@@ -2,14 +2,15 @@
 
 import math
 
-from framework.model.app import MAX_RUNTIME_LABEL, App
+from framework.model.app import App
+from framework.model.labels import MAX_RUNTIME
 from framework.model.task import Task, TaskState
 from framework.scheduling.state.view import View
 
 # A slower start counts against the limit. Otherwise nobody could know by when a launch has ended.
 TIME_TO_START = 5.0  # seconds
 USUAL_GRACE = 3.0  # of Mesos's executor and of ours
-TOO_LONG = f"It has run for its {MAX_RUNTIME_LABEL}"
+TOO_LONG = f"It has run for its {MAX_RUNTIME}"
 
 
 def deadline(state: View, task: Task) -> float | None:

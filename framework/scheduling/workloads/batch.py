@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from attrs import evolve, frozen
 
-from framework.model.app import Behavior
+from framework.model.behavior import Behavior
 from framework.model.job import RestartPolicy
 from framework.model.task import Task, TaskState
 from framework.model.work import Run, Work, is_run

@@ -7,7 +7,8 @@ from operator import attrgetter
 
 from attrs import frozen
 
-from framework.model.app import App, Behavior, KillSelection
+from framework.model.app import App, KillSelection
+from framework.model.behavior import Behavior
 from framework.model.deployment import Release
 from framework.model.task import Move, Task, TaskState
 from framework.scheduling.events import Status

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
-from framework.model.app import Behavior
+from framework.model.behavior import Behavior
 from framework.model.deployment import Release
 from framework.model.task import Task
 from framework.scheduling.events import Status

@@ -1,7 +1,8 @@
 import pytest
 
 from framework.model import durations
-from framework.model.app import MAX_RUNTIME_LABEL, App
+from framework.model.app import App
+from framework.model.labels import MAX_RUNTIME
 
 
 @pytest.mark.parametrize(
@@ -19,4 +20,4 @@ def test_other_text_is_none(text):
 
 @pytest.mark.parametrize("text", ["5400", "90m", "1h30m"])
 def test_a_time_limit_is_seconds_or_a_length_of_time(text):
-    assert App("/a", labels={MAX_RUNTIME_LABEL: text}).max_runtime == 5400
+    assert App("/a", labels={MAX_RUNTIME.name: text}).max_runtime == 5400

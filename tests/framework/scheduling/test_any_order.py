@@ -17,10 +17,12 @@ from hypothesis.stateful import (
 
 from executor.protocol.gpus import Reading
 from executor.protocol.messages import Usage
-from framework.model.app import BEHAVIOR_LABEL, Behavior, Upgrade
+from framework.model.app import Upgrade
 from framework.model.app_parts.constraint import Constraint, Operator
 from framework.model.app_parts.network import Port
+from framework.model.behavior import Behavior
 from framework.model.job import Job, Restart, RestartPolicy
+from framework.model.labels import BEHAVIOR
 from framework.model.resources import Resources
 from framework.model.task import Move, TaskState
 from framework.model.teams import TeamQuota
@@ -46,7 +48,7 @@ APPS = st.builds(
     labels=st.fixed_dictionaries(
         {},
         optional={
-            BEHAVIOR_LABEL: BEHAVIORS.map(str),
+            BEHAVIOR.name: BEHAVIORS.map(str),
             "PREEMPTIBLE": st.just("true"),
             "PRIORITY": st.sampled_from(["-1", "5"]),
             "GPU_PROFILE": st.sampled_from(["", "", "1g"]),
@@ -145,7 +147,7 @@ class StrictWorld(World):
         most = slices if is_slice else self.totals[task.node.id]["gpus"] // 1000 - slices
         assert sum(each.resources.gpus for each in alike) <= most, "a GPU of the wrong kind"
         default = self.settings.job_behavior if placement.run else self.settings.app_behavior
-        behavior = app.labels.get(BEHAVIOR_LABEL, default)
+        behavior = app.labels.get(BEHAVIOR.name, default)
         if app.resources.gpus or "PREEMPTIBLE" in app.labels:
             return
         # It cannot know of a task's end before that update has arrived.
@@ -167,7 +169,7 @@ def kind_of(placement, default):
     labels = placement.app.labels
     if placement.task.resources.gpus:
         return "gpu"
-    return "preemptible" if "PREEMPTIBLE" in labels else labels.get(BEHAVIOR_LABEL, default)
+    return "preemptible" if "PREEMPTIBLE" in labels else labels.get(BEHAVIOR.name, default)
 
 
 def test_scarcity_holds_when_there_are_only_gpu_nodes():

@@ -6,7 +6,7 @@ Messages arrive promptly here, so that the checker can tell whether each kill's 
 from contextlib import closing
 
 from framework import definitions
-from framework.model.app import Behavior
+from framework.model.behavior import Behavior
 from framework.model.task import TaskState
 from framework.scheduling import events
 from framework.scheduling.actions import KillDecided

@@ -2,8 +2,9 @@ import pytest
 from attrs import evolve
 
 from framework.definitions import Context, write_app
-from framework.model.app import Backoff, Behavior, Fetch, Unreachable, Upgrade
+from framework.model.app import Backoff, Fetch, Unreachable, Upgrade
 from framework.model.app_parts.network import Network, NetworkMode, Port
+from framework.model.behavior import Behavior
 from framework.model.resources import Resources
 from tests.support.documents import (
     ANYWHERE,

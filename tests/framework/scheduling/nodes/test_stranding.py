@@ -6,7 +6,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from framework.model.app import Behavior
+from framework.model.behavior import Behavior
 from framework.model.node import Capacity
 from framework.model.resources import Resources
 from framework.scheduling.nodes.stranding import typical_per_gpu

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from framework.model.app import BEHAVIOR_LABEL
+from framework.model.labels import BEHAVIOR
 from framework.model.offer import Offer, ResourceSlice
 from framework.model.resources import Resources
 from framework.scheduling import events
@@ -64,7 +64,7 @@ def test_not_even_its_own_volumes_bring_a_task_to_a_node_that_closes(world):
 @pytest.mark.parametrize("said", ["about to go down for maintenance", "deactivated", "down"])
 def test_why_names_a_node_that_would_do_and_is_out_of_service(world, ready, said):
     world.add_node("ready", **ready)
-    run(world, app("/filler", cpus=1, labels={BEHAVIOR_LABEL: "unrestricted"}))
+    run(world, app("/filler", cpus=1, labels={BEHAVIOR.name: "unrestricted"}))
     world.add_node("cpu")
     world.deliver()
     if said == "down":

@@ -2,7 +2,8 @@
 
 import pytest
 
-from framework.model.app import BEHAVIOR_LABEL, Behavior
+from framework.model.behavior import Behavior
+from framework.model.labels import BEHAVIOR
 from framework.model.resources import Resources
 from framework.scheduling.refusals import Reason
 from framework.scheduling.reports.explain import explain
@@ -21,7 +22,7 @@ from tests.support.world import World, app, refusals, run, why
 def test_a_cpu_task_and_a_node_with_a_free_gpu(behavior, label, hosts):
     world = World(app_behavior=Behavior(behavior))
     world.add_node("gpu", gpus=2)
-    world.deploy(app(labels={BEHAVIOR_LABEL: label} if label else {}))
+    world.deploy(app(labels={BEHAVIOR.name: label} if label else {}))
     world.settle()
     assert world.hosts() == hosts
     if not hosts:

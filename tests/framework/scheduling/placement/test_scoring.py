@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from framework.model.app import Behavior
 from framework.model.app_parts.network import Port
+from framework.model.behavior import Behavior
 from tests.support.world import MIXED_NODES, World, app, run
 
 

@@ -8,10 +8,11 @@ from attrs import evolve
 
 from executor.protocol.video_spec import VideoSpec
 from framework.definitions.quotas import read_quota
-from framework.model.app import BEHAVIOR_LABEL, Behavior
 from framework.model.app_parts.constraint import Constraint, Operator
 from framework.model.app_parts.network import Port
+from framework.model.behavior import Behavior
 from framework.model.job import Job
+from framework.model.labels import BEHAVIOR
 from framework.model.node import Node
 from framework.model.resources import Resources
 from framework.model.task import TaskState
@@ -26,7 +27,7 @@ IN_RACK = (Constraint("rack", Operator.IS, "r9"), Constraint("hostname", Operato
 VIDEO = VideoSpec(("/in",), "/out")
 SLICE = {"GPU_PROFILE": "1g.10gb"}
 DRAIN = events.DrainNode("n")
-HEADROOM = {BEHAVIOR_LABEL: "headroom"}
+HEADROOM = {BEHAVIOR.name: "headroom"}
 
 
 def port(number):
@@ -81,7 +82,7 @@ CASES = {
         {"gpus": 2},
         False,
         app("/b", gpus=1),
-        app(labels={BEHAVIOR_LABEL: "restricted"}),
+        app(labels={BEHAVIOR.name: "restricted"}),
     ),
     "headroom": ({"gpus": 2}, False, app("/b", gpus=1), app(cpus=7, labels=HEADROOM)),
     "a scarce run": ({"gpus": 2}, False, app("/b", gpus=1), job),

@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from framework.model.app import BEHAVIOR_LABEL
 from framework.model.app_parts.constraint import Constraint, Operator
+from framework.model.labels import BEHAVIOR
 from framework.scheduling.reports.explain import explain
 from tests.support.world import WITH_DATA, app, reserve, run, why
 
@@ -65,7 +65,7 @@ def test_nodes_that_are_all_in_another_region_mean_never(world):
     ("labels", "cure"),
     [
         ({}, "use --gpu-scheduling-behavior headroom"),
-        ({BEHAVIOR_LABEL: "restricted"}, f"use the label {BEHAVIOR_LABEL}=headroom"),
+        ({BEHAVIOR.name: "restricted"}, f"use the label {BEHAVIOR}=headroom"),
     ],
 )
 def test_headroom_is_the_cure_only_where_it_would_help(world, labels, cure):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from framework.model.app import Behavior
+from framework.model.behavior import Behavior
 from framework.model.job import Concurrency, Job, Restart, RestartPolicy, Schedule
 from framework.model.task import TaskState
 from framework.scheduling import actions, events
