@@ -154,7 +154,8 @@ def test_no_route_hides_another():
         assert next(r for r, _ in ROUTES.matching(path) if r.method == route.method) is route
 
 
-def test_the_manual_names_every_route():
+def test_the_manual_names_every_public_route():
     manual = re.sub(r"\{\w+\}", "{}", (ROOT / "docs" / "api.md").read_text())
     paths = {re.sub(r"\{\w+\}", "{}", route.path) for route in ROUTES.table}
-    assert {path for path in paths if f"`{path}`" not in manual} == set()
+    public = {path for path in paths if not path.startswith("/v2/dashboard/")}
+    assert {path for path in public if f"`{path}`" not in manual} == set()
