@@ -54,6 +54,7 @@ class Use:
     start: int = 0
     held: float = 0.0
     idle: float = 0.0
+    unmeasured: float = 0.0  # with no readings, so neither busy nor idle
 
 
 @frozen

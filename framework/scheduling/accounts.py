@@ -64,8 +64,19 @@ def _is_behind(state: View, task: Task) -> bool:
     return task.id in state.counted_until or state.now - _since(state, task) > LATE
 
 
-def _charge(state: State, meter: Meter, until: float, idle: float) -> None:
-    total = Use(meter.account, held=meter.gpus * max(until - meter.since, 0), idle=idle)
+def _measured(state: View, *tasks: Task) -> int:
+    """How many of their GPUs have readings that would show them to be idle."""
+    readings = (r for task in tasks for r in state.task_notes.usage.get(task.id, {}).values())
+    return sum(each.idle_seconds is not None for each in readings)
+
+
+def _use(meter: Meter, until: float, measured: int, idle: float = 0) -> Use:
+    seconds, unmeasured = max(until - meter.since, 0), max(meter.gpus - measured, 0)
+    return Use(meter.account, held=meter.gpus * seconds, idle=idle, unmeasured=unmeasured * seconds)
+
+
+def _charge(state: State, meter: Meter, until: float, measured: int, idle: float) -> None:
+    total = _use(meter, until, measured, idle)
     if total.held or idle:
         state.usage_totals.add(total)
         # Readings may come after the time that they tell of has been charged as held.
@@ -97,7 +108,7 @@ def count(state: State) -> None:
     metering.back_in_sight = back
     for tasks in _alike(state, due):
         idle = sum(metering.idle.pop(task.id, 0) for task in tasks)
-        _charge(state, _meter(state, *tasks), state.now, idle)
+        _charge(state, _meter(state, *tasks), state.now, _measured(state, *tasks), idle)
     for task in due:
         state.counted_until.pop(task.id, None)
     if holders:
@@ -164,7 +175,7 @@ def on_end(state: State, task: Task, status: Status) -> None:
         if len(state.ended_unseen) > ENDS_AWAITED:
             state.ended_unseen.popitem()
     else:
-        _charge(state, meter, state.now, idle)
+        _charge(state, meter, state.now, _measured(state, task), idle)
     state.counted_until.pop(task.id, None)
     metering.read_at.pop(task.id, None)
 
@@ -173,7 +184,7 @@ def on_late_end(state: State, status: Status, idle: float = 0) -> None:
     """The master's own updates bear the time at which it was asked. Only an agent's tell."""
     is_told = status.receipt and status.state in SEEN_BY_ITS_AGENT
     if is_told and status.at and (meter := state.ended_unseen.pop(status.task_id, None)):
-        _charge(state, meter, min(status.at, state.now), idle)
+        _charge(state, meter, min(status.at, state.now), measured=0, idle=idle)
 
 
 def not_yet_charged(state: View, now: float) -> Iterator[Use]:
@@ -181,5 +192,4 @@ def not_yet_charged(state: View, now: float) -> Iterator[Use]:
     now = min(now, state.now + EVERY)  # or the clock has jumped, and the next step will see that
     for tasks in _alike(state, (task for task in _holders(state) if _is_in_sight(state, task))):
         meter = _meter(state, *tasks)
-        total = Use(meter.account, held=meter.gpus * (now - meter.since))
-        yield from by_period(total, meter.since, now, now)
+        yield from by_period(_use(meter, now, _measured(state, *tasks)), meter.since, now, now)

@@ -102,7 +102,7 @@ KEYS: Mapping[type, Pins] = {
     teams.TeamQuota: Pins("guarantee limit weight max_priority"),
     usage.Account: Pins("team app user"),
     usage.Meter: Pins("account gpus since"),
-    usage.Use: Pins("account period start held idle"),
+    usage.Use: Pins("account period start held idle", added="unmeasured"),
     video_spec.Plugin: Pins("function args version tensors batch_size when"),
     video_spec.Tensors: Pins("size fit dtype mean std store"),
     video_spec.Thumbnails: Pins("width quality"),

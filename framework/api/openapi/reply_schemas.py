@@ -114,7 +114,7 @@ _QUOTA = record(
     }
 )
 _USE = record(
-    {"gpuSeconds": AMOUNT, "idleGpuSeconds": AMOUNT},
+    {"gpuSeconds": AMOUNT, "idleGpuSeconds": AMOUNT, "unmeasuredGpuSeconds": AMOUNT},
     {"team": TEXT, "app": TEXT, "user": TEXT_OR_NULL, "start": INSTANT, "end": INSTANT},
 )
 _DEADLINE = {"deadline": {**INSTANT, "type": ["string", "null"]}}

@@ -19,6 +19,7 @@ async def get_usage(
 ) -> Json:
     """Show the GPU-seconds that each `team`, `app` or `user` has held, and those that were idle.
 
+    Those with no usage readings are unmeasured: they may have been busy or idle.
     `since` is a length of time, such as 30d, or an ISO 8601 date or time. With a `step` of `hour`,
     `day` or `month` there is an item for each such period. `team` keeps one team's use.
     """
@@ -43,8 +44,13 @@ def _since(text: str, now: float) -> float:
 
 
 def _item(by: str, key: Key, total: Sum) -> Json:
-    held, idle = round(total.held, 3), round(min(total.idle, total.held), 3)
-    item = {by: key.name, "gpuSeconds": held, "idleGpuSeconds": idle}
+    idle = min(total.idle, total.held)  # a reading may tell of time that is charged already
+    item: Json = {
+        by: key.name,
+        "gpuSeconds": round(total.held, 3),
+        "idleGpuSeconds": round(idle, 3),
+        "unmeasuredGpuSeconds": round(min(total.unmeasured, total.held - idle), 3),
+    }
     if key.period:
         item |= {"start": instant(key.start), "end": instant(key.period.end(key.start))}
     return item

@@ -117,11 +117,13 @@ def _accounts(state: View) -> Iterator[Metric]:
     family = partial(CounterMetricFamily, labels=["team", "app", "user"])
     held = family("framework_gpu_seconds_total", "GPU-seconds that tasks have held")
     idle = family("framework_gpu_idle_seconds_total", "Those of them in which the GPU did nothing")
+    unmeasured = family("framework_gpu_unmeasured_seconds_total", "Those with no usage readings")
     for _, total in sorted(state.usage_totals.items()):
         labels = [total.account.team, total.account.app, total.account.user or ""]
         held.add_metric(labels, total.held)
         idle.add_metric(labels, total.idle)
-    yield from (held, idle)
+        unmeasured.add_metric(labels, total.unmeasured)
+    yield from (held, idle, unmeasured)
 
 
 def _work(state: View, now: float) -> Iterator[Metric]:

@@ -9,6 +9,7 @@ from framework.cli.options import option
 HOURS: Columns = {
     "GPU-HOURS": lambda each: f"{each['gpuSeconds'] / 3600:,.2f}",
     "IDLE": lambda each: f"{each['idleGpuSeconds'] / 3600:,.2f}",
+    "UNMEASURED": lambda each: f"{each['unmeasuredGpuSeconds'] / 3600:,.2f}",
 }
 
 

@@ -5,7 +5,7 @@ from itertools import chain
 
 from attrs import define, frozen
 
-from framework.model.usage import Period
+from framework.model.usage import Period, Use
 from framework.scheduling import accounts
 from framework.scheduling.state.view import View
 
@@ -23,6 +23,12 @@ class Key:
 class Sum:
     held: float = 0.0
     idle: float = 0.0
+    unmeasured: float = 0.0
+
+    def add(self, part: "Use | Sum") -> None:
+        self.held += part.held
+        self.idle += part.idle
+        self.unmeasured += part.unmeasured
 
 
 @frozen
@@ -39,15 +45,11 @@ def report(
     periods = defaultdict(lambda: defaultdict(Sum))
     for use in chain(state.usage.values(), accounts.not_yet_charged(state, now)):
         if use.period and team in (None, use.account.team):
-            total = periods[use.period, use.start][getattr(use.account, by)]
-            total.held += use.held
-            total.idle += use.idle
+            periods[use.period, use.start][getattr(use.account, by)].add(use)
     chosen = [(period, start) for period, start in periods if period.end(start) > since]
     sums: defaultdict[Key, Sum] = defaultdict(Sum)
     for period, start in chosen:
         longer = step and max(period, step, key=list(Period).index)
         for name, part in periods[period, start].items():
-            total = sums[Key(name, longer, longer.start(start) if longer else 0)]
-            total.held += part.held
-            total.idle += part.idle
+            sums[Key(name, longer, longer.start(start) if longer else 0)].add(part)
     return Report(min((start for _, start in chosen), default=None), dict(sums))

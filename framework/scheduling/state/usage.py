@@ -37,7 +37,8 @@ def by_period(total: Use, since: float, until: float, now: float) -> Iterator[Us
         start = period.start(at)
         end = min(period.end(start), until)
         share = (end - at) / (until - since)
-        yield Use(total.account, period, start, total.held * share, total.idle * share)
+        parts = (share * each for each in (total.held, total.idle, total.unmeasured))
+        yield Use(total.account, period, start, *parts)
         at = end
 
 
@@ -50,7 +51,12 @@ class UseTable(Table[Use]):
             use = evolve(use, account=evolve(use.account, app=OTHER_APPS))
         key = _key(use)
         if known := self.get(key):
-            use = evolve(use, held=known.held + use.held, idle=known.idle + use.idle)
+            use = evolve(
+                use,
+                held=known.held + use.held,
+                idle=known.idle + use.idle,
+                unmeasured=known.unmeasured + use.unmeasured,
+            )
         self[key] = use
 
     def merge_old(self, now: float) -> None:

@@ -31,9 +31,7 @@ export async function load({ id: team, query }) {
 
 export function view({ standing, queue, use, byApp, byUser }, { query }) {
   const { team, gpus, limit, heldGpus, borrowedGpus, waitingGpus, waitingTasks } = standing;
-  const [hours, idle] = ["gpuSeconds", "idleGpuSeconds"].map((key) =>
-    figures.gpuHours(use.usage, key),
-  );
+  const hours = figures.gpuHours(use.usage, "gpuSeconds");
   return [
     heading(team, {
       trail: [above("teams")],
@@ -55,7 +53,7 @@ export function view({ standing, queue, use, byApp, byUser }, { query }) {
         "",
         h("p", `by ${count(waitingTasks ?? 0, "task")}`),
       ),
-      tile("GPU-hours", number(hours, 1), "", h("p", `${percent(idle, hours)} idle`)),
+      tile("GPU-hours", number(hours, 1), "", h("p", hours > 0 && idleness(use.usage))),
     ),
     h(
       "section.panel",
@@ -64,6 +62,7 @@ export function view({ standing, queue, use, byApp, byUser }, { query }) {
       figures.keyOf(
         ["used", "Busy"],
         ["idle", "Idle"],
+        ["unmeasured", "Not measured"],
         ...(gpus === null ? [] : [["level guarantee", "Guarantee"]]),
         ...(limit === null ? [] : [["level limit", "Limit"]]),
       ),
@@ -89,11 +88,21 @@ function bounds({ gpus, limit, weight = 1, maxPriority = null }) {
     .join(" · ");
 }
 
+/** GPUs with no readings may have been busy or idle, so they must not pass for busy. */
+function idleness(usage) {
+  const [held, idle, unmeasured] = ["gpuSeconds", "idleGpuSeconds", "unmeasuredGpuSeconds"].map(
+    (key) => figures.gpuHours(usage, key),
+  );
+  if (unmeasured > 0.995 * held) return "Not measured";
+  const rest = unmeasured < 0.005 * held ? "" : `, ${percent(unmeasured, held)} not measured`;
+  return `${percent(idle, held)} idle${rest}`;
+}
+
 function largest(title, key, { usage }) {
   const columns = [
     { title, wide: true, cell: (each) => each[key] ?? h("small", "Not known") },
     { title: "GPU-hours", numeric: true, cell: (each) => number(each.gpuSeconds / 3600, 1) },
-    { title: "Idle", numeric: true, cell: (each) => percent(each.idleGpuSeconds, each.gpuSeconds) },
+    { title: "Use", numeric: true, cell: (each) => idleness([each]) },
   ];
   return h(
     "div",

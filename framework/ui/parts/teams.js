@@ -89,21 +89,24 @@ function means({ usage, starts, step, length, now }, team) {
   return starts.map((start) => {
     const hours = Math.max(Math.min(length, now - start), 1000) / HOUR;
     const mean = (key) => gpuHours(own.get(start) ?? [], key) / hours;
-    return { label: LABELS[step].format(start), held: mean(), idle: mean("idleGpuSeconds") };
+    const [idle, unmeasured] = ["idleGpuSeconds", "unmeasuredGpuSeconds"].map(mean);
+    return { label: LABELS[step].format(start), held: mean(), idle, unmeasured };
   });
 }
 
 function columns(steps, most) {
   const part = (kind, amount) =>
     h("span", { class: kind, style: { height: `${(100 * amount) / most}%` } });
-  return steps.map(({ label, held, idle }) =>
-    h(
+  return steps.map(({ label, held, idle, unmeasured }) => {
+    const rest = unmeasured < 0.05 ? "" : `, ${number(unmeasured, 1)} not measured`;
+    return h(
       ".step",
-      { title: `${label}: ${number(held, 1)} GPUs held, ${number(idle, 1)} idle` },
+      { title: `${label}: ${number(held, 1)} GPUs held, ${number(idle, 1)} idle${rest}` },
+      part("unmeasured", unmeasured),
       part("idle", idle),
-      part("used", held - idle),
-    ),
-  );
+      part("used", held - idle - unmeasured),
+    );
+  });
 }
 
 export function sparkline(use, { team, gpus }) {

@@ -162,6 +162,22 @@ def test_idle_time_is_counted_for_each_card_and_once(world):
     world.tell(task.id, TaskState.KILLED)
     [total] = sums(world).values()
     assert true - 5 <= total.idle <= true + 1e-6
+    assert total.unmeasured == 0
+
+
+@pytest.mark.parametrize(
+    ("idle", "share"), [((), 1), ((None, None), 1), ((0, None), 0.5), ((0, 0), 0)]
+)
+def test_gpus_with_no_readings_are_unmeasured_and_not_busy(world, idle, share):
+    task = training(world)
+    readings = tuple(Reading(f"card-{n}", idle_seconds=each) for n, each in enumerate(idle))
+    world.send(events.WorkerSaid(Usage(task.id, readings)))
+    world.wait(110)
+    [running] = sums(world).values()
+    world.tell(task.id, TaskState.KILLED)
+    [ended] = sums(world).values()
+    for total in (running, ended):
+        assert total.held >= 220 and total.unmeasured == pytest.approx(share * total.held)
 
 
 def test_a_series_splits_use_where_hours_end_and_since_keeps_whole_periods(world):

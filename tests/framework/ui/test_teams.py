@@ -19,13 +19,19 @@ def test_a_team_is_shown_against_its_quota_and_over_time(start_api, visit):
     borrows = {"labels": {"PREEMPTIBLE": "true"}, "upgradeStrategy": {"minimumHealthCapacity": 0}}
     api.add("/vision/train", gpus=1, instances=5, **borrows)
     past_use(api, "/vision/old", {3: (3, 1)})
-    past_use(api, "/speech/old", {2: (12, 0)})
+    past_use(api, "/speech/old", {2: (12, 0, 12)})
     page = visit(api.url).open("teams")
     expect(row(page, "vision").locator(".numeric")).to_have_text(["4", "2", "4", "1", "3"])
     expect(row(page, "speech").locator(".numeric").last).to_have_text("12")
     widths = "all => all.map(each => each.style.width || each.style.left)"
     parts = row(page, "vision").locator(".bar span, .mark")
     assert parts.evaluate_all(widths) == ["40%", "40%", "20%", "40%", "80%"]
+
+    press(page, "speech")
+    expect(page.locator(".tiles")).to_contain_text("Not measured")
+    expect(page.locator("main")).not_to_contain_text("% idle")
+    expect(page.locator(".chart [title$='0 idle, 12 not measured']")).to_have_count(1)
+    page.go_back()
 
     press(page, "vision")
     shows(page, "2 borrowed", "33% idle", "/vision/old", "limit")

@@ -54,11 +54,11 @@ def report_use(api, id, *, idle):
 
 
 def past_use(api, id, hours, user=None):
-    """`hours` has, by how many hours ago, the GPUs that an app held and those that were idle."""
+    """`hours` has, by how many hours ago, the GPUs that an app held, idled and left unmeasured."""
     account, usage = Account(team_of(id), id, user), api.service.state.usage
-    for ago, (held, idle) in hours.items():
+    for ago, gpus in hours.items():
         start = Period.HOUR.start(time.time() - ago * 3600)
-        use = Use(account, Period.HOUR, start, held * 3600.0, idle * 3600.0)
+        use = Use(account, Period.HOUR, start, *(each * 3600.0 for each in gpus))
         api.on_loop(usage.add, use)
 
 

@@ -28,6 +28,7 @@ def test_work_is_charged_to_the_caller_and_a_reader_sees_it_everywhere(start_api
     api.session.auth = READER
     [item] = api.get("/v2/usage", by="user")["usage"]
     assert item["user"] == ADMIN[0] and 0 < item["gpuSeconds"] <= 3 * (time.time() - began)
+    assert item["unmeasuredGpuSeconds"] == item["gpuSeconds"]  # no card is bound
     families = text_string_to_metric_families(api.call("GET", "/metrics/prometheus").text)
     [counter] = (each for each in families if each.name == "framework_gpu_seconds")
     assert [each.labels for each in counter.samples] == [
@@ -41,14 +42,17 @@ def test_the_command_and_the_series(api):
     today = Period.DAY.start(time.time())
     for team, user, days, hours in (("a", "ada", 40, 10), ("a", None, 5, 2), ("b", "ada", 5, 3)):
         account = Account(team, f"/{team}/x", user)
-        use = Use(account, Period.DAY, today - days * DAY, hours * HOUR, HOUR / 2)
+        use = Use(account, Period.DAY, today - days * DAY, hours * HOUR, HOUR / 2, HOUR)
         api.on_loop(api.service.state.usage.add, use)
     assert json.loads(api.command("usage", "--json").stdout) == [
-        {"team": "a", "gpuSeconds": 43200, "idleGpuSeconds": 3600},
-        {"team": "b", "gpuSeconds": 10800, "idleGpuSeconds": 1800},
+        {"team": "a", "gpuSeconds": 43200, "idleGpuSeconds": 3600, "unmeasuredGpuSeconds": 7200},
+        {"team": "b", "gpuSeconds": 10800, "idleGpuSeconds": 1800, "unmeasuredGpuSeconds": 3600},
     ]
     *table, last = api.command("usage", "--since", "30d", "--by", "user").stdout.splitlines()
-    assert [line.split() for line in table[1:]] == [["ada", "3.00", "0.50"], ["-", "2.00", "0.50"]]
+    assert [line.split() for line in table[1:]] == [
+        ["ada", "3.00", "0.50", "1.00"],
+        ["-", "2.00", "0.50", "1.00"],
+    ]
     day = time.strftime("%Y-%m-%d", time.gmtime(today - 5 * DAY))
     assert last == f"Since {day} 00:00 UTC."
     [item] = api.get("/v2/usage", since=day, step="hour", team="/a")["usage"]
