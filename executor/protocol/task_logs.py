@@ -3,13 +3,16 @@
 `stdout` has the latest output, and `stdout.from-N` what came before it, from byte N on. So an
 offset counts from the first byte that was ever written, and a reader can follow a rotation.
 
-A log that has a reader, as that of `framework exec` does, loses nothing: `stdout.read` says how far
-it has been read without a gap, and the task waits for its reader as it would at a full pipe.
+A log that has a reader, as that of `framework exec` does, loses nothing: `stdout.read` says where
+the reader is, and the task waits for it as it would at a full pipe. A reader that falls silent is
+given up, since a job's run goes on without its client.
 """
 
+import fcntl
 import os
 import shutil
-import threading
+import struct
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -17,34 +20,54 @@ STREAMS = ("stdout", "stderr")
 LARGEST_FILE = 16 * 2**20
 LITTLE_ROOM = 256 * 2**20  # with less free on the disk, logs must not take it from the state
 LARGEST_WITH_LITTLE_ROOM = 2**20
-CHUNK = 2**16  # all that a pipe holds
+CHUNK = 2**16  # all that a pipe usually holds
 HAS_READER = "FRAMEWORK_LOGS_HAVE_READER"  # a task's variable
-_noting = threading.Lock()
+READER_PATIENCE = 60.0  # seconds
+
+# The reader's file has its place, and then one byte that says whether any output was lost. Both are
+# overwritten where they are, which works on a full disk too.
+_PLACE = struct.Struct("qd")  # an offset, and until when it is kept by the monotonic clock
+_WHOLE, _LOST = b"+", b"-"
 
 
 def await_reader(path: Path) -> None:
-    """From now on, rotate nothing away that has not been read."""
-    _mark(path).write_bytes(bytes(8))
+    """Before anything is written."""
+    _mark(path).write_bytes(_place(0) + _WHOLE)
+
+
+def keep(path: Path, offset: int) -> bool:
+    """The reader still wants all from `offset` on. False if some could not be written at all."""
+    with suppress(FileNotFoundError), _mark(path).open("r+b", buffering=0) as mark:
+        mark.write(_place(offset))
+        return mark.read() != _LOST
+    return True
 
 
 def is_full(path: Path) -> bool:
     """Whether the next `copy` should wait for the reader."""
     try:
-        return _would_drop_unread(path) and _is_too_large(path, CHUNK)
+        return _is_too_large(path, CHUNK) and _would_drop_unread(path)
     except OSError:
         return False
 
 
-def copy(pipe: int, path: Path) -> bool:
+def copy(pipe: int, path: Path, most: int | None = None) -> bool:
     """Append what waits in a pipe that does not block. False once all its writers have gone."""
     try:
-        data = os.read(pipe, CHUNK)
+        data = os.read(pipe, most or CHUNK)
     except BlockingIOError:
         return True
     if data:
-        with suppress(OSError):  # on a full disk the output is lost, and the task goes on
+        try:
             _append(path, data)
+        except OSError:  # on a full disk the output is lost, and the task goes on
+            _note_loss(path)
     return bool(data)
+
+
+def copy_the_rest(pipe: int, path: Path) -> None:
+    """Once the task has ended. It may have enlarged the pipe."""
+    copy(pipe, path, fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ))
 
 
 def _append(path: Path, data: bytes) -> None:
@@ -65,19 +88,22 @@ def _mark(path: Path) -> Path:
     return path.with_suffix(".read")
 
 
+def _place(offset: int) -> bytes:
+    return _PLACE.pack(offset, time.monotonic() + READER_PATIENCE)
+
+
 def _would_drop_unread(path: Path) -> bool:
-    if not _mark(path).exists():
+    try:
+        offset, until = _PLACE.unpack_from(_mark(path).read_bytes())
+    except (FileNotFoundError, struct.error):
         return False
     start, older = _older(path)
-    read_to = int.from_bytes(_mark(path).read_bytes())
-    return older is not None and read_to < start + older.stat().st_size
+    return time.monotonic() < until and older is not None and offset < start + older.stat().st_size
 
 
-def _note_read(path: Path, start: int, end: int) -> None:
-    """Somebody who only looks at the log's end does not count as its reader."""
-    with _noting, suppress(OSError), _mark(path).open("r+b", buffering=0) as mark:
-        if start <= int.from_bytes(mark.read()) < end:
-            os.pwrite(mark.fileno(), end.to_bytes(8), 0)
+def _note_loss(path: Path) -> None:
+    with suppress(OSError), _mark(path).open("r+b", buffering=0) as mark:
+        os.pwrite(mark.fileno(), _LOST, _PLACE.size)
 
 
 def _rotate(path: Path) -> None:
@@ -117,5 +143,4 @@ def read(path: Path, offset: int, length: int) -> tuple[bytes, int, int]:
                 file.seek(min(skip, size))
                 data += file.read(min(length - len(data), max(size - skip, 0)))
                 skip = max(skip - size, 0)
-            _note_read(path, start, start + len(data))
             return data, start, end

@@ -23,7 +23,7 @@ class LogCopier:
         """Just before the process exits. Nothing is copied after it."""
         self._copying.acquire()
         for pipe, path in self._paths.items():
-            task_logs.copy(pipe, path)
+            task_logs.copy_the_rest(pipe, path)
 
     def _keep_copying(self) -> None:
         readiness = select.poll()

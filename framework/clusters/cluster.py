@@ -36,5 +36,8 @@ class Cluster(Protocol):
     def read(self, task: Task, name: str, offset: int, length: int) -> Excerpt:
         """A part of a file in the task's sandbox. A negative offset counts from the end."""
 
+    def keep(self, task: Task, name: str, offset: int) -> bool:
+        """Its follower still wants a log from `offset` on. False if some was never written."""
+
     def stop(self, *, unregister: bool) -> None:
         """Unregistering ends every task, and the framework's id with them."""

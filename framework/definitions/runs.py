@@ -16,7 +16,6 @@ from executor.protocol.schema.shapes import (
     Text,
     integer,
 )
-from executor.protocol.task_logs import HAS_READER
 from framework.definitions import common
 from framework.model.array import read_indexes
 
@@ -83,6 +82,6 @@ def job_for_exec(id: str, options: Json) -> Json:
         "mem": options.get("mem", USUAL_MEM),
         "gpus": options.get("gpus", 0),
         "disk": 0,
-        "env": {"PYTHONUNBUFFERED": "1", HAS_READER: "1", **options.get("env", {})},
+        "env": {"PYTHONUNBUFFERED": "1", **options.get("env", {})},
     }
     return {"id": id, "labels": options.get("labels", {}), "run": run}

@@ -111,7 +111,7 @@ def handle(state: State, event: on.Event, now: float) -> None:
             jobs.remove(state, event)
             arrays.forget_all(state, event.job_id)
         case on.StartRun():
-            jobs.start(state, event.job_id, user=event.user, changed=event.changed)
+            jobs.start_on_request(state, event)
         case on.StartArray():
             arrays.start(state, event)
         case on.RetryArray():

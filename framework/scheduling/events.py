@@ -162,6 +162,7 @@ class StartRun:
     job_id: str
     user: str | None = None
     changed: Job | None = None  # for this run only
+    is_followed: bool = False  # a client reads its output as it comes
 
 
 @frozen

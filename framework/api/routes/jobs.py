@@ -165,11 +165,14 @@ async def list_runs(call: Call, job_id: str) -> list[Json]:
     reply="run",
     who=Who.TEAMS,
 )
-async def start_run(call: Call, job_id: str) -> Json:
-    """Run a job now, whatever its schedule and concurrency policy."""
+async def start_run(call: Call, job_id: str, *, followed: bool = False) -> Json:
+    """Run a job now, whatever its schedule and concurrency policy.
+
+    `followed` says that the caller will read the run's logs with `keep`, and wants all of them.
+    """
     job = _job(call.state, job_id)
     env = call.accept(runs.read_options(runs.RUN, call.options())).get("env", {})
-    notices = call.change(StartRun(job_id, changed=job.with_env(env)))
+    notices = call.change(StartRun(job_id, changed=job.with_env(env), is_followed=followed))
     return run_json(call.state, next(each.run for each in notices if isinstance(each, RunStarted)))
 
 

@@ -118,12 +118,22 @@ async def kill_tasks(
 
 @route("GET", "/v2/tasks/{task_id}/logs/{stream}", media_type="text/plain", who=Who.TEAMS)
 async def read_log(
-    call: Call, task_id: str, stream: str, *, offset: int = 0, length: int = LONGEST_EXCERPT
+    call: Call,
+    task_id: str,
+    stream: str,
+    *,
+    offset: int = 0,
+    length: int = LONGEST_EXCERPT,
+    keep: bool = False,
 ) -> web.Response:
     """Read up to 1 MiB of a task's `stdout` or `stderr`. A negative offset counts from the end.
 
     The headers Framework-Offset and Framework-Size say where the excerpt starts and how long the
     file is. Framework-Task-State is the task's state just before it was read.
+
+    `keep` is for the client that started a run with `followed`. For the next minute the embedded
+    back end makes the task wait, rather than rotate away anything from `offset` on. The header
+    Framework-Incomplete then says if some output could not be written, as on a full disk.
     """
     service = call.api.service
     task = call.state.tasks.get(task_id) or _ended(service, task_id).get(task_id)
@@ -136,6 +146,8 @@ async def read_log(
         raise HttpError(400, "?length= must not be negative")
     headers = {"Framework-Task-State": task.state.value}
     try:
+        if keep and not await asyncio.to_thread(service.cluster.keep, task, stream, offset):
+            headers["Framework-Incomplete"] = "true"
         excerpt = await asyncio.to_thread(
             service.cluster.read, task, stream, offset, min(length, LONGEST_EXCERPT)
         )

@@ -1,7 +1,9 @@
 """Following one run to its end, with its output."""
 
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from framework.cli.client.http import Client, Json, NoAnswer, Refused
@@ -13,6 +15,7 @@ T = TypeVar("T")
 PAUSE = 0.1  # seconds
 QUIET_PAUSE, QUIET_AFTER = 0.5, 10.0  # once a running task has printed nothing for so long
 OUTAGE_PATIENCE = 50.0  # for a scheduler that restarts, or hands over to another
+KEEP_EVERY = 15.0  # well within the minute for which a task waits for its reader
 
 
 class Follower:
@@ -22,6 +25,13 @@ class Follower:
 
     def to_its_end(self, attend: Callable[[Json], None]) -> Json:
         """The run as its job's history has it. `attend` is given the active run, at each look."""
+        try:
+            with repeating(self.output.keep, KEEP_EVERY):
+                return self._follow(attend)
+        finally:
+            self.output.let_go()
+
+    def _follow(self, attend: Callable[[Json], None]) -> Json:
         news_at = time.monotonic()
         while run := patiently(self._look, attend):
             if patiently(self.output.show_more, _ranks(run)):
@@ -50,6 +60,23 @@ class Follower:
                 if run["id"] == self._run_id:
                     return {**run, "unknown": kind == "unknown"}
         raise Failure(f"{name} has ended, and later runs have pushed it out of the history")
+
+
+@contextmanager
+def repeating(call: Callable[[], object], seconds: float) -> Iterator[None]:
+    """In a thread, as printing waits for a pager for as long as its reader likes."""
+    over = threading.Event()
+
+    def repeat() -> None:
+        while not over.wait(seconds):
+            with suppress(Failure):
+                call()
+
+    threading.Thread(target=repeat, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
 
 
 def patiently(ask: Callable[..., T], *arguments: object) -> T:

@@ -17,6 +17,7 @@ class Excerpt(NamedTuple):
     offset: int  # later than was asked for, if that part has been rotated away
     size: int  # of the whole log
     may_grow: bool
+    is_incomplete: bool  # the node could not write all of the log
 
 
 def read(client: Client, path: str, *, lines: int | None, follow: bool) -> Iterator[bytes]:
@@ -34,13 +35,16 @@ def read(client: Client, path: str, *, lines: int | None, follow: bool) -> Itera
             time.sleep(PAUSE)
 
 
-def read_excerpt(client: Client, path: str, offset: int, length: int | None = None) -> Excerpt:
-    data, headers = client.send("GET", path, offset=offset, length=length)
+def read_excerpt(
+    client: Client, path: str, offset: int, length: int | None = None, *, keep: bool = False
+) -> Excerpt:
+    data, headers = client.send("GET", path, offset=offset, length=length, keep=keep or None)
     size = headers.get("Framework-Size", "")
     if not size.isdecimal():
         raise Failure(f"{client.url} sent no Framework-Size header: a proxy must pass it on")
     start = int(headers.get("Framework-Offset", offset))
-    return Excerpt(data, start, int(size), headers.get("Framework-Task-State") in LIVE)
+    may_grow = headers.get("Framework-Task-State") in LIVE
+    return Excerpt(data, start, int(size), may_grow, "Framework-Incomplete" in headers)
 
 
 def _first_size(client: Client, path: str, *, patiently: bool) -> int:

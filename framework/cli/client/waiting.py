@@ -67,6 +67,9 @@ class Waiter:
             say("")
         if error := outcome.get("error"):
             raise Failure(f"{name}: {error}" if outcome["unknown"] else f"{name} failed: {error}")
+        # A mere doubt is no failure here: on some clusters the logs can never be read whole.
+        if follower.output.has_lost_some:
+            raise Failure(f"{name} succeeded, but some of its output was lost")
         say(f"{name} succeeded")
 
     @_interruptible()

@@ -4,7 +4,6 @@ import os
 import re
 import signal
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +12,7 @@ from pathlib import Path
 import click
 
 from executor.protocol.text import printable
-from framework.cli.client.following import Follower
+from framework.cli.client.following import Follower, repeating
 from framework.cli.client.http import Client, Json
 from framework.cli.client.options import connected, pairs_option, url_option
 from framework.cli.client.output import Failure, explained
@@ -51,7 +50,7 @@ def exec(command: tuple[str, ...], env: Json, label: Json, **given: object) -> N
         follower = Follower(client, job_id, run_id)
         try:
             attendant = _Attendant(client, job_id, signals)
-            with _renewing(client, job_id):
+            with repeating(lambda: client.call("POST", f"/v2/exec/{job_id}/renew"), RENEW_EVERY):
                 ended = follower.to_its_end(attendant.attend)
         except BrokenPipeError:  # as with `| head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -60,26 +59,9 @@ def exec(command: tuple[str, ...], env: Json, label: Json, **given: object) -> N
             with suppress(Failure):  # the scheduler removes it anyway, once it is not renewed
                 client.call("DELETE", f"/v1/jobs/{job_id}", stopCurrentJobRuns=True)
     status = 128 + signals[0] if signals else _exit_status(ended.get("error"))
-    if not (status or follower.output.is_whole):
+    if not status and follower.output.may_lack_some:
         raise Failure("the command succeeded, but not all of its output could be read")
     sys.exit(status)
-
-
-@contextmanager
-def _renewing(client: Client, job_id: str) -> Iterator[None]:
-    """In a thread, as printing waits for a pager for as long as its reader likes."""
-    over = threading.Event()
-
-    def renew() -> None:
-        while not over.wait(RENEW_EVERY):
-            with suppress(Failure):
-                client.call("POST", f"/v2/exec/{job_id}/renew")
-
-    threading.Thread(target=renew, daemon=True).start()
-    try:
-        yield
-    finally:
-        over.set()
 
 
 class _Impatient(BaseException):

@@ -142,7 +142,8 @@ def run(
     if array is None and not retry_failed:
         if max_parallel:
             raise click.UsageError("--max-parallel needs --array or --retry-failed")
-        started = client.call("POST", f"{_path(id)}/runs", {"env": env} if env else None)
+        body = {"env": env} if env else None
+        started = client.call("POST", f"{_path(id)}/runs", body, followed=True if waits else None)
         say(f"started {id}/{started['id']}")
         return Waiter(client, timeout).run(id, started["id"]) if waits else None
     options = {"env": env, "maxParallel": max_parallel}

@@ -101,6 +101,9 @@ class LocalCluster:
     def read(self, task: Task, name: str, offset: int, length: int) -> Excerpt:
         return Excerpt(*self._sandboxes.read(task.id, name, offset, length))
 
+    def keep(self, task: Task, name: str, offset: int) -> bool:
+        return self._sandboxes.keep(task.id, name, offset)
+
     def stop(self, *, unregister: bool) -> None:
         with self._lock:
             running = list(self._running.values())

@@ -91,7 +91,7 @@ class ExecutorProcess:
             if code := self._process.wait():
                 orphans.end([self._marks], self._process.pid)
             while self._logs:
-                task_logs.copy(*self._logs.popitem())  # the last words of one that crashed
+                task_logs.copy_the_rest(*self._logs.popitem())  # the last words of one that crashed
         self._outbox.put(None)
         for deadline in self._deadlines:
             deadline.cancel()

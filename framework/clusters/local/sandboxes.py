@@ -32,6 +32,9 @@ class Sandboxes:
             return task_logs.read(sandbox / stream, offset, length)
         return task_logs.read(self._array_logs.folder / sandbox.name / stream, offset, length)
 
+    def keep(self, task_id: str, stream: str, offset: int) -> bool:
+        return task_logs.keep(self.of(task_id) / stream, offset)
+
     def drop_old(self, running: Callable[[], Iterable[str]]) -> None:
         """The owner with the most loses its oldest, so a crash loop costs no other task its log."""
         with self._tidying:

@@ -96,6 +96,10 @@ class MesosCluster:
     def read(self, task: Task, name: str, offset: int, length: int) -> Excerpt:
         return self._read(task.id, task.node.id, name, offset, length)
 
+    def keep(self, task: Task, name: str, offset: int) -> bool:
+        """Logs are the agent's business. By default it keeps them whole."""
+        return True
+
     def _read(self, task_id: str, agent_id: str, name: str, offset: int, length: int) -> Excerpt:
         agent = self._lister.agents.get(agent_id)
         if agent is None:

@@ -2,7 +2,7 @@
 
 from attrs import evolve
 
-from framework.scheduling.events import ExecDue, NotFoundError, RemoveJob, StartExec
+from framework.scheduling.events import ExecDue, NotFoundError, RemoveJob, StartExec, StartRun
 from framework.scheduling.state import State
 from framework.scheduling.workloads import arrays, jobs
 
@@ -11,7 +11,7 @@ LIFETIME = 60.0  # seconds, from the last renewal
 
 def start(state: State, request: StartExec) -> None:
     jobs.put(state, evolve(request.job, is_exec=True), request.user)
-    jobs.start(state, request.job.id, user=request.user)
+    jobs.start_on_request(state, StartRun(request.job.id, request.user, is_followed=True))
     renew(state, request.job.id)
 
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from attrs import evolve
 
+from executor.protocol.task_logs import HAS_READER
 from framework.model import cron, gang
 from framework.model.app import App
 from framework.model.deployment import Release
@@ -19,6 +20,7 @@ from framework.scheduling.events import (
     NotFoundError,
     RemoveJob,
     ScheduleDue,
+    StartRun,
     WorkloadDue,
 )
 from framework.scheduling.state import State
@@ -119,6 +121,12 @@ def start(
     if not (start_by or parents):  # somebody has asked for it, and may have mended the cause
         state.holds.evictors.forget(job_id)
     begin(state, run, (changed or job).run, user)
+
+
+def start_on_request(state: State, request: StartRun) -> None:
+    job = request.changed or get(state, request.job_id)
+    job = job.with_env({HAS_READER: "1"}) if request.is_followed else job
+    start(state, request.job_id, user=request.user, changed=job)
 
 
 def open_run(state: State, job: Job, parents: Sequence[Run] = ()) -> Run:

@@ -8,9 +8,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from executor.protocol.task_logs import LARGEST_FILE
+from executor.protocol.task_logs import LARGEST_FILE, READER_PATIENCE
 from tests.support.api.served import command, job
 from tests.support.running import FRAMEWORK, TIED_TO_US, is_alive
+from tests.support.waiting import until
 
 SMALL = ("--cpus", "0.1", "--mem", "64")
 
@@ -25,13 +26,17 @@ def framework(request, serve):
 
 
 @contextmanager
-def executing(framework, script):
-    line = [*TIED_TO_US, FRAMEWORK, "exec", "--url", framework.url, *SMALL, "sh", "-c", script]
+def client_of(framework, words, *arguments):
+    line = [*TIED_TO_US, FRAMEWORK, *words.split(), "--url", framework.url, *arguments]
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as client:
         try:
             yield client
         finally:
             client.kill()
+
+
+def executing(framework, script):
+    return client_of(framework, "exec", *SMALL, "sh", "-c", script)
 
 
 def test_commands_runs_and_arrays(framework, tmp_path, monkeypatch):
@@ -71,7 +76,22 @@ def test_commands_runs_and_arrays(framework, tmp_path, monkeypatch):
 
 
 def test_output_beyond_what_a_sandbox_keeps_arrives_whole(serve):
-    with executing(serve(), f"head -c {4 * LARGEST_FILE} /dev/zero") as client:
-        first = client.stdout.read(1)
-        time.sleep(0.5)  # the reader falls behind, as a pager does
-        assert (len(first + client.stdout.read()), client.wait(30)) == (4 * LARGEST_FILE, 0)
+    framework, size = serve(), 3 * LARGEST_FILE
+    framework.post("/v1/jobs", job("j", script := f"head -c {size} /dev/zero"))
+    for following in (executing(framework, script), client_of(framework, "job run", "j", "--wait")):
+        with following as client:
+            while (first := client.stdout.read(1)) not in b"\0":
+                pass
+            time.sleep(0.5)  # the reader falls behind, as a pager does
+            assert ((first + client.stdout.read()).count(0), client.wait(30)) == (size, 0)
+
+
+def test_a_run_does_not_wait_for_a_client_that_has_left(serve):
+    framework = serve()
+    framework.post("/v1/jobs", job("j", f"head -c {3 * LARGEST_FILE} /dev/zero"))
+    with client_of(framework, "job run", "j", "--wait") as client:
+        while client.stdout.read(1) not in b"\0":
+            pass
+        client.stdout.close()
+        assert client.wait(30) == 1
+    until(lambda: not framework.get("/v1/jobs/j/runs"), READER_PATIENCE / 2)

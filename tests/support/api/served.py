@@ -90,6 +90,9 @@ class Pretence:
         start = offset if offset >= 0 else max(len(log) + offset, 0)
         return Excerpt(log[start : start + length], start, len(log))
 
+    def keep(self, task, name, offset):
+        return True
+
     def stop(self, *, unregister):
         pass
 

@@ -1,11 +1,12 @@
-"""What `framework exec` tells the scheduler while its command runs."""
+"""`framework exec`, and what it shares with `job run --wait`."""
 
 import pytest
 
 from framework.cli.commands import exec as exec_command
-from framework.clusters.cluster import Excerpt
+from framework.clusters.cluster import ClusterError, Excerpt
 from framework.model.task import TaskState
 from framework.scheduling.workloads import execs
+from tests.support.api.served import job
 
 
 @pytest.mark.parametrize(("renewed_every", "status"), [(0.05, 0), (600, 1)])
@@ -20,23 +21,56 @@ def test_the_command_lasts_only_while_it_is_renewed(api, monkeypatch, renewed_ev
         if len(renewals) == 3:
             api.cluster.report(next(iter(state.tasks)), TaskState.FINISHED)
 
+    monkeypatch.setattr(api.cluster, "read", lambda *_: Excerpt(b"", 0, 0))
     monkeypatch.setattr(execs, "renew", end_at_the_third)
     said = api.command("exec", "sleep", "600", status=status).stderr
     assert ("its job was removed" in said) == bool(status) and api.get("/v1/jobs") == []
 
 
-@pytest.mark.parametrize(("lost", "status"), [(0, 0), (5, 1)])
-def test_it_succeeds_only_with_the_whole_output(api, monkeypatch, lost, status):
+@pytest.mark.parametrize(
+    ("looks", "is_written", "of_exec", "of_run"),
+    [
+        ([Excerpt(b"all", 0, 3)], True, 0, 0),
+        ([Excerpt(b"end", 5, 8)], True, 1, 1),
+        ([Excerpt(b"all", 0, 3)], False, 1, 1),
+        ([Excerpt(b"sta", 0, 8), FileNotFoundError()], True, 1, 1),
+        ([Excerpt(b"old", 0, 8), Excerpt(b"", 3, 0), Excerpt(b"", 0, 0)], True, 1, 0),
+        ([ClusterError("no route to the agent")], True, 1, 0),
+    ],
+    ids=["whole", "rotated", "disk full", "sandbox removed", "rotated by Mesos", "unreadable"],
+)
+def test_success_needs_the_whole_output(api, monkeypatch, looks, is_written, of_exec, of_run):
+    left = {}
+
+    def read(task, name, offset, length):
+        if api.cluster.runs(task.id):
+            api.report(task.id, TaskState.FINISHED)
+        if name == "stderr":
+            return Excerpt(b"", 0, 0)
+        if not task.state.ended:
+            raise FileNotFoundError
+        if isinstance(look := next(left.setdefault(task.id, iter(looks))), Exception):
+            raise look
+        return look
+
+    monkeypatch.setattr(api.cluster, "read", read)
+    monkeypatch.setattr(api.cluster, "keep", lambda *_: is_written)
+    api.post("/v1/jobs", job("j"))
+    for words, status in ((["exec", "true"], of_exec), (["job", "run", "j", "--wait"], of_run)):
+        assert ("warning: " in api.command(*words, status=status).stderr) == bool(of_exec)
+
+
+def test_its_job_belongs_to_the_team_and_shows_the_command(api, monkeypatch):
     listed = []
 
     def read(task, name, offset, length):
-        if task.id in api.cluster._tasks:
+        if api.cluster.runs(task.id):
             listed.extend(api.get("/v1/jobs"))
             api.report(task.id, TaskState.FINISHED)
-        return Excerpt(b"", lost, lost)
+        return Excerpt(b"", 0, 0)
 
     monkeypatch.setattr(api.cluster, "read", read)
-    api.command("exec", "--team", "/vision", "tar", "c", ".", status=status)
+    api.command("exec", "--team", "/vision", "tar", "c", ".")
     assert listed[0]["id"].startswith("vision.") and "tar c ." in listed[0]["run"]["cmd"][:20]
 
 
