@@ -70,6 +70,7 @@ class Report:
     latest_units: tuple[str, ...]  # from which a restarted scheduler learns the leases again
     latest_warnings: tuple[str, ...] = ()  # and the first few, which tell of the card
     warned: int = 0  # how often in all
+    failure_lines: tuple[str, ...] = ()  # those warnings that tell of a failed recording
 
 
 @frozen

@@ -1,6 +1,5 @@
 """What a video worker asks of whoever runs it, and what it tells them. Light to import."""
 
-import re
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -34,11 +33,6 @@ class Progress:
     # Work that watches has no summary, so these tell how its output stood at the last look.
     other_frames: int | None = None  # its rows then, less `frames` then
     failures: tuple[str, ...] = ()  # a line for each of the first few
-
-
-def is_failure_line(warning: str) -> bool:
-    """Whether it says that a recording has failed."""
-    return re.match(r"(/|[\w+.:-]+://).* failed: ", warning, re.DOTALL) is not None
 
 
 @frozen
@@ -87,5 +81,8 @@ class Coordinator(Protocol):
     def report(self, progress: Progress) -> None:
         """Never blocks; call it as often as there is news."""
 
-    def warn(self, text: str) -> None:
-        """Never blocks. Work that watches has no end at which to tell of its warnings."""
+    def warn(self, text: str, *, is_failure: bool = False) -> None:
+        """Never blocks. Work that watches has no end at which to tell of its warnings.
+
+        `is_failure` is for the line that says that a recording has failed.
+        """

@@ -37,7 +37,8 @@ class RemoteCoordinator:
         self._numbers = itertools.count()
         self._open: dict[int, queue.SimpleQueue[str | None]] = {}
         self._latest_units: deque[str] = deque(maxlen=LEASES_TO_REPEAT)
-        self._warnings: tuple[tuple[str, ...], int] = (), 0  # as one, for the thread that reports
+        # Those kept and the count of all, as one value for the thread that reports
+        self._warnings: tuple[tuple[tuple[str, bool], ...], int] = (), 0
         self._progress = Progress()
         self._reported: Report | None = None
         self._reported_at = -math.inf
@@ -58,15 +59,17 @@ class RemoteCoordinator:
             self._reported_at = -math.inf
             self.report_if_due(time.monotonic())
 
-    def warn(self, text: str) -> None:
+    def warn(self, text: str, *, is_failure: bool = False) -> None:
         log.warning("%s", text)
         kept, count = self._warnings
-        later = (*kept[FIRST_WARNINGS:], text)[-LAST_WARNINGS:]
+        later = (*kept[FIRST_WARNINGS:], (text, is_failure))[-LAST_WARNINGS:]
         self._warnings = (*kept[:FIRST_WARNINGS], *later), count + 1
 
     def report_if_due(self, now: float) -> None:
-        units = tuple(self._latest_units.copy())
-        report = Report(self._task_id, self._progress, units, *self._warnings)
+        units, (kept, count) = tuple(self._latest_units.copy()), self._warnings
+        warnings = tuple(text for text, _ in kept)
+        failures = tuple(text for text, is_failure in kept if is_failure)
+        report = Report(self._task_id, self._progress, units, warnings, count, failures)
         if now - self._reported_at >= (REPEAT_EVERY if report == self._reported else REPORT_EVERY):
             self._reported, self._reported_at = report, now
             self._send(messages.encode(report))

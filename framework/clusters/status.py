@@ -1,5 +1,7 @@
 """Mesos's `TaskStatus` JSON, which our executor also speaks to the embedded back end."""
 
+import re
+import signal
 from base64 import b64decode
 
 from executor.protocol import messages
@@ -32,8 +34,17 @@ def read_status(status: Json) -> Status:
         finding=messages.decode(finding.encode(), Finding) if finding else None,
         executor_died=status.get("reason") == "REASON_EXECUTOR_TERMINATED",
         drained=status.get("reason") == "REASON_AGENT_DRAINING",
+        exit_code=_exit_code(status.get("message", "")),
         at=status.get("timestamp"),
     )
+
+
+def _exit_code(message: str) -> int | None:
+    """A TaskStatus has no field for it. Mesos's executor and ours both use these words."""
+    if found := re.search(r"Command exited with status (\d{1,3})", message):
+        return int(found[1])
+    _, said, name = message.rpartition("Command terminated with signal ")
+    return next((-n for n in signal.Signals if signal.strsignal(n) == name), None) if said else None
 
 
 def _message(status: Json) -> str:

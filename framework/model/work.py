@@ -24,6 +24,7 @@ class Work:
     summary: Summary | None = None
     error: str | None = None
     ended_at: float | None = None
+    exit_code: int | None = None  # of the command whose failure ended it; -N for signal N
     # Of a gang's present attempt
     members_finished: int = 0
     is_broken: bool = False  # it has lost a member
@@ -57,6 +58,7 @@ class Run:
     origins: Mapping[str, int] = field(factory=dict)  # the runs that led to it: job id: version
     array_id: str | None = None
     index: int | None = None  # in its array
+    exit_code: int | None = None  # as in Work
 
     @property
     def lineage(self) -> Mapping[str, int]:

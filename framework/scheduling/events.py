@@ -78,6 +78,7 @@ class Status:
     is_second_try_due: bool = False  # with Mesos's executor, so this is no failure of the app's
     drained: bool = False  # its agent ended it, on an operator's order
     is_end_unknown: bool = False  # it may have succeeded
+    exit_code: int | None = None  # of its command; -N if signal N ended it
     at: float | None = None  # by the clock of whoever made the update
 
 

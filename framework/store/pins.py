@@ -127,12 +127,12 @@ KEYS: Mapping[type, Pins] = {
     ),
     work.Run: Pins(
         "id job_id version created_at restart start_by tasks ended_at error",
-        added="origins array_id index",
+        added="origins array_id index exit_code",
     ),
     work.RunTask: Pins("id state started_at ended_at", added="node rank"),
     work.Work: Pins(
         "owner configured began_at failures drained progress warnings summary error ended_at",
-        added="members_finished is_broken",
+        added="members_finished is_broken exit_code",
     ),
 }
 

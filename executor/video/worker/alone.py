@@ -21,13 +21,16 @@ class _Alone:
     """The coordinator of a worker that has no company."""
 
     report: Callable[[Progress], None]
-    warn: Callable[[str], None]
+    _tell: Callable[[str], None]
 
     def first_marker(self, marker: str) -> str:
         return marker
 
     def lease(self, units: Sequence[str]) -> str | None:
         return units[0]
+
+    def warn(self, text: str, *, is_failure: bool = False) -> None:
+        self._tell(text)
 
 
 def run_alone(

@@ -39,11 +39,11 @@ class Dispatcher:
     def close(self) -> None:
         self._pool.close()
 
-    def warn(self, text: str) -> None:
+    def warn(self, text: str, *, is_failure: bool = False) -> None:
         """Once for each text, unless so many others have come since that it is forgotten."""
         if (text := masked(text)) not in self._recent_warnings:
             self._recent_warnings.append(text)
-            self._coordinator.warn(text)
+            self._coordinator.warn(text, is_failure=is_failure)
             if len(self.warnings) < _MOST_WARNINGS:
                 self.warnings.append(text)
 
@@ -151,8 +151,8 @@ class Dispatcher:
                     self._finished(unit)
                 case HasMoreStreams(recording):
                     self._with_more_streams.add(recording)
-                case Warned(text):
-                    self.warn(text)
+                case Warned(text, is_failure):
+                    self.warn(text, is_failure=is_failure)
                 case Crashed():
                     self._recover(event)
 

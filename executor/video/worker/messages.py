@@ -76,6 +76,7 @@ class Done:
 @frozen
 class Warned:
     text: str
+    is_failure: bool = False  # of a recording
 
 
 @frozen

@@ -324,7 +324,7 @@ class OutputSession:
         if changed := sum(each.need is Need.CHANGED for each in self._survey.todo):
             dispatcher.warn(f"redoing {changed} recording(s) whose content has changed")
         for entry, _, cause in self._matches.unknown if self._spec.watch else ():
-            dispatcher.warn(f"{entry.public} failed: {cause}")
+            dispatcher.warn(f"{entry.public} failed: {cause}", is_failure=True)
         if lost := sum(each.cause == LOST for each in self._matches.absent):
             dispatcher.warn(f"{lost} recording(s) have lost rows, and are not among the inputs")
         for part in (part for part in self._wanted if self._wanted[part] != self._asked[part]):

@@ -92,6 +92,12 @@ def history_summary(past: History) -> Json:
     }
 
 
+def _exit(code: int | None) -> Json:
+    if code is None:
+        return {}
+    return {"exitStatus": code} if code >= 0 else {"signal": -code}
+
+
 def _finished(runs: Sequence[Run]) -> list[Json]:
     return [
         {
@@ -100,6 +106,7 @@ def _finished(runs: Sequence[Run]) -> list[Json]:
             "finishedAt": metronome_time(run.ended_at),
             "tasks": [task.id for task in run.tasks],
             **({} if run.error is None else {"error": run.error}),
+            **_exit(run.exit_code),
             **_gang(run.tasks),
         }
         for run in runs

@@ -1,6 +1,7 @@
 """Tables, JSON and errors. What users wrote is shown as text, never as terminal codes."""
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
@@ -16,6 +17,18 @@ Columns = Mapping[str, Callable[[Any], object]]
 class Failure(click.ClickException):
     def show(self, file: IO[Any] | None = None) -> None:
         click.echo(printable(f"error: {self.message}"), err=True)
+
+
+class Reasons:
+    """What was last said of why each subject waits, so that it is said once."""
+
+    def __init__(self) -> None:
+        self._gists: dict[str, str] = {}
+
+    def is_new(self, subject: str, reason: str) -> bool:
+        before = self._gists.get(subject)
+        self._gists[subject] = re.sub(r"\d+", "", reason)  # a countdown is no change
+        return self._gists[subject] != before
 
 
 def say(line: str) -> None:

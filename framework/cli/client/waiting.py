@@ -1,13 +1,12 @@
 """--wait: following a deployment, video work or a job's run, with a line for each change."""
 
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from framework.cli.client.following import Follower, patiently
 from framework.cli.client.http import Client, Json
-from framework.cli.client.output import Failure, counted, explained, say, shortened
+from framework.cli.client.output import Failure, Reasons, counted, explained, say, shortened
 
 PATIENCE = 2.0  # seconds without progress, before the reason for it is shown
 LONGEST_PAUSE = 1.0
@@ -28,7 +27,7 @@ class Waiter:
         self._timeout = timeout
         self._began = time.monotonic()
         self._progress: dict[str, tuple[str, float]] = {}  # by subject: the last line, and when
-        self._reasons: dict[str, str] = {}
+        self._reasons = Reasons()
 
     @_interruptible()
     def deployment(self, id: str) -> None:
@@ -156,10 +155,8 @@ class Waiter:
             self._tell_once(subject, f"{subject} waits: {explained(explanation)}")
 
     def _tell_once(self, subject: str, line: str) -> None:
-        gist = re.sub(r"\d+", "", line)  # a countdown is no change
-        if self._reasons.get(subject) != gist:
+        if self._reasons.is_new(subject, line):
             say(line)
-            self._reasons[subject] = gist
 
 
 def summary_of(array: Json) -> str:

@@ -1,7 +1,6 @@
 """`framework exec`"""
 
 import os
-import re
 import signal
 import sys
 import time
@@ -15,7 +14,7 @@ from executor.protocol.text import printable
 from framework.cli.client.following import Follower, repeating
 from framework.cli.client.http import Client, Json
 from framework.cli.client.options import connected, pairs_option, url_option
-from framework.cli.client.output import Failure, explained
+from framework.cli.client.output import Failure, Reasons, explained
 from framework.cli.options import option
 
 CANCELLING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -58,7 +57,7 @@ def exec(command: tuple[str, ...], env: Json, label: Json, **given: object) -> N
         finally:
             with suppress(Failure):  # the scheduler removes it anyway, once it is not renewed
                 client.call("DELETE", f"/v1/jobs/{job_id}", stopCurrentJobRuns=True)
-    status = 128 + signals[0] if signals else _exit_status(ended.get("error"))
+    status = 128 + signals[0] if signals else _exit_status(ended)
     if not status and follower.output.may_lack_some:
         raise Failure("the command succeeded, but not all of its output could be read")
     sys.exit(status)
@@ -95,7 +94,7 @@ class _Attendant:
     def __init__(self, client: Client, job_id: str, signals: list[int]) -> None:
         self._client, self._job_id, self._signals = client, job_id, signals
         self._explained_at = time.monotonic()
-        self._is_stopped, self._gist = False, ""
+        self._is_stopped, self._reasons = False, Reasons()
 
     def attend(self, run: Json) -> None:
         client, now = self._client, time.monotonic()
@@ -112,17 +111,15 @@ class _Attendant:
             said = explained(each)
             if each["never"]:
                 raise Failure(f"it can never start: {said}")
-            if (gist := re.sub(r"\d+", "", said)) != self._gist:  # a countdown is no change
+            if self._reasons.is_new(self._job_id, said):
                 click.echo(printable(f"waiting: {said}"), err=True)
-                self._gist = gist
 
 
-def _exit_status(error: str | None) -> int:
-    """As a shell's. Both executors say in these words how a command ended."""
-    if error is None:
+def _exit_status(run: Json) -> int:
+    """As a shell's."""
+    if "error" not in run:
         return 0
-    if found := re.search(r"Command exited with status (\d+)", error):
-        return int(found[1])
-    names = {f"Command terminated with signal {signal.strsignal(n)}": n for n in signal.Signals}
-    click.echo(printable(f"error: {error}"), err=True)
-    return next((128 + n for said, n in names.items() if error.endswith(said)), 1)
+    if status := run.get("exitStatus"):
+        return int(status)
+    click.echo(printable(f"error: {run['error']}"), err=True)
+    return 128 + int(run["signal"]) if "signal" in run else 1

@@ -18,6 +18,7 @@ class WorkerLeases:
     markers: dict[str, str] = Factory(dict)
     progress: dict[str, Progress] = Factory(dict)
     warnings: dict[str, tuple[str, ...]] = Factory(dict)  # the first and the latest few
+    failure_lines: dict[str, tuple[str, ...]] = Factory(dict)  # among those
     warned: dict[str, int] = Factory(dict)  # how often in all
     silences: dict[str, int] = Factory(dict)  # checks in a row that found no word from it
 
@@ -42,7 +43,8 @@ class WorkerLeases:
 
     def leave(self, task_id: str) -> None:
         self.holders = {unit: holder for unit, holder in self.holders.items() if holder != task_id}
-        for table in (self.markers, self.progress, self.warnings, self.warned, self.silences):
+        of_warnings = (self.warnings, self.failure_lines, self.warned)
+        for table in (self.markers, self.progress, self.silences, *of_warnings):
             table.pop(task_id, None)
 
 

@@ -90,6 +90,7 @@ class BatchWorkload(Workload):
         record = state.work[task.owner] = evolve(record, failures=record.failures + 1)
         hopeless = task.state is TaskState.ERROR or (status.ending and status.ending.hopeless)
         if hopeless or not self._may_retry(record, state.now):
+            record = evolve(record, exit_code=status.exit_code)
             work.end(state, record, status.message or task.state.value)
 
     def _may_retry(self, record: Work, now: float) -> bool:

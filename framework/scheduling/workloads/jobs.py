@@ -179,7 +179,7 @@ def end_if_over(state: State, run: Run) -> Run:
     result = state.work[run.key]
     if result.ended_at is not None and not tasks:
         del state.runs[run.key]
-        run = evolve(run, ended_at=result.ended_at, error=result.error)
+        run = evolve(run, ended_at=result.ended_at, error=result.error, exit_code=result.exit_code)
         if run.error is None:
             state.holds.evictors.forget(run.job_id)
         if run.job_id in state.jobs and run.array_id is None:

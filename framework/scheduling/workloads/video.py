@@ -104,5 +104,6 @@ def on_message(state: State, message: FromWorker) -> None:
     elif isinstance(message, Report):
         leases.report(task.id, message.progress, message.latest_units)
         state.metrics.note_progress(task, message.progress, state.now)
+        leases.failure_lines[task.id] = message.failure_lines
         for text in leases.new_warnings(task.id, message.latest_warnings, message.warned):
             state.notices.append(WorkerWarned(task, text))

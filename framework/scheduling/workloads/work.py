@@ -4,7 +4,7 @@ from itertools import chain
 
 from attrs import evolve
 
-from executor.protocol.video_work import Progress, is_failure_line
+from executor.protocol.video_work import Progress
 from framework.model.work import Work
 from framework.scheduling.actions import WorkEnded
 from framework.scheduling.events import NotFoundError
@@ -48,4 +48,5 @@ def warnings_of(state: View, owner: str) -> list[str]:
     if (progress := progress_of(state, owner)).other_frames is None:
         return warnings
     # A recording that once failed may have been repaired since.
-    return [*progress.failures, *(each for each in warnings if not is_failure_line(each))]
+    outdated = set(chain(*leases.failure_lines.values())) if leases else ()
+    return [*progress.failures, *(each for each in warnings if each not in outdated)]

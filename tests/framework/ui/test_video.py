@@ -1,17 +1,20 @@
 """Video work in the browser, on output that the pipeline really made."""
 
+import itertools
 import re
 import shutil
 import threading
+import time
 from contextlib import contextmanager
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from playwright.sync_api import expect
 
-from executor.protocol.messages import Ending, Report
+from executor.protocol.messages import Ending, decode_from_worker
 from executor.protocol.output_layout import recording_key
 from executor.protocol.video_work import FailedRecording, Outcome, Progress, Summary
+from executor.tasks.video import RemoteCoordinator
 from framework.model.task import TaskState
 from tests.support.clips import clip
 from tests.support.dashboard.browser import press, row, shows
@@ -152,11 +155,18 @@ def test_a_watch_shows_what_its_output_holds_now(api, open_page, tmp_path):
     [worker], page = tasks_of(api, "/frames"), open_page("apps/frames")
     total, failure = page.locator(".tile .value").nth(1), page.locator(".notice.warn")
 
+    hours = itertools.count(time.monotonic(), 3600)
+
     @contextmanager
     def watching(run_id):
-        member, stop, warnings = Member(), threading.Event(), []
-        member.warn = warnings.append
-        member.report = lambda progress: say(api, Report(worker.id, progress, (), tuple(warnings)))
+        member, stop = Member(), threading.Event()
+        remote = RemoteCoordinator(worker.id, lambda data: say(api, decode_from_worker(data)), stop)
+
+        def report_at_once(progress):
+            remote.report(progress)
+            remote.report_if_due(next(hours))
+
+        member.warn, member.report = remote.warn, report_at_once
         settings = {"watch": True, "settleSeconds": 0.1, "run_id": run_id}
         running = in_background(work, inputs, output, member=member, stop=stop, **settings)
         try:

@@ -44,7 +44,7 @@ class Member:
     def report(self, progress):
         self.reports.append(progress)
 
-    def warn(self, text):
+    def warn(self, text, *, is_failure=False):
         """Tests find them in the outcome."""
 
     def end(self):

@@ -138,7 +138,8 @@ class DecoderThread:
             sheet = write_sheet(self._output, whole.input, receipt.files)
             receipt = evolve(receipt, files=[*receipt.files, sheet])
         if receipt.cause and self._spec.watch:  # there will be no summary to name it
-            self._shared.send(Warned(f"{whole.input.entry.public} failed: {receipt.cause}"))
+            line = f"{whole.input.entry.public} failed: {receipt.cause}"
+            self._shared.send(Warned(line, is_failure=True))
         self._output.settle(whole, receipt)
 
     def _persist(self, job: DecodeJob, turn: ReaderTurn) -> tuple[Receipt, Pipeline | None]:
