@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from itertools import product
 
 from executor.protocol.task_logs import LARGEST_WITH_LITTLE_ROOM, READER_PATIENCE, STREAMS
@@ -41,10 +40,16 @@ class CommandOutput:
 
     def _print(self, tasks: Sequence[Task], held: int) -> None:
         for task, name in product(tasks, STREAMS):
-            with suppress(OSError, ClusterError):  # it has no log, or nobody reads ours
+            try:
                 end = self._cluster.read(task, name, 0, 0).size
                 while end - self._keep(task, name) > held and self._print_excerpt(task, name):
                     pass
+            except (FileNotFoundError, BrokenPipeError):
+                pass  # it never started, or nobody reads our output any more
+            except ClusterError as error:
+                log.warning("%s: some %s may be missing: %s", task.owner, name, error)
+            except OSError as error:
+                self._note_loss(task, f"some {name} could not be printed: {error}")
 
     def _print_excerpt(self, task: Task, name: str) -> bool:
         offset = self._offsets.get((task.id, name), 0)

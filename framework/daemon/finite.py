@@ -4,8 +4,9 @@ import asyncio
 import logging
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, AsyncExitStack, suppress
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, AsyncExitStack
 from pathlib import Path
 from typing import Protocol
 
@@ -13,7 +14,7 @@ from attrs import evolve, frozen
 
 from executor.protocol.video_work import Progress
 from framework.api.server import LeaderSwitch
-from framework.clusters.cluster import ClusterError
+from framework.daemon.command_output import CommandOutput
 from framework.daemon.hosting import (
     PATIENCE,
     catch_signals,
@@ -27,7 +28,7 @@ from framework.definitions import Definition
 from framework.model.app import App
 from framework.model.group import Group
 from framework.model.job import Job
-from framework.model.task import TaskState
+from framework.model.task import Task, TaskState
 from framework.model.work import Work
 from framework.scheduling.actions import Notice, TaskChanged, WorkEnded
 from framework.scheduling.events import StopWork
@@ -40,7 +41,6 @@ from framework.service.service import Service
 log = logging.getLogger("framework")
 
 REFRESH = 0.05
-OUTPUT_SHOWN = 2**20  # bytes from the end of a command's stdout and stderr
 
 
 class Bars(Protocol):
@@ -105,6 +105,7 @@ async def finish(
 class FiniteRun:
     def __init__(self, service: Service, loaded: Sequence[Definition], display: Display) -> None:
         self._service, self._display = service, display
+        self._output = CommandOutput(service.cluster, display.output)
         self._apps: dict[str, App] = {}  # by the id of the app or the job
         for each in loaded:
             members = each.all_apps if isinstance(each, Group) else [each]
@@ -130,10 +131,10 @@ class FiniteRun:
             while any(map(self._is_busy, self._apps)):
                 for id in self._apps:
                     self._attend(id, bars)
+                running = self._of_commands(self._service.state.tasks.values())
+                await self._output.keep_up_with(running)
                 await asyncio.sleep(REFRESH)
-        for id, app in self._apps.items():
-            if app.video is None:
-                await asyncio.to_thread(self._show_output, self._results[id].owner)
+        await self._output.print_the_rest(self._of_commands(self._service.ended_tasks.values()))
 
     def _owner(self, id: str) -> str:
         runs = self._service.state.runs.of(id)
@@ -165,13 +166,12 @@ class FiniteRun:
                 log.warning("%s waits: %s", id, why)
         return None
 
-    def _show_output(self, owner: str) -> None:
-        """A command's sandbox may be about to go, so what it printed is printed here."""
-        tasks = [task for task in list(self._service.ended_tasks.values()) if task.owner == owner]
-        for name in ("stdout", "stderr") if tasks else ():
-            with suppress(OSError, ClusterError):
-                excerpt = self._service.cluster.read(tasks[-1], name, -OUTPUT_SHOWN, OUTPUT_SHOWN)
-                self._display.output(name, excerpt.data)
+    def _of_commands(self, tasks: Iterable[Task]) -> list[Task]:
+        """In the order of the files."""
+        by_id = defaultdict(list)
+        for task in tasks:
+            by_id[_id_of(task.owner)].append(task)
+        return [task for id, app in self._apps.items() if not app.video for task in by_id[id]]
 
     def may_unregister(self, *, private: bool) -> bool:
         """A private state is about to go, and with it any way to find its tasks again."""
@@ -180,6 +180,10 @@ class FiniteRun:
         return private or (is_all and not state.tasks)
 
     def results(self) -> list[Result]:
+        for id, result in self._results.items():
+            if result.succeeded and result.owner in self._output.incomplete:
+                lost = "it succeeded, but some of its output was lost"
+                self._results[id] = evolve(result, error=lost)
         return [Result(id, app, self._results.get(id)) for id, app in self._apps.items()]
 
 

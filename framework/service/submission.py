@@ -134,4 +134,4 @@ def _apply(service: Service, loaded: Sequence[Definition], *, again: bool) -> No
         service.request(setting_of(state, job))
         starts_itself = job.schedules or job.dependencies
         if (is_new or again) and not starts_itself and not state.runs.of(job.id):
-            service.request(StartRun(job.id))
+            service.request(StartRun(job.id, is_followed=again and job.run.video is None))

@@ -10,7 +10,7 @@ import pytest
 
 from executor.protocol.task_logs import LARGEST_FILE, READER_PATIENCE
 from tests.support.api.served import command, job
-from tests.support.running import FRAMEWORK, TIED_TO_US, is_alive
+from tests.support.running import FRAMEWORK, TIED_TO_US, is_alive, write
 from tests.support.waiting import until
 
 SMALL = ("--cpus", "0.1", "--mem", "64")
@@ -84,6 +84,13 @@ def test_output_beyond_what_a_sandbox_keeps_arrives_whole(serve):
                 pass
             time.sleep(0.5)  # the reader falls behind, as a pager does
             assert ((first + client.stdout.read()).count(0), client.wait(30)) == (size, 0)
+
+
+def test_a_job_given_to_run_has_all_its_output_printed(tmp_path):
+    file = write(tmp_path / "j", job("j", f"head -c {3 * LARGEST_FILE} /dev/zero"))
+    line = [*TIED_TO_US, FRAMEWORK, "run", "--listen", "127.0.0.1:0", file]
+    done = subprocess.run(line, capture_output=True, check=True)
+    assert done.stdout.count(0) == 3 * LARGEST_FILE and done.stdout.endswith(b"j: succeeded\n")
 
 
 def test_a_run_does_not_wait_for_a_client_that_has_left(serve):
