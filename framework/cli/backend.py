@@ -103,6 +103,8 @@ def read_backend(options: dict[str, Any]) -> Backend:
         raise click.UsageError("--secret-file needs --principal")
     if backend.master and (backend.cpus or backend.mem):
         raise click.UsageError("--cpus and --mem are for this machine, not for --master")
+    if backend.master and backend.gpu_node_share:
+        raise click.UsageError("--gpu-node-share is for this machine, not for --master")
     if backend.master and backend.pool:
         raise click.UsageError("--pool is for this machine: give agents the attribute `pool`")
     if not backend.master and backend.user:

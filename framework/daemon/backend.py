@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 SESSION_TIMEOUT = 10.0
 PRIVATE_FAILOVER_TIMEOUT = 60.0  # seconds; enough to reconnect, and nobody else could take over
+GPU_NODE_SHARE = 0.5
 ISOLATION = {"auto": None, "on": True, "off": False}
 
 
@@ -64,6 +65,7 @@ class Backend:
     pool: str | None = None
     cpus: float | None = None
     mem: float | None = None
+    gpu_node_share: float | None = None
     is_private: bool = False  # its state goes with this process
     is_shared: bool = False  # others than its owner may submit work
 
@@ -166,6 +168,7 @@ class Backend:
         inventory = take_inventory(os.environ)
         for line in disagreements(self.declared, inventory) if self.declared else ():
             logging.getLogger("framework").warning("%s", line)
-        shares = machine.divide(whole, in_force(self.declared, inventory), self.pool)
+        gpus, share = in_force(self.declared, inventory), self.gpu_node_share or GPU_NODE_SHARE
+        shares = machine.divide(whole, gpus, self.pool, share)
         variables = environment.withheld() if self.is_shared else environment.inherited()
         return LocalCluster(shares, sandboxes, self.role, inventory, variables)

@@ -19,6 +19,9 @@ from framework.model.teams import TeamQuota
 # From the cluster
 
 
+EMBEDDED = "embedded"  # in place of a master's address
+
+
 @frozen
 class Connected:
     framework_id: str

@@ -18,7 +18,7 @@ from framework.cli.backend import (
 )
 from framework.cli.logbook import log_options, never_blocking, set_up_logging
 from framework.cli.options import BEHAVIORS, host_and_port, option, reserve_option
-from framework.daemon.backend import ISOLATION
+from framework.daemon.backend import GPU_NODE_SHARE, ISOLATION
 
 if TYPE_CHECKING:
     from framework.daemon.finite import Result
@@ -50,6 +50,12 @@ class _WithHeadings(click.Command):
         for heading, records in sections.items():
             with formatter.section(heading):
                 formatter.write_dl(records, col_max=24)
+
+
+def _a_share(_: click.Context, __: click.Parameter, share: float | None) -> float | None:
+    if share is not None and not 0 < share <= 1:
+        raise click.BadParameter("give a number above 0 and up to 1, such as 0.9")
+    return share
 
 
 @click.command(cls=_WithHeadings)
@@ -87,6 +93,14 @@ class _WithHeadings(click.Command):
 @option("--default-network", metavar="NAME", help="The container network of apps that name none.")
 @option("--cpus", type=AN_AMOUNT, metavar="N", help="This machine's cpus. Default: all.")
 @option("--mem", type=AN_AMOUNT, metavar="MIB", help="This machine's memory. Default: all.")
+@option(
+    "--gpu-node-share",
+    type=float,
+    metavar="SHARE",
+    callback=_a_share,
+    help="The share of this machine's cpus and memory that is for GPU tasks. The rest is for CPU "
+    f"work. Default: {GPU_NODE_SHARE}.",
+)
 @option("--pool", metavar="NAME", callback=pool_name, help="This machine's pool.")
 @log_options
 def run(

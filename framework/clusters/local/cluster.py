@@ -76,7 +76,7 @@ class LocalCluster:
         for share in self._shares:
             if share.slice.resources.gpus:
                 self._post(events.Inspected(share.node.id, self._inventory))
-        self._post(events.Connected(framework_id, "embedded"))
+        self._post(events.Connected(framework_id, events.EMBEDDED))
         self._offer(*(self._allocator.offer(share.node, share.slice) for share in self._shares))
 
     def act(self, action: Action) -> None:

@@ -33,16 +33,20 @@ def measure(sandboxes: Path, cpus: float | None, mem: float | None) -> Resources
     )
 
 
-def divide(machine: Resources, gpus: Gpus, pool: str | None) -> list[Share]:
-    """With GPUs there are two halves, so that `restricted` leaves other work somewhere to run."""
+def divide(machine: Resources, gpus: Gpus, pool: str | None, share: float) -> list[Share]:
+    """With GPUs there are two nodes, so that `restricted` leaves other work somewhere to run.
+
+    The GPUs get `share` of the cpus and memory. That never changes while the scheduler runs, as
+    holds, evictions and "it can never start" all rest on a node's size.
+    """
     first, last = PORTS
     common = {"pool": pool} if pool else {}
     if not gpus.count:
         return [Share(Node("local", HOSTNAME, common), ResourceSlice(machine, Ports((PORTS,))))]
-    half = Resources(round(machine.cpus / 2, 3), machine.mem // 2, machine.disk // 2)
+    part = Resources(round(machine.cpus * share, 3), machine.mem * share // 1, machine.disk // 2)
     middle = (first + last) // 2
-    with_gpus = ResourceSlice(half + Resources(gpus=gpus.count), Ports(((first, middle),)))
-    rest = ResourceSlice(machine - half, Ports(((middle + 1, last),)))
+    with_gpus = ResourceSlice(part + Resources(gpus=gpus.count), Ports(((first, middle),)))
+    rest = ResourceSlice(machine - part, Ports(((middle + 1, last),)))
     return [
         Share(Node("local-gpu", HOSTNAME, common | gpus.attributes), with_gpus),
         Share(Node("local-cpu", HOSTNAME, common), rest),

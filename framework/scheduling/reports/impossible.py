@@ -1,9 +1,12 @@
 """Why a task can never start on the cluster as it is."""
 
+import math
 from collections.abc import Sequence
 
 from framework.model.labels import GPU_PROFILE
 from framework.model.node import Capacity, Node
+from framework.model.resources import NOTHING, Resources
+from framework.scheduling.events import EMBEDDED
 from framework.scheduling.nodes import slices, traits
 from framework.scheduling.nodes.constraints import Spread, value_of
 from framework.scheduling.offers import matching
@@ -43,11 +46,26 @@ def impossible(
     if lack := shortage(wanted, nodes, of="total"):
         if wanted.gpus and app.video and not any(node.total.gpus for node in nodes):
             return never(lack, 'set "cpuFallback": true')
-        return never(lack, "ask for less", "add a larger node")
+        return never(lack, "ask for less", *_more_room(draft, wanted))
     large = [each for each in nodes if matching.is_enough(each.total, wanted)]
     if not (able := [each for each in large if room.has_ports(pending.requirements, each)]):
         return never(*_no_such_ports(pending.requirements, large[0]))
     return _refused_everywhere(draft, pending, chain, able)
+
+
+def _more_room(draft: Draft, wanted: Resources) -> list[str]:
+    """The embedded back end takes no more nodes, but its machine can be divided differently."""
+    connection = draft.state.connection
+    if not connection or connection.master != EMBEDDED:
+        return ["add a larger node"]
+    totals = [each.total for each in draft.capacities()]
+    whole = sum(totals, NOTHING)
+    if not matching.is_enough(whole, wanted) or wanted.disk > max(each.disk for each in totals):
+        return []
+    # One hundredth more than is needed, since the nodes' amounts are rounded.
+    part = math.floor(100 * max(wanted.cpus / whole.cpus, wanted.mem / whole.mem) + 1) / 100
+    share = min(part, 1) if wanted.gpus else 1 - part
+    return [f"start the scheduler with --gpu-node-share {share:.2g}"] if share > 0 else []
 
 
 def _no_eligible_node(pending: PendingTasks, chain: Chain, nodes: Sequence[Node]) -> list[str]:

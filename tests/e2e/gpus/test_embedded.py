@@ -92,6 +92,15 @@ def test_work_that_must_be_bound_and_never_can_be_ends_with_the_cause(tmp_path):
     assert done.returncode == 0 and f"are {GENERIC} (" in done.stderr.splitlines()[-1]
 
 
+@pytest.mark.parametrize(("gpus", "mem", "share"), [(1, 750, 0.76), (0, 750, 0.24)])
+def test_a_task_of_more_than_half_the_machine_is_told_a_share_that_fits(tmp_path, gpus, mem, share):
+    job = {"id": "j", "run": {"cmd": "true", "cpus": 0.1, "mem": mem, "disk": 0, "gpus": gpus}}
+    line = ("run", "--mem", 1000, write(tmp_path / "job", job))
+    assert f"with --gpu-node-share {share} " in run(*line, environment=declared(1)).stderr
+    done = run(*line, "--gpu-node-share", share, environment=declared(1))
+    assert done.returncode == 0, done.stderr
+
+
 def test_a_video_worker_decodes_on_the_card_that_it_locked(whole_driver, tmp_path):
     video = {"inputs": [str(clips.clip(tmp_path / "a.mp4"))], "output": str(tmp_path / "out")}
     app = write(tmp_path / "app", {"id": "/v", "cpus": 0.5, "gpus": 1, "video": video})
@@ -109,6 +118,8 @@ def test_a_video_worker_decodes_on_the_card_that_it_locked(whole_driver, tmp_pat
         ([], {"FRAMEWORK_GPU_COUNT": "2"}, "is set without FRAMEWORK_GPU_MEMORY_BYTES"),
         (["--pool", "a;b"], {}, "letters, digits"),
         (["--pool", "a", "--master", "127.0.0.1:1"], {}, "--pool is for this machine"),
+        (["--gpu-node-share", "90"], {}, "above 0 and up to 1"),
+        (["--gpu-node-share", "1", "--master", "127.0.0.1:1"], {}, "is for this machine"),
         (["--gpu-isolation", "on"], {}, "only Mesos isolates"),
     ],
 )
