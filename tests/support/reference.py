@@ -6,19 +6,43 @@ A page holds such a part between `<!-- generated: NAME -->` and `<!-- end -->`.
 import json
 import re
 from collections import Counter
+from functools import reduce
+from operator import getitem
 
 import click
 from attrs import fields
 
 from executor.protocol.video_json import VIDEO
 from executor.protocol.video_spec import Tensors
-from framework import cli
+from framework import cli, definitions
 from framework.cli.commands import frames
+from framework.definitions.marathon.apps import APP
+from framework.definitions.metronome.jobs import JOB
+from framework.definitions.metronome.schedules import SCHEDULE
 from framework.model import labels
 from tests.support.needs import ROOT
 
 PART = re.compile(r"(<!-- generated: ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 SHARED_FROM = 6  # commands that have the same option
+UNFIXED = ("role",)  # whose default is an option of the scheduler
+WITH_PARTS = ("upgradeStrategy", "unreachableStrategy", "restart")  # each part has a row
+# Editors show the keys' descriptions too, so the links into the manual are kept here.
+SHARED_LINKS = {"video": "[Video](video.md)", "labels": "[labels](gpu-scheduling.md#labels)"}
+APP_LINKS = {
+    **SHARED_LINKS,
+    "gpus": "[binding](gpu-nodes.md#binding)",
+    "container": "[containers](#containers)",
+    "networks": "[networks and ports](#networks-and-ports)",
+    "constraints": "[constraints](#constraints)",
+    "healthChecks": "[checks](#checks)",
+    "upgradeStrategy": "[updates](#updates)",
+}
+JOB_LINKS = {
+    **SHARED_LINKS,
+    "dependencies": "[dependencies](#dependencies)",
+    "schedules": "[schedules](#schedules)",
+    "restart": "[retries](#retries)",
+}
 
 
 def table(heads, rows):
@@ -138,12 +162,50 @@ def plugin_table():
     return table(("Key", "Default", "Meaning"), rows)
 
 
+def definition_rows(schema, normal, links, prefix=""):
+    """The defaults are read off `normal`, the normal form of a definition that sets nothing."""
+    for name, shape in schema["properties"].items():
+        if not shape:  # a key of replies, which is ignored
+            continue
+        value, path = normal.get(name), prefix + name
+        is_plain = isinstance(value, str | int | float) and value != "" and name not in UNFIXED
+        default = f"`{json.dumps(value).removesuffix('.0')}`" if is_plain else ""
+        is_required = name in schema.get("required", ()) and not prefix
+        more = f" See {links[path]}." if path in links else ""
+        yield f"`{path}`", "required" if is_required else default, shape["description"] + more
+        if name in WITH_PARTS:
+            yield from definition_rows(properties(shape), value, links, f"{name}.")
+
+
+def definition_table(schema, normal, links):
+    return table(("Key", "Default", "Meaning"), definition_rows(schema, normal, links))
+
+
+def normal_form(document):
+    read = definitions.read_definition(document, definitions.Context())
+    return definitions.write_definition(read.value)
+
+
+def app_table():
+    return definition_table(APP.schema(), normal_form({"id": "a", "args": ["a"]}), APP_LINKS)
+
+
+def job_table(schema, *path):
+    run = {"ucr": {"image": {"id": "a"}}, "cpus": 1, "mem": 32, "disk": 0}
+    normal = normal_form({"id": "a", "run": run, "schedules": [{"id": "a", "cron": "* * * * *"}]})
+    return definition_table(schema, reduce(getitem, path, normal), JOB_LINKS)
+
+
 def label_row(label):
     meaning = ("Only for jobs. " if label.only_for_jobs else "") + label.meaning
     return f"`{label}`", label.value.described, label.default, meaning
 
 
 PARTS = {
+    "app keys": app_table,
+    "job keys": lambda: job_table(JOB.schema()),
+    "run keys": lambda: job_table(JOB.schema()["properties"]["run"], "run"),
+    "schedule keys": lambda: job_table(SCHEDULE.schema(), "schedules", 0),
     "labels": lambda: table(("Label", "Value", "Default", "Meaning"), map(label_row, labels.ALL)),
     "commands": lambda: "\n\n".join(section(*each) for each in commands()),
     "shared options": lambda: table(("Option", "Meaning"), shared_options()),

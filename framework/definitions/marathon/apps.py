@@ -62,17 +62,32 @@ _NETWORK_KEYS = {"container", "networks", "ipAddress", "ports", "portDefinitions
 
 _RESOURCES = Record(
     {
-        "cpus": Key(Number(0.001), "cpus", "For each instance. 1 by default."),
-        "mem": Key(Number(), "mem", "MiB. 128 by default, or 1024 for video work."),
-        "disk": Key(Number(), "disk", "MiB."),
-        "gpus": Key(common.GPUS, "gpus", "Whole GPUs. A container must be of type MESOS."),
+        "cpus": Key(Number(0.001), "cpus", "Cpus for each task."),
+        "mem": Key(
+            Number(), "mem", "Memory for each task, in MiB. Video work gets 1024 by default."
+        ),
+        "disk": Key(Number(), "disk", "Disk for each task, in MiB."),
+        "gpus": Key(
+            common.GPUS, "gpus", "Whole GPUs for each task. A container must be of type `MESOS`."
+        ),
     }
 )
 _BACKOFF = Record(
     {
-        "backoffSeconds": Key(integer(), "seconds", "The delay after a first failure."),
-        "backoffFactor": Key(Number(1), "factor", "Multiplies the delay at each failure."),
-        "maxLaunchDelaySeconds": Key(integer(), "max_seconds", "The longest delay."),
+        "backoffSeconds": Key(
+            integer(),
+            "seconds",
+            "The delay before a task that exited is replaced. A failing task is relaunched at "
+            "most once a second.",
+        ),
+        "backoffFactor": Key(
+            Number(1), "factor", "The delay is multiplied by this at each failure."
+        ),
+        "maxLaunchDelaySeconds": Key(
+            integer(),
+            "max_seconds",
+            "The longest delay. The delay is reset by an update, or by this long with no failure.",
+        ),
     }
 )
 _EXECUTOR_RESOURCES = Record(
@@ -91,14 +106,22 @@ _LIMITS = Converted(
 )
 _UPGRADE = Record(
     {
-        "minimumHealthCapacity": Key(Number(0, 1), "minimum_health"),
-        "maximumOverCapacity": Key(Number(0, 1), "maximum_over"),
+        "minimumHealthCapacity": Key(
+            Number(0, 1), "minimum_health", "The share of `instances` that must stay healthy."
+        ),
+        "maximumOverCapacity": Key(
+            Number(0, 1), "maximum_over", "The share of `instances` that may run in addition."
+        ),
     }
 )
 _UNREACHABLE = Record(
     {
-        "inactiveAfterSeconds": Key(integer(), "inactive_after"),
-        "expungeAfterSeconds": Key(integer(), "expunge_after"),
+        "inactiveAfterSeconds": Key(
+            integer(), "inactive_after", "The task is replaced after this long."
+        ),
+        "expungeAfterSeconds": Key(
+            integer(), "expunge_after", "The task is forgotten after this long."
+        ),
     },
     Unreachable,
 )
@@ -107,40 +130,127 @@ _SECONDS = Converted(integer(), lambda seconds, _: float(seconds), round)
 
 APP = Record(
     {
-        "id": Key(common.PATH_ID, "id", "A path such as /shop/web.", required=True),
-        "cmd": Key(common.WORD, "cmd", "Run by a shell."),
-        "args": Key(Many(Text()), "args", "Run with no shell, in place of cmd.", sparse=True),
-        "video": Key(VIDEO, "video", "Video work, in place of cmd."),
-        "instances": Key(_INSTANCES, "instances", "For video work, the most workers."),
+        "id": Key(
+            common.PATH_ID,
+            "id",
+            "A path such as `/models/classifier`, of `a-z`, `0-9`, `-` and `.`. Its last part "
+            "may not be `restart`, `tasks` or `versions`.",
+            required=True,
+        ),
+        "cmd": Key(common.WORD, "cmd", "A command for the shell."),
+        "args": Key(
+            Many(Text()),
+            "args",
+            "A program and its arguments, in place of `cmd`. With an image, the arguments for "
+            "its entry point.",
+            sparse=True,
+        ),
+        "video": Key(VIDEO, "video", "Video work, in place of `cmd`."),
+        "instances": Key(
+            _INSTANCES,
+            "instances",
+            "How many tasks to run, or the most workers for video. 0 suspends the app.",
+        ),
         **{name: evolve(key, attribute=None) for name, key in _RESOURCES.keys.items()},
-        "resourceLimits": Key(_LIMITS, "limits", "How far a task may burst.", sparse=True),
+        "resourceLimits": Key(
+            _LIMITS,
+            "limits",
+            'The `cpus` and `mem` that a task may burst to: a number, or `"unlimited"`.',
+            sparse=True,
+        ),
         "executor": Key(Text(), "executor", "The path of a custom executor."),
-        "executorResources": Key(_EXECUTOR_RESOURCES, "executor_resources"),
-        "user": Key(common.USER, "user"),
-        "tty": Key(Flag(), "tty", sparse=True),
-        "env": Key(common.ENV, about='Each is a string or {"secret": name}.', sparse=True),
-        "secrets": Key(common.SECRETS, "secrets", sparse=True),
-        "labels": Key(common.LABELS, "labels"),
-        "fetch": Key(common.FETCH, "fetch", "Downloaded into the sandbox first.", sparse=True),
-        "container": Key(CONTAINER),
-        "networks": Key(NETWORKS),
-        "portDefinitions": Key(PORT_DEFINITIONS, about="One port if absent, none if []."),
-        "requirePorts": Key(Flag(), "require_ports", "Bind the declared ports, not offered ones."),
-        "role": Key(common.WORD, "role"),
-        "acceptedResourceRoles": Key(common.distinct(Many(common.WORD, least=1)), "accepted_roles"),
-        "constraints": Key(CONSTRAINTS, "constraints", "[field, OPERATOR, value]", sparse=True),
-        "healthChecks": Key(HEALTH_CHECKS, "health_checks", sparse=True),
-        "readinessChecks": Key(READINESS_CHECKS, "readiness_checks", sparse=True),
-        "check": Key(CHECK, "check", "Its result is only reported."),
+        "executorResources": Key(
+            _EXECUTOR_RESOURCES,
+            "executor_resources",
+            "Its `cpus`, `mem` and `disk`: by default 0.1, 32 and 10.",
+        ),
+        "user": Key(common.USER, "user", "The Unix user to run as."),
+        "tty": Key(Flag(), "tty", "Whether to attach a terminal.", sparse=True),
+        "env": Key(
+            common.ENV,
+            about='Environment variables. A value is a string or `{"secret": name}`.',
+            sparse=True,
+        ),
+        "secrets": Key(
+            common.SECRETS,
+            "secrets",
+            '`{name: {"source": path}}`. The agent\'s secret resolver looks up the path.',
+            sparse=True,
+        ),
+        "labels": Key(
+            common.LABELS, "labels", "Strings. Some of them are settings of the scheduler."
+        ),
+        "fetch": Key(
+            common.FETCH,
+            "fetch",
+            "Files to download into the sandbox: `[{uri, extract: true, executable: false, "
+            "cache: false, destPath}]`.",
+            sparse=True,
+        ),
+        "container": Key(CONTAINER, about="An image and volumes."),
+        "networks": Key(NETWORKS, about="The networks to join. By default, the host's."),
+        "portDefinitions": Key(
+            PORT_DEFINITIONS,
+            about="The ports on the host's network. By default one, and none with `[]`.",
+        ),
+        "requirePorts": Key(
+            Flag(),
+            "require_ports",
+            "Whether to bind the declared ports, instead of any that are offered.",
+        ),
+        "role": Key(
+            common.WORD,
+            "role",
+            "The Mesos role: by default the framework's. It may also be the name of the app's "
+            "top-level group.",
+        ),
+        "acceptedResourceRoles": Key(
+            common.distinct(Many(common.WORD, least=1)),
+            "accepted_roles",
+            "Whether to use resources that are reserved for its role, unreserved ones (`*`), or "
+            "both, which is the default.",
+        ),
+        "constraints": Key(
+            CONSTRAINTS,
+            "constraints",
+            "Rules on where tasks may run, each `[field, OPERATOR, value]`.",
+            sparse=True,
+        ),
+        "healthChecks": Key(
+            HEALTH_CHECKS, "health_checks", "A task that fails these is replaced.", sparse=True
+        ),
+        "readinessChecks": Key(
+            READINESS_CHECKS,
+            "readiness_checks",
+            "An update waits until new tasks pass these.",
+            sparse=True,
+        ),
+        "check": Key(CHECK, "check", "A check whose result is only reported."),
         **{name: evolve(key, attribute=None) for name, key in _BACKOFF.keys.items()},
-        "upgradeStrategy": Key(_UPGRADE),
-        "unreachableStrategy": Key(Either(Choice(("disabled",)), _UNREACHABLE)),
-        "killSelection": Key(Choice(KillSelection), "kill_selection"),
-        "taskKillGracePeriodSeconds": Key(_SECONDS, "kill_grace", "From SIGTERM to SIGKILL."),
-        "dependencies": Key(Many(common.PATH_ID), "dependencies", sparse=True),
-        "uris": Key(Many(common.URI), about="Old spelling of fetch."),
-        "ports": Key(Many(PORT), about="Old spelling of portDefinitions."),
-        "ipAddress": Key(IP_ADDRESS, about="Old spelling of networks."),
+        "upgradeStrategy": Key(_UPGRADE, about="How an update replaces the tasks."),
+        "unreachableStrategy": Key(
+            Either(Choice(("disabled",)), _UNREACHABLE),
+            about='What becomes of a task on an unreachable node. `"disabled"` waits for ever.',
+        ),
+        "killSelection": Key(
+            Choice(KillSelection),
+            "kill_selection",
+            "Which tasks go first in a scale-down: `YOUNGEST_FIRST` or `OLDEST_FIRST`.",
+        ),
+        "taskKillGracePeriodSeconds": Key(
+            _SECONDS,
+            "kill_grace",
+            "The time from SIGTERM to SIGKILL: by default the executor's, which is 3.",
+        ),
+        "dependencies": Key(
+            Many(common.PATH_ID),
+            "dependencies",
+            "Apps or groups that are deployed before this one, when one deployment changes both.",
+            sparse=True,
+        ),
+        "uris": Key(Many(common.URI), about="An old spelling of `fetch`."),
+        "ports": Key(Many(PORT), about="An old spelling of `portDefinitions`."),
+        "ipAddress": Key(IP_ADDRESS, about="An old spelling of `networks`."),
     },
     App,
     ignored=("$schema", *_REPLY_KEYS, *_OBSOLETE_KEYS),

@@ -51,8 +51,10 @@ USUAL_MAX_LAUNCH_DELAY = 3600
 
 _RESTART = Record(
     {
-        "policy": Key(Choice(RestartPolicy), "policy", required=True),
-        "activeDeadlineSeconds": Key(integer(), "deadline", "No retry starts after this."),
+        "policy": Key(Choice(RestartPolicy), "policy", "`NEVER` or `ON_FAILURE`.", required=True),
+        "activeDeadlineSeconds": Key(
+            integer(), "deadline", "No retry starts later than this after the run was created."
+        ),
     },
     Restart,
     closed=True,
@@ -80,25 +82,54 @@ def _ucr_json(image: Image) -> Json:
 _UCR = Record({"image": Key(_UCR_IMAGE, required=True), "privileged": Key(Flag())}, closed=True)
 _RUN = Record(
     {
-        "cmd": Key(common.WORD, "cmd", "Run by a shell."),
-        "args": Key(Many(Text()), "args", sparse=True),
-        "video": Key(VIDEO, "video", "Video work, in place of cmd."),
-        "cpus": Key(Number(0.01), required=True),
-        "mem": Key(Number(32), about="MiB.", required=True),
-        "disk": Key(Number(), about="MiB.", required=True),
-        "gpus": Key(common.GPUS, about="Whole GPUs. An image must be given under ucr."),
-        "user": Key(common.USER, "user"),
-        "env": Key(common.ENV),
-        "secrets": Key(common.SECRETS, "secrets"),
-        "artifacts": Key(common.FETCH, "fetch"),
-        "docker": Key(Record(IMAGE_KEYS, Image, closed=True)),
-        "ucr": Key(Converted(_UCR, _ucr, _ucr_json)),
-        "volumes": Key(Many(JobVolume())),
-        "networks": Key(NETWORKS, sparse=True),
-        "placement": Key(PLACEMENT, "constraints"),
+        "cmd": Key(common.WORD, "cmd", "A command for the shell."),
+        "args": Key(Many(Text()), "args", "Arguments for the image's entry point.", sparse=True),
+        "video": Key(VIDEO, "video", "Video work without `watch`, in place of `cmd`."),
+        "cpus": Key(Number(0.01), about="At least 0.01.", required=True),
+        "mem": Key(Number(32), about="Memory in MiB, at least 32.", required=True),
+        "disk": Key(Number(), about="Disk in MiB.", required=True),
+        "gpus": Key(common.GPUS, about="Whole GPUs. An image must then be given under `ucr`."),
+        "user": Key(common.USER, "user", "The Unix user to run as."),
+        "env": Key(
+            common.ENV, about='Environment variables. A value is a string or `{"secret": name}`.'
+        ),
+        "secrets": Key(
+            common.SECRETS,
+            "secrets",
+            '`{name: {"source": path}}`. Every secret must be both defined and used.',
+        ),
+        "artifacts": Key(
+            common.FETCH, "fetch", "Files to download into the sandbox, like an app's `fetch`."
+        ),
+        "docker": Key(
+            Record(IMAGE_KEYS, Image, closed=True),
+            about="An image that Docker runs: `{image, forcePullImage, privileged, parameters}`.",
+        ),
+        "ucr": Key(
+            Converted(_UCR, _ucr, _ucr_json),
+            about="An image that the Mesos containerizer runs: `{image: {id, forcePull}}`.",
+        ),
+        "volumes": Key(
+            Many(JobVolume()),
+            about="Each is `{containerPath, hostPath, mode}`, or without `docker`, "
+            "`{containerPath, secret}`.",
+        ),
+        "networks": Key(
+            NETWORKS, about="As in an app. Any but the host's network needs an image.", sparse=True
+        ),
+        "placement": Key(
+            PLACEMENT,
+            "constraints",
+            "`{constraints: [{attribute, operator, value}]}`, with `IS` (or `EQ`), `LIKE` or "
+            "`UNLIKE`.",
+        ),
         "maxLaunchDelay": Key(integer(1), about="The longest delay before a retry, in seconds."),
-        "restart": Key(_RESTART),
-        "taskKillGracePeriodSeconds": Key(Number(0, INT32_MAX), "kill_grace"),
+        "restart": Key(_RESTART, about="Whether a run that fails is retried."),
+        "taskKillGracePeriodSeconds": Key(
+            Number(0, INT32_MAX),
+            "kill_grace",
+            "The time from SIGTERM to SIGKILL: by default the executor's, which is 3.",
+        ),
     },
     closed=True,
     hints={
@@ -112,14 +143,21 @@ _RUN = Record(
 )
 JOB = Record(
     {
-        "id": Key(common.JOB_ID, about="A name such as prod.video.decode.", required=True),
-        "description": Key(Text()),
-        "labels": Key(common.LABELS),
-        "dependencies": Key(
-            Many(wrapped("id", common.JOB_ID)), about="Jobs whose success starts this one."
+        "id": Key(
+            common.JOB_ID,
+            about="A name such as `reports.daily`: parts of `a-z`, `0-9` and `-`, joined by dots.",
+            required=True,
         ),
-        "run": Key(Deferred(_RUN), required=True),
-        "schedules": Key(Many(SCHEDULE), about="At most one."),
+        "description": Key(Text(), about="Any text."),
+        "labels": Key(
+            common.LABELS, about="Strings. Some of them set its priority, its time limit and more."
+        ),
+        "dependencies": Key(
+            Many(wrapped("id", common.JOB_ID)),
+            about='The jobs that it runs after, as `[{"id": ...}]`. It cannot have a schedule too.',
+        ),
+        "run": Key(Deferred(_RUN), about="What to run, and its resources.", required=True),
+        "schedules": Key(Many(SCHEDULE), about="At most one schedule."),
     },
     closed=True,
     ignored=("$schema", "activeRuns", "arrays", "history", "historySummary"),

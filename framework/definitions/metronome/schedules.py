@@ -41,17 +41,28 @@ def _time_zone(name: str, place: Place) -> str:
 
 SCHEDULE = Record(
     {
-        "id": Key(JOB_ID, "id", required=True),
+        "id": Key(JOB_ID, "id", "A name for the schedule.", required=True),
         "cron": Key(
             Converted(Text(longest=400), _cron),
             "cron",
-            "minute hour day month weekday [year]",
+            "`minute hour day month weekday`, with an optional year.",
             required=True,
         ),
-        "timezone": Key(Converted(Text(), _time_zone), "timezone", "An IANA name."),
-        "startingDeadlineSeconds": Key(integer(1), "starting_deadline"),
-        "concurrencyPolicy": Key(Choice(Concurrency), "concurrency"),
-        "enabled": Key(Flag(), "enabled"),
+        "timezone": Key(
+            Converted(Text(), _time_zone), "timezone", "An IANA name, such as `Europe/Berlin`."
+        ),
+        "startingDeadlineSeconds": Key(
+            integer(1),
+            "starting_deadline",
+            "A scheduled run fails if it waits longer than this for a node. A start that was "
+            "missed in an outage is made up if it is no older.",
+        ),
+        "concurrencyPolicy": Key(
+            Choice(Concurrency),
+            "concurrency",
+            "`FORBID` skips a scheduled start while a run is active.",
+        ),
+        "enabled": Key(Flag(), "enabled", "Whether it starts runs."),
     },
     Schedule,
     ignored=("nextRunAt",),
