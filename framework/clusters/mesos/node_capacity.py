@@ -39,6 +39,7 @@ class NodeLister:
         self._listing = threading.Lock()
         self._finished = self._took = 0.0
         self._refused = False
+        self._refused_calls: set[str] = set()
 
     def list_if_due(self, *, waiting: bool) -> None:
         interval = max(WHILE_WAITING if waiting else WHILE_IDLE, self._took / SHARE_OF_TIME)
@@ -92,10 +93,7 @@ class NodeLister:
         """Those that limit our roles. The role * can have none."""
         if set(self.roles) <= {UNRESERVED}:
             return ()
-        try:
-            answer = self._master.ask(self._session, "GET_QUOTA")
-        except RefusedError:  # it has an ACL of its own
-            return ()
+        answer = self._ask_if_allowed("GET_QUOTA", "the quotas of its roles are not known")
         configs = answer.get("get_quota", {}).get("status", {}).get("configs", [])
         ours = (each for each in configs if any(map(Quota(each["role"], {}).covers, self.roles)))
         return tuple(read_quota(each, agents) for each in ours if each.get("limits"))
@@ -111,9 +109,16 @@ class NodeLister:
                 )
 
     def _maintenance_windows(self) -> list[Json]:
-        try:
-            answer = self._master.ask(self._session, "GET_MAINTENANCE_SCHEDULE")
-        except RefusedError:  # it has an ACL of its own
-            return []
+        answer = self._ask_if_allowed("GET_MAINTENANCE_SCHEDULE", "its schedule is not known")
         schedule = answer.get("get_maintenance_schedule", {}).get("schedule", {})
         return list(schedule.get("windows", []))
+
+    def _ask_if_allowed(self, call: str, cost: str) -> Json:
+        """For a call with an ACL of its own, which the list can do without."""
+        try:
+            return self._master.ask(self._session, call)
+        except RefusedError as error:
+            if call not in self._refused_calls:
+                log.warning("the master refuses %s, so %s: %s", call, cost, error)
+                self._refused_calls.add(call)
+            return {}
