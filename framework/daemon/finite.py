@@ -18,6 +18,7 @@ from framework.daemon.command_output import CommandOutput
 from framework.daemon.hosting import (
     PATIENCE,
     catch_signals,
+    check_role,
     failure,
     listen,
     open_service,
@@ -81,6 +82,7 @@ async def finish(
         if backend.is_private:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory("-framework")), "state.db")
         service = await stack.enter_async_context(open_service(backend, options.settings, path))
+        check_role(service.state)
         switch = LeaderSwitch()
         try:
             await listen(stack, switch, options)

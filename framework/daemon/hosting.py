@@ -17,8 +17,10 @@ from framework.api.server import LeaderSwitch, opened
 from framework.clusters.cluster import ClusterError
 from framework.daemon.backend import Backend
 from framework.daemon.options import RunOptions
+from framework.model.offer import UNRESERVED
 from framework.scheduling.events import RejectedError
 from framework.scheduling.settings import Settings
+from framework.scheduling.state.view import View
 from framework.service.service import Service, UnavailableError
 from framework.store.rows import StoreError
 from framework.store.zookeeper import ZooKeeperStore
@@ -37,6 +39,16 @@ async def open_service(backend: Backend, settings: Settings, path: Path) -> Asyn
     with backend.opened_store(path) as store:
         fence = store.election.confirm if isinstance(store, ZooKeeperStore) else None
         yield watched(Service(store, backend.cluster(path, fence=fence), settings))
+
+
+def check_role(state: View) -> None:
+    """The apps were accepted under the --role of the time. Mesos reserves nothing for "*"."""
+    for id, version in () if state.settings.exclusive else state.apps.items():
+        release = state.release(id, version)
+        if release.app.persistent_volumes and state.role_of(release) == UNRESERVED:
+            raise ClusterError(
+                f"{id} has persistent volumes: give the --role that it was added or imported with"
+            )
 
 
 def watched(service: Service) -> Service:

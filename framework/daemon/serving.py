@@ -14,6 +14,7 @@ from framework.api.server import LeaderSwitch
 from framework.api.standby import Standby
 from framework.daemon.hosting import (
     catch_signals,
+    check_role,
     failure,
     listen,
     race,
@@ -91,6 +92,7 @@ class _Instance:
         cluster = options.backend.cluster(options.backend.state_path(), self.url, fence)
         with _out_of_the_collectors_sight():
             service = watched(Service(store, cluster, options.settings))
+        check_role(service.state)
         journal = Journal(service.state)
         service.start()
         try:
