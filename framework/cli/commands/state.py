@@ -46,16 +46,16 @@ def export(file: str, **options: Any) -> None:
 @state.command("import")
 @click.argument("source")
 @option("--replace", is_flag=True, help="Replace what the state holds already.")
-@option("--partial", is_flag=True, help="From Marathon: leave out what cannot be imported.")
-@option("--default-network", help="From Marathon: the container network of apps that name none.")
+@option("--partial", is_flag=True, help="From a URL: leave out what cannot be imported.")
+@option("--default-network", help="From a URL: the container network of apps that name none.")
 @backend_options
 def import_(
     source: str, replace: bool, partial: bool, default_network: str | None, **options: Any
 ) -> None:
     """Fill the state of a stopped framework.
 
-    SOURCE is a file from `framework state export`, - for stdin, or the URL of a running Marathon,
-    whose apps and groups are copied.
+    SOURCE is a file from `framework state export`, - for stdin, or a URL. From a running
+    Marathon this copies the apps and groups, and from a running Metronome the jobs.
     """
     from framework.cli import marathon
     from framework.definitions import Context
@@ -65,13 +65,16 @@ def import_(
     with one_line_errors():
         if source.startswith(("http://", "https://")):
             context = Context(backend.role, default_network=default_network)
-            root = marathon.fetch(backend.access(source), context, partial=partial)
+            found = marathon.fetch(backend.access(source), context, partial=partial)
             with backend.opened_store() as store:
-                marathon.deploy(store, root, backend.role, replace=replace)
-            count, what = len(root.all_apps), "app"
+                if isinstance(found, list):
+                    marathon.add_jobs(store, found, backend.role, replace=replace)
+                    count, what = len(found), "job"
+                else:
+                    marathon.deploy(store, found, backend.role, replace=replace)
+                    count, what = len(found.all_apps), "app"
         else:
-            with click.open_file(source, "rb") as stream:
-                rows = backup.parse(stream.read(), source, time.time())
+            rows = backup.parse(_contents(source), source, time.time())
             with backend.opened_store() as store:
                 if not replace and any(store.read()):
                     raise Failure(f"{backend.where} is not empty: add --replace")
@@ -80,6 +83,17 @@ def import_(
                 click.echo(f"warning: {warning}", err=True)
             count, what = len(rows), "row"
     click.echo(f"Imported {counted(count, what)} into {backend.where}.")
+
+
+def _contents(file: str) -> bytes:
+    try:
+        with click.open_file(file, "rb") as stream:
+            data: bytes = stream.read()
+    except OSError as error:
+        name = file.rpartition("@")[2] if ":" in file else file  # it may hold a password
+        hint = ". A URL starts with http:// or https://" if ":" in file else ""
+        raise Failure(f"cannot read the file {name}: {error.strerror}{hint}") from None
+    return data
 
 
 def _replace(path: Path, lines: Iterator[str]) -> None:

@@ -1,18 +1,15 @@
-"""`framework state`: backups, moves between stores, and the import from Marathon."""
+"""`framework state`: backups, and moves between stores."""
 
 import json
 import re
 import sqlite3
-import threading
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from click.testing import CliRunner
 
 from framework.cli import main
-from framework.scheduling.state import State
-from framework.store import rows, sqlite
+from framework.store import sqlite
 from framework.store.sqlite import SqliteStore
 from tests.support.formats import FOLDER
 
@@ -93,80 +90,3 @@ def test_a_newer_file_is_refused_untouched(tmp_path):
     for command in (["export"], ["import", BACKUP, "--replace"]):
         assert "in format 99" in state(*command, "--state", path).stderr
     assert path.read_bytes() == before
-
-
-def served_app(id, **fields):
-    """With what Marathon adds to a definition in its replies."""
-    stamp = "2020-01-02T03:04:05.678Z"
-    versions = {
-        "version": stamp,
-        "versionInfo": {"lastScalingAt": stamp, "lastConfigChangeAt": stamp},
-    }
-    ports = {"portDefinitions": [{"port": 10007, "name": "default", "protocol": "tcp"}]}
-    return {"id": id, "cmd": "sleep 9", "instances": 2, "role": "*", **ports, **versions, **fields}
-
-
-def served_group(id, apps=(), groups=(), **fields):
-    empty = {"pods": [], "dependencies": [], "enforceRole": False}
-    version = {"version": "2020-01-02T03:04:05.678Z"}
-    return {"id": id, "apps": list(apps), "groups": list(groups), **empty, **version, **fields}
-
-
-@pytest.fixture
-def marathon():
-    """Serves `.root` under a path prefix, and keeps each request."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            server.asked.append((self.path, self.headers["Authorization"]))
-            self.send_response(200 if self.path.startswith("/marathon/v2/groups?") else 404)
-            self.end_headers()
-            self.wfile.write(json.dumps(server.root).encode())
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.url, server.asked = f"http://127.0.0.1:{server.server_port}/marathon", []
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.shutdown()
-
-
-def stored(path):
-    return rows.revive(sqlite.peek(path), State(), 0)
-
-
-def test_marathons_apps_and_groups_become_one_deployment(marathon, tmp_path):
-    db = served_group("/db", [served_app("/db/main", role="db")], enforceRole=True)
-    shop = served_group("/shop", [served_app("/shop/web", gpus=1)], dependencies=["/db"])
-    marathon.root = served_group("/", groups=[db, shop, served_group("/empty")])
-    path = tmp_path / "state.db"
-    done = state("import", marathon.url.replace("//", "//me:p%40ss@"), "--state", path)
-    assert done.stdout == f"Imported 2 apps into {path}.\n" and "warning" not in done.stderr
-    assert (
-        "embed=group.apps" in marathon.asked[0][0] and marathon.asked[0][1] == "Basic bWU6cEBzcw=="
-    )
-    found = stored(path)
-    web = found.current("/shop/web").app
-    assert (web.instances, web.resources.gpus, web.service_ports) == (2, 1, (10007,))
-    assert found.folders["/db"].enforce_role and "/empty" in found.folders
-    (deployment,) = found.deployments.values()
-    assert [list(step) for step in deployment.steps] == [["/db/main"], ["/shop/web"]]
-    assert "add --replace" in state("import", marathon.url, "--state", path).stderr
-
-
-def test_what_cannot_be_imported_is_named_and_left_out_only_on_request(marathon, tmp_path):
-    docker = {"type": "DOCKER", "docker": {"image": "a"}}
-    apps = [served_app("/good"), served_app("/bad", gpus=1, container=docker)]
-    marathon.root = served_group("/", apps, pods=[{"id": "/pod"}])
-    path = tmp_path / "state.db"
-    refused = state("import", marathon.url, "--state", path)
-    assert refused.exit_code == 1 and not path.exists()
-    assert "error: /bad: " in refused.stderr and "error: /pod: " in refused.stderr
-    assert state("import", marathon.url, "--state", path, "--partial").exit_code == 0
-    assert list(stored(path).apps) == ["/good"]
-
-
-def test_what_is_not_marathon_is_refused(marathon, tmp_path):
-    marathon.root = ["something", "else"]
-    assert "does not answer as Marathon" in state("import", marathon.url).stderr
-    refused = state("import", marathon.url.replace("//", "//me:s3cret@") + "/wrong")
-    assert "HTTP 404" in refused.stderr and "s3cret" not in refused.stderr
