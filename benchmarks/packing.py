@@ -15,7 +15,7 @@ from random import Random
 import numpy as np
 from attrs import evolve
 
-from framework.model.app import Behavior
+from framework.model.behavior import Behavior
 from framework.model.offer import Offer, ResourceSlice
 from framework.scheduling import actions, events
 from framework.scheduling.settings import Settings

@@ -11,8 +11,9 @@ import resource
 import time
 from random import Random
 
-from framework.model.app import App, Behavior
+from framework.model.app import App
 from framework.model.app_parts.network import Port
+from framework.model.behavior import Behavior
 from framework.model.node import Capacity, Node
 from framework.model.offer import Offer, ResourceSlice
 from framework.model.resources import Ports, Resources
