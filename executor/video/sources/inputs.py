@@ -55,6 +55,7 @@ def expand(
     ours = {f"{_real(normal(output)).rstrip('/')}/{name}" for name in TOP_FOLDERS}
     found: dict[str, Entry] = {}  # by the name that has no link in it
     met: set[str] = set()
+    cut_from: dict[str, str] = {}  # the output of each that is a clip
     for pattern in map(normal, patterns):
         if why := why_not_a_recording(pattern):
             raise WorkError(f"the input {public_name(pattern)} {why}")
@@ -73,6 +74,8 @@ def expand(
             raise WorkError(f"the input {shown} {problem}")
         for entry in recordings:
             real = search.real(entry)
+            if (origin := search.cut_from(entry)) is not None:
+                cut_from[real] = origin
             if (other := found.setdefault(real, entry)).public != entry.public:
                 found[real], lesser = sorted(
                     (other, entry), key=lambda e: (e.public != real, e.public)
@@ -80,8 +83,23 @@ def expand(
                 met.add(lesser.public)
     if not found and not may_be_empty:
         raise WorkError("exclude leaves none of the recordings")
+    # Beside recordings, or in their own output, clips would show each event a second time.
+    has_recordings = len(found) > len(cut_from)
+    for real, origin in cut_from.items():
+        if has_recordings or origin == output_name(output):
+            met.add(found.pop(real).public)
+    if not found and not may_be_empty:
+        raise WorkError(
+            f"the inputs are only clips that were cut from {output_name(output)}:"
+            " use another output for them"
+        )
     entries = sorted(found.values(), key=attrgetter("public"))
     return Inputs(entries, met.difference(each.public for each in entries) if met else ())
+
+
+def output_name(output: str) -> str:
+    """What a listing of clips calls the output that they were cut from."""
+    return public_name(_real(normal(output))).rstrip("/")
 
 
 def _real(location: str) -> str:
@@ -134,6 +152,7 @@ class _Search:
         self.has_excluded = False
         self._listed: dict[str, list[Entry]] = {}
         self._real_folder = cache(_real)
+        self._clips_in = cache(self._read_clips)
 
     def real(self, entry: Entry) -> str:
         if entry.location[0] != "/":
@@ -143,6 +162,10 @@ class _Search:
         folder, _, name = entry.location.rpartition("/")
         real = self._real_folder(folder or "/")
         return entry.location if real == folder else f"{real.rstrip('/')}/{name}"
+
+    def cut_from(self, entry: Entry) -> str | None:
+        """The output that it is a clip of, if it is one."""
+        return self._clips_in(entry.location.rpartition("/")[0] or "/").get(entry.title)
 
     def matches(self, pattern: str) -> Iterable[Entry]:
         if not _is_glob(pattern):
@@ -207,13 +230,24 @@ class _Search:
 
     def _pass_over_clips(self, folder: str) -> None:
         """As recordings, they would show each event a second time."""
-        entries, names = self._entries(folder), set()
-        if listings := [each.location for each in entries if each.name == CLIPS_LISTING]:
-            with suppress(OSError, ValueError, TypeError, KeyError):  # it is someone else's
-                listed = json.loads(self._storage.read(listings)[0])
-                names = {each["file"] for each in listed if each["sha256"] and each["recordings"]}
+        entries = self._entries(folder)
+        if names := self._clips_in(folder):
             self._met.update(each.public for each in entries if each.title in names)
             self._listed[folder] = [each for each in entries if each.title not in names]
+
+    def _read_clips(self, folder: str) -> dict[str, str]:
+        """By name, each with its output. A URL is not asked for a listing that it did not show."""
+        listings = [
+            each.location for each in self._listed.get(folder, ()) if each.name == CLIPS_LISTING
+        ]
+        if folder not in self._listed and not is_url(folder):
+            listings = [f"{folder.rstrip('/')}/{CLIPS_LISTING}"]
+        with suppress(OSError, ValueError, TypeError, KeyError):  # none, or someone else's
+            listed = json.loads(self._storage.read(listings)[0]) if listings else []
+            return {
+                e["file"]: e.get("output", "") for e in listed if e["sha256"] and e["recordings"]
+            }
+        return {}
 
     def _entries(self, folder: str) -> list[Entry]:
         if folder not in self._listed:

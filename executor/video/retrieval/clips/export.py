@@ -17,6 +17,7 @@ from executor.video.retrieval.clips.folder import ClipFolder, Draft, Entry, clip
 from executor.video.retrieval.clips.joining import cut
 from executor.video.retrieval.original import is_available
 from executor.video.retrieval.pictures import Image, fetch
+from executor.video.sources.inputs import output_name
 from executor.video.stages.images import jpeg
 
 _QUALITY = 92
@@ -51,7 +52,7 @@ def export(
         drafts = maker.pictures(rows)
         for number, event in enumerate(found, 1):
             drafts += maker.clips(event, number)
-        entries = folder.replace(drafts, maker.last_copies)
+        entries = folder.replace(drafts, maker.last_copies, output_name(output))
         listed = {folder.path / each["file"] for each in entries}
         unlisted = [path for path in maker.last_copies - listed if path.exists()]
         return Exported(entries, list(maker.missing), sorted(unlisted), snapshot.loss)

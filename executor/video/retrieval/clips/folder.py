@@ -58,7 +58,9 @@ class ClipFolder:
             and _digest(path) == each["sha256"]
         }
 
-    def replace(self, drafts: Sequence[Draft], spared: Collection[Path]) -> list[Entry]:
+    def replace(
+        self, drafts: Sequence[Draft], spared: Collection[Path], output: str
+    ) -> list[Entry]:
         """Wherever this is cut off, each file of ours is in the listing that is there.
 
         The earlier files that are `spared` stay unless they were made again. So do those
@@ -76,6 +78,7 @@ class ClipFolder:
             {
                 "file": each.path.name if each.path in self.earlier else _free_name(each, taken),
                 **each.facts,
+                "output": output,
                 "sha256": digests[each.path],
             }
             for each in drafts

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from executor.protocol.video_work import WorkError
 from executor.video.output.reading import OutputReader
 from executor.video.retrieval.clips.events import Query, events, matches
 from executor.video.sources.inputs import expand
@@ -163,7 +164,19 @@ def test_clips_among_the_recordings_are_not_taken_for_recordings(out, tmp_path):
         return {each.name for each in expand([str(pattern)], "/out").entries}
 
     assert found(tmp_path) == found(tmp_path / "**/*.mp4") == {"own.mp4", "listed.mp4"}
-    assert found(folder) == {"own.mp4", *made}
+    assert found(folder) == found(folder / "*.mp4") == {"own.mp4"}
+    by_the_shell = expand([str(each) for each in folder.glob("*.mp4")], "/out")
+    assert [each.name for each in by_the_shell.entries] == ["own.mp4"]
+    assert set(by_the_shell.passed_over) == {str(folder / name) for name in made}
+
+
+def test_clips_alone_are_recordings_for_another_output_only(out, tmp_path):
+    """As when the recordings beside them have been deleted, and their rows are still there."""
+    made = {each["file"] for each in cut(out, "frame = 9", tmp_path)}
+    assert {each.name for each in expand([str(tmp_path)], "/other").entries} == made
+    with pytest.raises(WorkError, match=r"only clips that were cut from .*out: use another output"):
+        expand([str(tmp_path)], str(out))
+    assert expand([str(tmp_path)], str(out), may_be_empty=True).entries == []
 
 
 def test_a_snapshot_is_read_whole_while_recordings_are_added(out, tmp_path):
