@@ -35,6 +35,9 @@ MARKERS = f"{WORK}/markers"
 # These have no rows. They sort first, so readers take the tables' schemas from them.
 FRAMES_SCHEMA = f"{FRAMES}/-schema.parquet"
 RECORDINGS_SCHEMA = f"{RECORDINGS}/-schema.parquet"
+# It is there while the frames table has old rows among new. As it is no Parquet file, any reader
+# fails on it, and shows its name.
+SWAPPING = f"{FRAMES}/-unfinished-replace-run-framework-output-verify.parquet"
 
 CLIPS_LISTING = "clips.json"  # in a folder of clips, which is no part of the output
 

@@ -137,6 +137,7 @@ class Snapshot:
 
         if self.catalog.renamed:
             return pyarrow.dataset.dataset(self.frames())
+        self._check_unmixed()
         paths, files = list(map(self.output.at, self._files)), None
         if self.open_table:
             kind = pyarrow.dataset.ParquetFileFormat()
@@ -196,4 +197,12 @@ class Snapshot:
                     tables.append(conformed(as_named_now(table, self.catalog.format), schema))
             except (pa.ArrowException, OSError) as error:
                 raise WorkError(f"cannot read {self.output.at(path)}: {cause(error)}") from error
+        self._check_unmixed()
         return pa.concat_tables(tables)
+
+    def _check_unmixed(self) -> None:
+        if self.output.has(layout.SWAPPING):
+            raise WorkError(
+                "the frames table is half replaced:"
+                f" run `framework output verify {self.output.location}` to finish that"
+            )

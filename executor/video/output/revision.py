@@ -19,7 +19,7 @@ from executor.video.output.catalog import Catalog, Page
 from executor.video.output.model import format_1, records
 from executor.video.output.model.edits import Edit
 from executor.video.output.model.records import Record, Shard, page_of
-from executor.video.output.model.settings import ROWS, TENSORS, THUMBNAILS, called
+from executor.video.output.model.settings import ROWS, TENSORS, THUMBNAILS, TIMES, called
 from executor.video.output.piece_writer import read_piece
 from executor.video.output.shard_writer import FramesWriter
 from executor.video.output.storage.journal import JournalPhase, Transaction
@@ -29,6 +29,7 @@ from executor.video.output.widening import wider
 # A shard takes new recordings until it has reached one of these. It is written again each time.
 SHARD_RECORDS, SHARD_ROWS, SHARD_BYTES = 2000, 128 << 10, 16 << 20
 STAMP = "%Y%m%dT%H%M%SZ"
+_NOT_PARQUET = b"The frames table is half replaced. `framework output verify` finishes it.\n"
 
 Contents = list[Edit | Record]
 
@@ -72,8 +73,18 @@ class Revision:
         for name, each in contents.items():
             self._write_tables(name, each, schema, reshaped or name in catalog.deviant)
         self._write_schemas(schema, reshaped)
+        if self._mixes_rows():
+            self._transaction.write(JournalPhase.NARROW, layout.SWAPPING, _NOT_PARQUET)
+            self._transaction.remove([layout.SWAPPING], JournalPhase.WIDEN)
         self._release_files([e for each in contents.values() for e in each if isinstance(e, Edit)])
         return self._write_pages({page_of(name) for name in contents})
+
+    def _mixes_rows(self) -> bool:
+        """Whether rows or their times are replaced in several files, which no one step can do."""
+        shards = [*self._catalog.shards.values(), *self._shards.values()]
+        replaced = {ROWS, TIMES}.intersection(self._stale)
+        is_stored = any(replaced & each.keys() for each in self._catalog.settings)
+        return is_stored and len({path for shard in shards for path in shard.frames_files}) > 1
 
     def _by_shard(self, edits: Iterable[Edit]) -> dict[str, list[Edit]]:
         """A recording stays in its shard. New ones fill the last, and then start another."""

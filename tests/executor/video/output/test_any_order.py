@@ -15,6 +15,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from executor.protocol import output_layout as layout
 from executor.protocol.video_work import WorkError
 from executor.video.output import revision, upkeep
 from tests.support.clips import clip
@@ -195,7 +196,7 @@ class Machine:
     # What must hold:
 
     def check(self):
-        if not (self.out / "frames/-schema.parquet").exists():
+        if not (self.out / layout.FRAMES_SCHEMA).exists() or (self.out / layout.SWAPPING).exists():
             return
         rows = assert_readable(self.out)
         assert (

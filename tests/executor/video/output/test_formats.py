@@ -6,7 +6,7 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 
-from executor.protocol.output_layout import FORMAT
+from executor.protocol.output_layout import FORMAT, SWAPPING
 from executor.protocol.video_work import WorkError
 from executor.video.output import upkeep
 from framework import video
@@ -75,7 +75,7 @@ def test_it_can_be_mended_replaced_and_pruned(sample, tmp_path):
     work(inputs, out, piece=PIECE, **SETTINGS)
     assert [row["frame"] for row in rows_with_images(out)] == [row["frame"] for row in old]
 
-    with after_each_step(lambda: assert_readable(out)):
+    with after_each_step(lambda: (out / SWAPPING).exists() or assert_readable(out)):
         work(inputs, out, piece=PIECE, replace=True)
     work(inputs, tmp_path / "fresh")
     assert rows_with_images(out) == rows_with_images(tmp_path / "fresh")

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from executor.protocol.output_layout import SWAPPING
 from executor.protocol.video_work import WorkError
 from executor.video.output import upkeep
 from executor.video.output.storage import locks
@@ -27,8 +28,10 @@ def s3(monkeypatch):
         yield files
 
 
-def test_it_opens_at_every_moment_from_format_1_on(s3, clips, tmp_path, monkeypatch):
+def test_no_moment_has_a_row_twice_from_format_1_on(s3, clips, tmp_path, monkeypatch):
     def has_no_row_twice():
+        if Output(OUT).has(SWAPPING):
+            return
         keys = table(OUT).select(["recording", "frame"]).to_pylist()
         assert len({tuple(key.values()) for key in keys}) == len(keys) >= 23
         assert len(table(OUT, "recordings")) >= 2

@@ -1,10 +1,16 @@
 """A rerun with the same settings, with more, and with others."""
 
+import shutil
 import threading
 
+import duckdb
+import pandas as pd
 import pytest
 
+from executor.protocol import output_layout as layout
 from executor.protocol.video_work import WorkError
+from executor.video.output import revision, upkeep
+from executor.video.output.reading import OutputReader, Snapshot
 from executor.video.stages import columns
 from tests.support.video.harness import in_background, only, work
 from tests.support.video.outputs import (
@@ -123,6 +129,37 @@ def test_if_replacing_fails_the_old_table_is_still_there(inputs, out, clips):
     assert (outcome.progress.frames, outcome.summary.frames, len(table(out))) == (0, 12, 12)
     assert outcome.warnings[0].startswith("1 recording(s) could not be redone")
     assert rows_with_images(*out.glob("_replaced/*")) == before
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [({}, {"fps": 5}), ({"pathPattern": "{camera}"}, {"pathPattern": "{camera}4"})],
+)
+def test_wherever_a_replace_is_cut_off_nobody_reads_old_rows_among_new(
+    old, new, inputs, out, tmp_path, monkeypatch
+):
+    def copy():
+        moments.append(shutil.copytree(out, tmp_path / f"moment-{len(moments)}"))
+
+    monkeypatch.setattr(revision, "SHARD_RECORDS", 1)
+    work(inputs, out, **old)
+    before, moments = rows_with_images(out), []
+    with after_each_step(copy, ("frames",)):
+        work(inputs, out, replace=True, **new)
+    after = rows_with_images(out)
+    assert before != after and len(moments) >= 2
+    for moment in moments:
+        if not (moment / layout.SWAPPING).exists():
+            assert assert_readable(moment) in (before, after)
+            continue
+        with pytest.raises(ValueError, match="run-framework-output-verify"):
+            pd.read_parquet(moment / "frames")
+        with pytest.raises(duckdb.Error, match="run-framework-output-verify"):
+            duckdb.sql(f"select count(*) from '{moment}/frames/*.parquet'").fetchall()
+        for read in (Snapshot.frames, Snapshot.dataset):
+            with pytest.raises(WorkError, match=f"run `framework output verify {moment}`"):
+                read(OutputReader(str(moment)).snapshot())
+        assert (upkeep.verify(str(moment)), assert_readable(moment)) == ([], after)
 
 
 def test_a_run_with_other_settings_is_refused_while_one_is_at_work(inputs, out):
