@@ -60,9 +60,15 @@ class ProgressBars:
             since, earlier = self._first_frames.setdefault(name, (time.monotonic(), frames))
             details.append(counted(frames, "frame"))
             if frames > earlier:
-                details.append(f"{(frames - earlier) / (time.monotonic() - since):,.0f} frames/s")
+                details.append(_rate(frames - earlier, time.monotonic() - since))
         details.extend(sorted({decoder for each in workers for decoder in each.decoders}))
         bars.update(self._shown[name], total=total, completed=done, detail=", ".join(details))
+
+
+def _rate(frames: int, seconds: float) -> str:
+    """A model on the CPU may take seconds for each frame."""
+    rate = frames / max(seconds, 1e-3)
+    return f"{rate:,.0f} frames/s" if rate >= 10 else f"{rate:.2g} frames/s"
 
 
 def summary_lines(
@@ -75,7 +81,7 @@ def summary_lines(
     frames = f"{summary.frames:,}"
     if new_frames < summary.frames:
         frames += f" ({summary.frames - new_frames:,} from an earlier run)"
-    rate = f"{new_frames / max(seconds, 1e-3):,.0f} frames/s" if new_frames else "no new frames"
+    rate = _rate(new_frames, seconds) if new_frames else "no new frames"
     lines = [f"warning: {text}" for text in warnings]
     lines += [f"failed: {each.recording}: {each.cause}" for each in summary.failures]
     if unlisted := summary.failed - len(summary.failures):

@@ -148,7 +148,7 @@ class Original:
         entry = storage_for(location).find(location)
         if entry is None or entry.is_folder:
             raise UnavailableError(
-                f"{self.name} is gone: if it has moved, process it where it is now"
+                f"{self.name} is gone: if it has moved, run `framework frames` on its new place"
             )
         return entry
 

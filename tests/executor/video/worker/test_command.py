@@ -154,6 +154,11 @@ def test_the_summary_counts_what_was_kept_and_left_out():
     ]
 
 
+def test_a_slow_run_does_not_have_a_speed_of_nothing():
+    lines = summary_lines(Summary(1, 20, ("cpu",), 0, ()), output="/o", new_frames=20, seconds=80)
+    assert "speed       0.25 frames/s in 80.0 s" in lines
+
+
 def test_the_summary_says_when_it_lists_only_some_failures():
     summary = Summary(300, 1000, ("cpu",), 101, (FailedRecording("/a", "empty"),))
     assert summary_lines(summary, output="/o", new_frames=1000, seconds=2, warnings=["w"]) == [
