@@ -46,7 +46,7 @@ def test_a_wheel_runs_the_video_example_on_real_mesos(repository, start_mesos, t
     call(sys.executable, "-m", "build", "--outdir", tmp_path, repository)
     (wheel,) = tmp_path.glob("*-py3-none-any.whl")
     names = zipfile.ZipFile(wheel).namelist()
-    assert {name.split("/")[0] for name in names if "dist-info" not in name} == {
+    assert {name.split("/")[0] for name in names if not name.startswith("mesos_gpu")} == {
         "executor",
         "framework",
     }
@@ -66,10 +66,12 @@ def test_a_wheel_runs_the_video_example_on_real_mesos(repository, start_mesos, t
         "--no-compile",
         wheel,
     )
+    examples = tmp_path / "venv" / "share" / "mesos-gpu-framework" / "examples"
+    call("diff", "--recursive", "--exclude=Dockerfile", repository / "examples", examples)
     mesos = start_mesos(scripts=scripts)
     mesos.add_agent("cpu", "cpus:2;mem:2048")
     path = clips.clip(tmp_path / "recordings" / "a.mp4")
-    run = ["run", "--gpu-scarce", "--master", mesos.address, ROOT / "examples" / "video.json"]
+    run = ["run", "--gpu-scarce", "--master", mesos.address, examples / "video.json"]
     call(scripts / "framework", *run, cwd=tmp_path)
     oracle.assert_matches_ffmpeg(oracle.read_frames(tmp_path / "out"), path)
 

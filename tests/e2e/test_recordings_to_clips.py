@@ -18,9 +18,9 @@ SAMPLES = distribution("matplotlib").locate_file("matplotlib/mpl-data/sample_dat
 def test_the_guide_leads_to_a_clip_of_a_person(tmp_path):
     day = tmp_path / "recordings" / "gate" / "2026-03-01"
     person = f"movie={SAMPLES / 'grace_hopper.jpg'},scale=-2:240"
-    for second, seen in ((0, "gte(t,3)"), (4, "lt(t,1)")):
+    for start, seen in (("13-59-59", "gte(t,3)"), ("14-00-03", "lt(t,1)")):
         source = f"color=gray,null[b];{person}[p];[b][p]overlay=18:enable='{seen}'"
-        clip(day / f"14-00-0{second}.mp4", frames=40, rate=10, size=(240, 240), source=source)
+        clip(day / f"{start}.mp4", frames=40, rate=10, size=(240, 240), source=source)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     python = shlex.quote(torch_program("python"))
     programs = f'python() {{ {python} "$@"; }}; framework() {{ python -m framework "$@"; }}\n'
@@ -33,7 +33,7 @@ def test_the_guide_leads_to_a_clip_of_a_person(tmp_path):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     (entry,) = json.loads((tmp_path / "people" / "clips.json").read_text())
-    assert (entry["first_match"][11:21], entry["last_match"][11:21]) == ("13:00:03.0", "13:00:04.5")
+    assert (entry["first_match"][11:21], entry["last_match"][11:21]) == ("13:00:02.0", "13:00:03.5")
     whole = [frame for each in sorted(day.iterdir()) for frame in played(each)[1]]
     ours = played(tmp_path / "people" / entry["file"])[1]
     assert len(ours) >= 56 and ours == whole[10 : 10 + len(ours)]
