@@ -86,6 +86,8 @@ class _Video(_Settings):
                 )
         if len(place.faults) == before:
             _check_bounds(spec, place)
+            if spec.local_clock and not spec.timezone:
+                (place / "localClock").refuse("needs a timezone")
         if len(place.faults) > before:
             return BAD
         if len(plugins := spec.listed_plugins) == 1 and _is_bare(plugins[0]):
@@ -327,6 +329,9 @@ _VIDEO = _Video(
             _PATTERN, "path_pattern", "How to read the camera and the start time from a path."
         ),
         "timezone": Key(_ZONE, "timezone", "The zone of times that name none. Without it, UTC."),
+        "localClock": Key(
+            _FLAG, "local_clock", "Read each file's `creation_time` in `timezone`, and not as UTC."
+        ),
         "from": Key(_BOUND, "since", "Start at this time, or this many seconds into each file."),
         "to": Key(_BOUND, "until", "Stop before this time, or this many seconds into each file."),
         "stream": Key(_STREAM, "stream", "Which video stream, from 0. Without it, the first."),

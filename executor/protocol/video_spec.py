@@ -75,6 +75,7 @@ class VideoSpec:
     stream: int | None = None  # the first, with a warning if there are more
     exclude: tuple[str, ...] = ()
     settle_seconds: float = 5.0
+    local_clock: bool = False  # containers have the time in `timezone`, though they call it UTC
 
     @property
     def plugins(self) -> dict[str, Plugin]:

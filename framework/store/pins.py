@@ -110,7 +110,7 @@ KEYS: Mapping[type, Pins] = {
         "inputs output cpu_fallback fps watch keyframes_only tensors thumbnails contact_sheet "
         "plugin",
         added="listed_plugins replace mask path_pattern timezone since until stream exclude "
-        "settle_seconds",
+        "settle_seconds local_clock",
         renamed={"plugin": "lone_plugin"},
     ),
     video_work.FailedRecording: Pins("recording cause"),

@@ -149,6 +149,7 @@ TUNED_VIDEO_APP = {
         "mask": [[0.0, 0.9, 0.25, 0.1]],
         "pathPattern": "{camera}/%s",
         "timezone": "Europe/Berlin",
+        "localClock": True,
         "from": 1.5,
         "to": 60.0,
         "stream": 1,

@@ -42,8 +42,9 @@ class Answers:
     @cached_property
     def _days(self) -> dict[tuple[str, str], Day]:
         """A recording that could not be opened has no camera or time yet, but its path may."""
-        pattern = self._snapshot.settings(TIMES).get("pathPattern")
-        spec = VideoSpec((), "", path_pattern=pattern, timezone=self._zone)
+        times = self._snapshot.settings(TIMES)
+        pattern, is_local = times.get("pathPattern"), "localClock" in times
+        spec = VideoSpec((), "", path_pattern=pattern, timezone=self._zone, local_clock=is_local)
         stored = self._snapshot.catalog.records()
         records = (each if each.rows else labelled(each, spec) for each in stored)
         return days_of(records, ZoneInfo(self._zone))

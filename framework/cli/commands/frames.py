@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 OPTIONS_BY_PATH = {
     "/inputs": "INPUTS",
     "/pathPattern": "--path-pattern",
+    "/localClock": "--local-clock",
     "/settleSeconds": "--settle-seconds",
     "/tensors/size": "--tensors",
     "/tensors/fit": "--fit",
@@ -68,6 +69,9 @@ def _plugins(context: Any, parameter: Any, texts: Sequence[str]) -> list[Any]:
     help="Read camera and time from the end of each path: {camera}/%Y-%m-%d/%H-%M-%S",
 )
 @option("--timezone", metavar="ZONE", help="Of times that name none [default: UTC]")
+@option(
+    "--local-clock", is_flag=True, help="Read each file's creation_time in --timezone, not UTC."
+)
 @option("--from", metavar="TIME|SECONDS", help="Begin at this timestamp, or position.")
 @option("--to", metavar="TIME|SECONDS", help="End before this timestamp, or position.")
 @option("--stream", type=int, metavar="N", help="Which video stream, counting from 0.")
@@ -182,6 +186,7 @@ def _spec(given: dict[str, Any]) -> "VideoSpec":
             "keyframesOnly": given["keyframes_only"],
             "mask": given["mask"],
             "pathPattern": given["path_pattern"],
+            "localClock": given["local_clock"],
             "settleSeconds": given["settle_seconds"],
             "exclude": list(given["exclude"]),
             **{key: given[key] for key in ("timezone", "from", "to", "stream")},

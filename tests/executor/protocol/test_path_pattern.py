@@ -93,6 +93,7 @@ def test_urls_on_the_days_when_the_clocks_change(name, utc, fault):
         ({"to": "nan"}, "must be seconds into a recording, or a time"),
         ({"from": 5, "to": 5}, "must be later than from"),
         ({"to": 0}, "must be later than from"),
+        ({"localClock": True, "timezone": None}, "needs a timezone"),
         ({"from": 5, "to": "2026-03-01"}, "both times, or both seconds"),
         ({"from": "2026-10-25 02:30", "timezone": "Europe/Berlin"}, "comes twice"),
     ],

@@ -52,7 +52,7 @@ def candidates(spec: VideoSpec, plugin_code: Mapping[str, str]) -> dict[str, Set
 
 
 def _lesser(spec: VideoSpec) -> Iterator[VideoSpec]:
-    spec = evolve(spec, path_pattern=None, timezone=None, stream=None)
+    spec = evolve(spec, path_pattern=None, timezone=None, local_clock=False, stream=None)
     tensors = [None, spec.tensors, spec.tensors and evolve(spec.tensors, store=False)]
     bare = [name for name, each in spec.plugins.items() if each == Plugin(name)]
     choices = (tensors, [None, spec.thumbnails], {False, spec.contact_sheet}, [None, *bare])

@@ -26,7 +26,10 @@ def labels_of(location: str, clock: str, spec: VideoSpec) -> Labels:
     if labels.start is not None or not clock:
         return labels
     try:
-        return labels._replace(start=moment_of(datetime.fromisoformat(clock), spec.timezone))
+        time = datetime.fromisoformat(clock)
+        if spec.local_clock:
+            time = time.replace(tzinfo=None)
+        return labels._replace(start=moment_of(time, spec.timezone))
     except ValueError as error:
         return labels._replace(fault=labels.fault or f"gets no time from its own clock: {error}")
 

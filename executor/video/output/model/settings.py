@@ -34,6 +34,8 @@ def settings_of(spec: VideoSpec, plugin_code: Mapping[str, str]) -> Settings:
     if spec.path_pattern or spec.timezone:
         pattern = {"pathPattern": spec.path_pattern} if spec.path_pattern else {}
         parts[TIMES] = pattern | {"timezone": spec.timezone or "UTC"}
+        if spec.local_clock:
+            parts[TIMES]["localClock"] = True
     if spec.tensors and spec.tensors.store:
         parts[TENSORS] = _of_tensors(spec.tensors)
     if spec.thumbnails:

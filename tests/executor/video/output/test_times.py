@@ -79,6 +79,22 @@ def test_a_pattern_is_added_followed_and_replaced_with_no_decoding(source, tmp_p
     assert [each.progress.frames for each in (added, moved, replaced)] == [0, 0, 0]
 
 
+def test_a_camera_that_tags_local_time_as_utc_can_be_put_right(source, tmp_path):
+    path, out = tmp_path / "a.mp4", tmp_path / "out"
+    remux(source, path, "-metadata", "creation_time=2026-07-01T14:00:00Z")
+    berlin = {"timezone": "Europe/Berlin"}
+    work(path, out, **berlin)
+    assert starts(out) == {"a.mp4": (None, NOON + timedelta(hours=2))}
+    assert work(path, out, localClock=True, **berlin).progress.frames == 0
+    assert starts(out) == {"a.mp4": (None, NOON)}
+    with pytest.raises(WorkError, match="localClock is true there, and not set here"):
+        work(path, out, **berlin)
+    work(path, tmp_path / "part", localClock=True, to="2026-07-01T14:00:01", **berlin)
+    assert only(by_name(tmp_path / "part")["a.mp4"], "timestamp") == [
+        (NOON + timedelta(seconds=frame / 10),) for frame in range(10)
+    ]
+
+
 def test_a_new_pattern_that_fits_nothing_is_refused_before_any_work(source, tmp_path):
     path, out = placed(source, tmp_path / "gate/2026-07-01/14-00-00.mp4"), tmp_path / "out"
     mistyped = {"pathPattern": "{camera}/%Y-%m-%d/%H.%M.%S"}
