@@ -45,17 +45,18 @@ def standings(state: View, *also: str) -> dict[str, Standing]:
 
 def _borrowed(state: View) -> Counter[str]:
     """Teams with no guarantee borrow what they hold beyond the GPUs guaranteed to nobody."""
-    held, borrowed, others = state.team_gpus.held, Counter[str](), []
+    held, lasting = state.team_gpus.held, state.team_gpus.lasting
+    borrowed, others = Counter[str](), []
     for team in held:
         if (guarantee := state.quotas.get(team, NO_QUOTA).guarantee) is None:
             others.append(team)
         else:
-            borrowed[team] = max(held[team] - guarantee, 0)
+            borrowed[team] = max(held[team] - max(guarantee, lasting[team]), 0)
     guaranteed = sum(each.guarantee or 0 for each in state.quotas.values())
     beyond = sum(held[team] for team in others) - max(state.nodes.gpus - guaranteed, 0)
     left = min(max(beyond, 0), guaranteed)
     for team in sorted(others, key=lambda each: (-held[each], each)):
-        borrowed[team] = min(held[team] - state.team_gpus.lasting[team], left)
+        borrowed[team] = min(held[team] - lasting[team], left)
         left -= borrowed[team]
     return borrowed
 

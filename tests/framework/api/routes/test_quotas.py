@@ -151,3 +151,13 @@ def test_a_team_with_no_guarantee_borrows_those_of_others(start_api, guarantee, 
     api.put("/v2/quotas/vision", {"gpus": guarantee})
     listed = {each["team"]: each["borrowedGpus"] for each in api.get("/v2/quotas")["quotas"]}
     assert (listed["audio"], listed["text"]) == (borrowed, 0)
+
+
+@pytest.mark.parametrize(("guarantee", "borrowed"), [(1, 2), (2, 2), (3, 1), (4, 0)])
+def test_what_cannot_be_taken_back_is_not_called_borrowed(start_api, guarantee, borrowed):
+    api = start_api(nodes=NODES)
+    for id, labels in (("/audio/lasting", {}), ("/audio/spare", {"PREEMPTIBLE": "true"})):
+        api.add(id, gpus=2, labels=labels)
+        api.await_running(id)
+    api.put("/v2/quotas/audio", {"gpus": guarantee})
+    assert api.get("/v2/quotas/audio")["borrowedGpus"] == borrowed
