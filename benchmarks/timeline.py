@@ -60,20 +60,22 @@ def viewer(output):
             process.terminate()
 
 
+def cpu_of(server):
+    return sum(sum(each.cpu_times()[:2]) for each in [server, *server.children()])
+
+
 def timed(server, act):
     """Its wall time, and the CPU time of the server with its processes."""
-
-    def cpu():
-        return sum(sum(each.cpu_times()[:2]) for each in [server, *server.children()])
-
-    before, began = cpu(), time.perf_counter()
+    before, began = cpu_of(server), time.perf_counter()
     act()
-    return time.perf_counter() - began, cpu() - before
+    return time.perf_counter() - began, cpu_of(server) - before
 
 
 def measure(browser, output):
-    """With a viewer that has read nothing yet."""
-    with viewer(output) as (url, server), browser.new_page() as page:
+    """With a new viewer, whose address is opened as soon as it is printed."""
+    page, began = browser.new_page(), time.perf_counter()
+    with page, viewer(output) as (url, server):
+        figures = {"the viewer's start": (time.perf_counter() - began, cpu_of(server))}
 
         def open_day():
             page.goto(f"{url}#/video/timeline?camera=gate")
@@ -91,7 +93,7 @@ def measure(browser, output):
             page.goto(url)
             page.get_by_role("link", name="1 Mar").wait_for()
 
-        figures = {"the cameras, from cold": timed(server, open_cameras)}
+        figures["the cameras, from cold"] = timed(server, open_cameras)
         figures["then the day"] = timed(server, open_day)
         figures["its first picture"] = timed(server, lambda: page.wait_for_selector(".screen img"))
         figures["another picture"] = timed(server, point)

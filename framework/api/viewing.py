@@ -33,13 +33,18 @@ class Process:
 
     async def ask(self, output: str, question: str, **arguments: Any) -> tuple[Json, bytes]:
         """Raises an HttpError. If the caller leaves before its turn, nothing is asked."""
-        message = json.dumps([output, question, arguments]).encode()
-        return await asyncio.wrap_future(self._thread.submit(self._ask, message))
+        asking = self._thread.submit(self._ask, output, question, arguments)
+        return await asyncio.wrap_future(asking)
 
-    def _ask(self, message: bytes) -> tuple[Json, bytes]:
+    def warm_up(self, output: str, question: str, **arguments: Any) -> None:
+        """Starts it ahead of need. Imports and a first reading take most of a first answer."""
+        if not self._is_alive():
+            self._thread.submit(self._ask, output, question, arguments)
+
+    def _ask(self, output: str, question: str, arguments: Json) -> tuple[Json, bytes]:
         try:
             child, connection = self._started()
-            connection.send_bytes(message)
+            connection.send_bytes(json.dumps([output, question, arguments]).encode())
             _wait(child, connection)
             (status, found), content = json.loads(connection.recv_bytes()), connection.recv_bytes()
         except (HttpError, OSError, EOFError) as error:
@@ -51,8 +56,12 @@ class Process:
             raise HttpError(status, found["message"])
         return found, content
 
+    def _is_alive(self) -> bool:
+        running = self._running
+        return running is not None and running[0].poll() is None
+
     def _started(self) -> tuple[subprocess.Popen[bytes], Connection]:
-        if self._running is None or self._running[0].poll() is not None:
+        if self._running is None or not self._is_alive():
             self.stop()
             ours, theirs = Pipe()
             command = [sys.executable, "-P", "-m", "executor.video.viewing"]

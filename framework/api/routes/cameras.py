@@ -66,7 +66,10 @@ async def get_timeline(
     is_admin = call.user.administers(of)
     output = await own_output(call, of) if is_admin else call.output_of(of)
     view = {"camera": camera, "day": day, "start": start, "end": end, "with_findings": is_admin}
-    return (await _ask(viewing.tables, output, "timeline", **view))[0]
+    found, _ = await _ask(viewing.tables, output, "timeline", **view)
+    if is_admin:
+        viewing.filters.warm_up(output, "events", camera=camera, day=day, where="false")
+    return found
 
 
 @route("GET", "/v2/dashboard/cameras/events", who=Who.TEAMS)

@@ -85,7 +85,7 @@ def view(out: str, listen: str, **options: Any) -> None:
     from executor.protocol.locations import is_stored
     from executor.protocol.redact import masked
     from executor.video.output.dataset import DataSet
-    from framework.api import viewer
+    from framework.api import viewing
 
     if not is_stored(out):
         raise Failure(f"{masked(out)} is neither a folder nor in an object store")
@@ -93,6 +93,8 @@ def view(out: str, listen: str, **options: Any) -> None:
     access = take_access(options, host)
     with _one_line_errors():
         location = DataSet.existing(out).output.location
+    viewing.tables.warm_up(location, "cameras")
+    from framework.api import viewer  # which takes as long, on another core
 
     async def serve() -> None:
         ending = asyncio.Event()

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import av
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 
@@ -24,6 +25,7 @@ from tests.support.oracle import read_frames
 from tests.support.video import formats
 from tests.support.video.harness import work
 from tests.support.video.servers import moto
+from tests.support.waiting import until
 
 CAMERAS, RECORDINGS = "/v2/dashboard/cameras", "/v2/dashboard/recordings"
 ADA = ("ada", "vision-secret-0123456789")
@@ -82,6 +84,17 @@ def test_events_keep_to_their_day_and_camera(ask):
 
     assert events(**GATE) == [(0, 10, 1.8), (NOON, 0, NOON + 11.8), (NOON + 40, 0, NOON + 43.8)]
     assert events(camera="", day="1") == [(0, 0, 1.16)]
+
+
+def test_opening_a_day_starts_the_process_for_its_filters(ask):
+    ask(f"{CAMERAS}/events", **GATE)  # so that it is not in the middle of an earlier test's
+    viewing.filters.stop()
+    assert ask(CAMERAS).ok
+    before = set(psutil.Process().children())
+    assert ask(f"{CAMERAS}/timeline", **GATE).ok
+    [started] = until(lambda: set(psutil.Process().children()) - before)
+    assert ask(f"{CAMERAS}/events", **GATE, where="things > 0").json()["total"] == 1
+    assert set(psutil.Process().children()) - before == {started}
 
 
 def test_a_filters_times_are_in_the_zone_that_the_page_shows(ask):
