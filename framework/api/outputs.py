@@ -2,6 +2,9 @@
 
 Whoever defines the work can put anything in its output. So only names of the layout are read,
 and a thumbnail must be a JPEG file.
+
+`executor.video.viewing` is not asked for these. It answers nothing until it has the whole catalog,
+and in format 1 that takes a scan of every frame's row. This lists recordings a few files at a time.
 """
 
 import hashlib
