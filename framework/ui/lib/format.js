@@ -31,6 +31,7 @@ export const mebibytes = (amount, like = amount) => bytes(amount * 2 ** 20, like
 export function resources({ cpus, mem, gpus }) {
   return [gpus && count(gpus, "GPU"), count(cpus, "CPU"), mebibytes(mem)]
     .filter(Boolean)
+    .map((amount) => amount.replace(" ", "\u00a0"))
     .join(" · ");
 }
 

@@ -69,7 +69,7 @@ export function view(data, route) {
       ],
     }),
     troubleNotice(app, standing),
-    standing.deployment && deploymentNotice(standing),
+    standing.deployment && deploymentNotice(app, standing),
     tabs.tabbed(TABS, data, route),
   ];
 }
@@ -90,16 +90,17 @@ function troubleNotice({ id }, { status, why, isDelayed, deployment, outdated })
       offer("Try now", () => change("Trying again", "DELETE", path`v2/queue${id}/delay`)),
     isAbandoned && offer("Roll back", () => rollBackToServed(id).catch(tellOfRefusal)),
   ];
-  if (status === "failing") return notice("bad", reasonText(why), cureText(why.cure), ...actions);
+  if (status === "failing")
+    return notice("bad", reasonText(why, id), cureText(why.cure), ...actions);
   if (why) return status !== "deploying" && whyNotice(why, ...actions);
   if (!isAbandoned) return null;
   const text = "Its deployment has ended. They are replaced once tasks of the new version serve.";
   return notice("warn", "Some tasks still run an older version", text, ...actions);
 }
 
-function deploymentNotice({ deployment, status, why }) {
+function deploymentNotice({ id }, { deployment, status, why }) {
   const { own } = deployment;
-  const reason = status === "deploying" && reasonText(why);
+  const reason = status === "deploying" && reasonText(why, id);
   const text = own && [
     `${doing(own.action)} this app: ${own.serving} of ${own.instances} serving`,
     own.outdated > 0 && ` on the new version, and ${own.outdated} left of an older one`,

@@ -53,7 +53,11 @@ function currentActions({ progress, unnamed, status }) {
         "div",
         `${doing(action)} `,
         rowLink(link("apps", app), app),
-        h("small", { class: status === "stuck" && "cause" }, reasonText(explanation ?? failing)),
+        h(
+          "small",
+          { class: status === "stuck" && "cause" },
+          reasonText(explanation ?? failing, app),
+        ),
       ),
     ),
     unnamed > 0 && h("small", `and ${number(unnamed)} more`),

@@ -2,7 +2,7 @@
 
 import { get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { resources, when } from "../lib/format.js";
+import { count, resources, when } from "../lib/format.js";
 import { currentRoute, go, link } from "../lib/route.js";
 import { mayChange } from "../lib/session.js";
 import { configuration } from "../parts/configuration.js";
@@ -33,9 +33,14 @@ export const isUnfinished = tabs.isUnfinished;
 
 export async function load({ id, query }) {
   const job = await get(path`v1/jobs/${id}`, { embed: "activeRuns,arrays,schedules,history" });
-  const [{ why }, tasks] = await Promise.all([get(path`v2/why/${job.id}`), loadTasks(job.id)]);
+  const [{ why }, { jobs }, tasks] = await Promise.all([
+    get(path`v2/why/${job.id}`),
+    get("v2/dashboard/jobs", { id: job.id }),
+    loadTasks(job.id),
+  ]);
   const data = {
     definition: job,
+    gangSize: jobs[0]?.gangSize,
     // An app may have the same name.
     why: why.find((each) => each.waiting && !each.id.startsWith("/")),
     tasks: tasks.filter((task) => task.jobId),
@@ -44,7 +49,7 @@ export async function load({ id, query }) {
 }
 
 export function view(data, route) {
-  const { definition: job, why } = data;
+  const { definition: job, gangSize, why } = data;
   const [schedule] = job.schedules;
   const [isActive, hasTasks] = [job.activeRuns, data.tasks.some(isLive)];
   return [
@@ -52,10 +57,11 @@ export function view(data, route) {
       trail: [above("jobs")],
       status: badge(jobStatus({ ...job, isActive, hasTasks })),
       about: [
-        job.description && `${job.description} · `,
+        job.description && [job.description, h("br")],
+        gangSize && `A gang of ${count(gangSize, "task")}, each with `,
         resources(job.run),
         schedule && [
-          " · ",
+          h("br"),
           h("code", schedule.cron),
           ` ${schedule.timezone}, `,
           schedule.nextRunAt ? ["next ", when(schedule.nextRunAt)] : "off",

@@ -18,6 +18,8 @@ export function jobStatus({ isActive, hasTasks, schedules, history: past }) {
   return schedules[0]?.enabled ? "scheduled" : "never run";
 }
 
+const gpusOf = ({ gpus, gangSize }) => gpus * (gangSize ?? 1);
+
 const past = (title, key) => ({
   title,
   numeric: true,
@@ -50,12 +52,7 @@ const COLUMNS = [
   },
   past("Succeeded", "successCount"),
   past("Failed", "failureCount"),
-  {
-    title: "GPUs",
-    numeric: true,
-    sort: (job) => job.gpus,
-    cell: (job) => job.gpus || NONE,
-  },
+  { title: "GPUs a run", numeric: true, sort: gpusOf, cell: (job) => gpusOf(job) || NONE },
 ];
 
 function schedule({ cron, timezone, enabled }) {

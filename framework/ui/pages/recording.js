@@ -94,10 +94,8 @@ function motion(data) {
           h("h2", "Motion"),
           h(
             "span.end",
-            h("i.key.trace"),
-            "change from the frame before",
-            h("i.key.cuts"),
-            "scene cut",
+            h("span", h("i.key.trace"), "change from the frame before"),
+            h("span", h("i.key.cuts"), "scene cut"),
           ),
         ),
         plot(points, cuts, cursor, moveTo),

@@ -58,7 +58,7 @@ export function view({ teams, use }, { query }) {
     pagedTable(columns, found, query, ({ team }) => team),
     figures.keyOf(
       ["used", "Held"],
-      ["borrowed", "Borrowed: held beyond the guarantee"],
+      ["borrowed", "Borrowed: may be taken back"],
       ["wanted", "Waiting"],
       ["mark guarantee", "Guarantee"],
       ["mark limit", "Limit"],

@@ -18,7 +18,8 @@ export const timelineLink = (of, camera, day, where) =>
 
 export function camerasView(of, { trouble, cameras }, query) {
   if (trouble) return empty("There are no timelines to show", `The cause: ${trouble}.`);
-  if (!cameras.length) return empty("No recording is finished yet");
+  if (!cameras.length)
+    return empty("No recording has frames yet", "The list of recordings has any that failed.");
   const found = cameras.filter((each) => matches(query, cameraName(each.name)));
   const isUndated = cameras.some(({ days }) => days.some((day) => !day.hasClock));
   return [

@@ -29,8 +29,15 @@ export const shortcuts = [
   { keys: "?", does: "This list", run: showShortcuts },
 ];
 
+// The editor, the plots and the lanes watch for these themselves.
+const OTHER_KEYS = [
+  { keys: "Ctrl Enter", does: "In the editor: send it" },
+  { keys: "← →", does: "In a plot or a lane: step through frames" },
+  { keys: "PgUp PgDn", does: "Step through cuts or events" },
+];
+
 function showShortcuts() {
-  const rows = shortcuts.map(({ keys, does }) => [
+  const rows = [...shortcuts, ...OTHER_KEYS].map(({ keys, does }) => [
     h("dt", does),
     h(
       "dd",

@@ -87,7 +87,9 @@ export function table(candidates, rows, key = (row) => row.id) {
           h(
             "tr",
             { key: key(row) },
-            columns.map((each) => h("td", { class: kind(each) }, each.cell(row))),
+            columns.map((each) =>
+              h("td", { class: kind(each), "data-title": each.title }, each.cell(row)),
+            ),
           ),
         ),
       ),

@@ -3,6 +3,7 @@
 import { h } from "../lib/dom.js";
 import { capital, count, duration, resources, secondsBetween } from "../lib/format.js";
 import { ownerLink } from "../lib/route.js";
+import { teamOf } from "../lib/session.js";
 import { badge } from "./figures.js";
 import { notice } from "./layout.js";
 import { rowLink } from "./lists.js";
@@ -25,7 +26,12 @@ const REFUSALS = {
 export const withCode = (text) =>
   text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
 
-export const reasonText = (why) => why && withCode(capital(why.reason));
+/** It may begin with the name of the owner's team, which keeps its case. */
+export function reasonText(why, owner) {
+  if (!why) return null;
+  return withCode(why.reason.startsWith(`${teamOf(owner)} `) ? why.reason : capital(why.reason));
+}
+
 export const cureText = (cure) =>
   cure && [h("b", "What would help: "), withCode(cure.replace(ONLY_FOR_COMMANDS, ""))];
 
@@ -51,7 +57,7 @@ export function waitingCard(item) {
       badge(item.never ? "cannot start" : item.delayed ? "delayed" : "waiting"),
       h("span.end", `${wants(item)}. Waiting for ${duration(secondsBetween(item.since))}.`),
     ),
-    h("p.reason", reasonText(item)),
+    h("p.reason", reasonText(item, item.id)),
     item.cure && h("p.cure", cureText(item.cure)),
     h(
       "footer",

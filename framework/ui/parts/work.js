@@ -23,7 +23,9 @@ const MOST_WORKERS = 100;
 export const framesOf = (work) => work.summary?.frames ?? work.progress?.frames;
 export const decodersOf = (work) => work.summary?.decoders ?? work.progress?.decoders ?? [];
 export const paceOf = ({ workerTasks }) =>
-  workerTasks?.length ? sum(workerTasks, (each) => each.framesPerSecond ?? 0) : null;
+  workerTasks?.some((each) => each.framesPerSecond != null)
+    ? sum(workerTasks, (each) => each.framesPerSecond ?? 0)
+    : null;
 
 export function decoders(names) {
   return names.length

@@ -16,6 +16,7 @@ from tests.support.dashboard.browser import press, shows, tab
 from tests.support.dashboard.cameras import key_of
 from tests.support.dashboard.staging import video_app
 from tests.support.needs import program
+from tests.support.video.harness import work
 from tests.support.waiting import until
 
 
@@ -66,6 +67,13 @@ def test_from_a_camera_to_a_moment_its_clip_and_a_filters_events(api, open_page,
     expect(page.locator(".events .list b")).to_have_text(["00:00:00", "12:00:00", "12:00:40"])
     press(page, "The day before")
     expect(page.locator(".events .list b")).to_have_text(["23:59:58"])
+
+
+def test_recordings_that_all_failed_are_not_called_unfinished(api, open_page, tmp_path):
+    (tmp_path / "a.mp4").write_bytes(b"not a video")
+    work(tmp_path / "a.mp4", tmp_path / "out")
+    api.post("/v2/apps", video_app("/v", tmp_path / "out", instances=0))
+    shows(open_page("apps/v?tab=cameras"), "No recording has frames yet")
 
 
 @pytest.fixture(scope="module")

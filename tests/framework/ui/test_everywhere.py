@@ -13,7 +13,7 @@ from tests.support.api.people import ACCESS, ADMIN, READER, TEXT
 from tests.support.api.served import job
 from tests.support.dashboard.browser import confirm, press, shows, signed_in, tab
 from tests.support.dashboard.proxy import prefixed
-from tests.support.dashboard.staging import node, tasks_of
+from tests.support.dashboard.staging import bind, node, tasks_of
 from tests.support.needs import ROOT
 from tests.support.waiting import until
 
@@ -79,10 +79,28 @@ def test_light_and_dark_are_both_readable_and_a_choice_is_kept(api, visit):
         if "14" in ground:
             press(page, "Switch between light and dark")
             page.reload()
-    page.set_viewport_size({"width": 360, "height": 700})
-    for place, text in places.items():
-        shows(tab.open(place), text)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360, place
+
+
+def test_nothing_scrolls_sideways_in_a_narrow_window(api, open_page):
+    api.deployed("/vision/detector", gpus=1)
+    bind(api, "/vision/detector")
+    api.add("/big", mem=9000)
+    api.post("/v1/jobs", job("vision.nightly"))
+    too_wide = "all => all.filter(each => each.scrollWidth > each.clientWidth).length"
+    for place, text in {
+        "cluster": "2 nodes",
+        "cluster/gpu-1-id": "Held by",
+        "teams": "GPU-hours",
+        "apps": "Memory",
+        "apps/vision/detector": "Devices",
+        "apps/big?tab=configuration": "Definition",
+        "jobs": "Schedule",
+        "deployments": "Stuck",
+    }.items():
+        shows(page := open_page(place), text)
+        for width in (360, 800, 1024):
+            page.set_viewport_size({"width": width, "height": 700})
+            assert not page.locator("html, .table").evaluate_all(too_wide), (place, width)
 
 
 def test_behind_a_prefix_with_credentials_and_through_an_outage(start_api, visit):

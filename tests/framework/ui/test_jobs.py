@@ -99,8 +99,10 @@ def test_a_gang_and_an_array_are_each_one_thing(start_api, visit):
     api.post("/v1/jobs/gang/runs")
     visiting = visit(api.url)
     expect(row(page := visiting.open("jobs"), "gang of 2")).to_contain_text("Running")
+    expect(page.locator("tbody td:last-child")).to_have_text(["2", "1"])  # GPUs
     press(page, "gang")
-    page.get_by_text("A gang of 2 tasks").click()
+    shows(page, "A gang of 2 tasks, each with 1 GPU")
+    page.get_by_text("A gang of 2 tasks", exact=True).click()
     members = api.get("/v1/jobs/gang/runs")[0]["gang"]["members"]
     expected = [f"Rank {rank}{members[rank]['host']}Running" for rank in (0, 1)]
     expect(page.locator(".members li")).to_have_text(expected)

@@ -41,7 +41,9 @@ def test_an_app_is_not_called_running_after_its_deployment_is_stopped(api, open_
     api.deployed("/web", instances=2, labels=NO_WAITS, backoffSeconds=0)
     api.put("/v2/apps/web", {"healthChecks": [CHECK]})
     shows(page := open_page("apps/web"), "4 tasks running (2 outdated) and 2 wanted")
-    expect(row(page, "outdated")).to_have_count(2)
+    expect(
+        page.locator("[data-title=Version]", has_text=re.compile(r":\d\doutdated"))
+    ).to_have_count(2)
     press(page, "Stop")
     confirm(page, "Stop")
     status = page.locator(".title .badge")

@@ -1,5 +1,7 @@
 """Teams' GPUs, and what a team's admin is offered."""
 
+import re
+
 from playwright.sync_api import expect
 
 from framework.api.access.admission import Access
@@ -36,6 +38,7 @@ def test_a_team_is_shown_against_its_quota_and_over_time(start_api, visit):
     press(page, "vision")
     shows(page, "2 borrowed", "33% idle", "/vision/old", "limit")
     expect(page.locator("article h2")).to_have_text(["/vision/train"])
+    expect(page.locator(".reason")).to_have_text(re.compile("^vision "))
     titles = page.locator(".chart .step").evaluate_all("all => all.map(each => each.title)")
     assert len(titles) == 24 and sum(t.endswith(": 3 GPUs held, 1 idle") for t in titles) == 1
     page.get_by_label("Period").select_option("30d")

@@ -1,6 +1,7 @@
 """Video work in the browser, on output that the pipeline really made."""
 
 import itertools
+import os
 import re
 import shutil
 import threading
@@ -129,6 +130,13 @@ def test_an_open_recording_follows_its_file_and_keeps_its_cursor(api, open_page,
     expect(page.locator("figcaption")).to_contain_text("frame 9 ")
     widths = "images => images.map(image => image.naturalWidth)"
     until(lambda: page.locator("main img").evaluate_all(widths) == [64] * 7)
+
+    path = clip(inputs / "yard/a.mp4", frames=60, options=("-movflags", "faststart"))
+    os.truncate(path, path.stat().st_size * 3 // 4)
+    work(inputs, output)
+    report_progress(api, worker, frames=21)
+    shows(page, "This recording failed")
+    expect(page.locator("figcaption")).to_contain_text("frame 9 ")
 
 
 def test_a_mistyped_input_is_not_blamed_on_the_output(api, open_page, tmp_path):
