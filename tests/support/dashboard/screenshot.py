@@ -1,12 +1,15 @@
-"""`python -m tests.support.dashboard.screenshot` draws the README's made-up cluster."""
+"""`python -m tests.support.dashboard.screenshot` takes the manual's pictures, of made-up things."""
 
 import io
+import tempfile
+from pathlib import Path
 
 from PIL import Image
 
 from tests.support.api.served import Served
-from tests.support.dashboard.browser import Visit, chromium
-from tests.support.dashboard.staging import bind, leave_unbound, node
+from tests.support.dashboard.browser import Visit, chromium, press
+from tests.support.dashboard.drawn_camera import make_day
+from tests.support.dashboard.staging import bind, leave_unbound, node, video_app
 from tests.support.needs import ROOT
 
 NODES = [
@@ -48,17 +51,28 @@ def made_up_cluster(start=Served):
     return api
 
 
+def save(content, name):
+    picture = Image.open(io.BytesIO(content)).convert("RGB")
+    picture.save(ROOT / "docs" / "images" / name, optimize=True)
+
+
 def main():
-    api = made_up_cluster()
-    with chromium() as browser:
-        size = {"width": 1400, "height": 830}
+    api, size = made_up_cluster(), {"width": 1400, "height": 830}
+    with chromium() as browser, tempfile.TemporaryDirectory() as folder:
         visit = Visit(browser, api.url, viewport=size, device_scale_factor=1.5)
         page = visit.open("cluster")
         page.locator(".node").first.wait_for()
-        picture = Image.open(io.BytesIO(page.screenshot()))
+        save(page.screenshot(), "dashboard.png")
+
+        api.post("/v2/apps", video_app("/cameras/frames", make_day(Path(folder)), instances=0))
+        visit.open("video/timeline?of=/cameras/frames&camera=gate")
+        page.get_by_label("Filter", exact=True).fill("len(labels) > 1")
+        press(page, "List events")
+        page.locator(".events .list button").last.hover()
+        page.locator(".screen[aria-busy=false] .box").nth(1).wait_for()
+        save(page.locator(".timeline").screenshot(), "timeline.png")
         visit.close()
     api.close()
-    picture.convert("RGB").save(ROOT / "docs" / "images" / "dashboard.png", optimize=True)
 
 
 if __name__ == "__main__":
