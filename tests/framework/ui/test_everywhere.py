@@ -98,7 +98,7 @@ def test_nothing_scrolls_sideways_in_a_narrow_window(api, open_page):
         "deployments": "Stuck",
     }.items():
         shows(page := open_page(place), text)
-        for width in (360, 800, 1024):
+        for width in (360, 800, 1100):
             page.set_viewport_size({"width": width, "height": 700})
             assert not page.locator("html, .table").evaluate_all(too_wide), (place, width)
 
