@@ -23,6 +23,7 @@ LARGEST_WITH_LITTLE_ROOM = 2**20
 CHUNK = 2**16  # all that a pipe usually holds
 HAS_READER = "FRAMEWORK_LOGS_HAVE_READER"  # a task's variable
 READER_PATIENCE = 60.0  # seconds
+BEYOND_THE_END = 2**59  # the place of a reader that wants no more
 
 # The reader's file has its place, and then one byte that says whether any output was lost. Both are
 # overwritten where they are, which works on a full disk too.

@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, AsyncExitStack
+from contextlib import AbstractContextManager, AsyncExitStack, ExitStack
 from pathlib import Path
 from typing import Protocol
 
@@ -129,14 +129,16 @@ class FiniteRun:
     async def follow(self, submit: Callable[[], None]) -> None:
         await self._service.connection(PATIENCE)
         submit()
-        with self._display.bars() as bars:
+        with ExitStack() as showing:
+            bars = showing.enter_context(self._display.bars())
             while any(map(self._is_busy, self._apps)):
                 for id in self._apps:
                     self._attend(id, bars)
-                running = self._of_commands(self._service.state.tasks.values())
-                await self._output.keep_up_with(running)
+                if await self._output.is_urgent(*self._commands()):
+                    showing.close()  # the bars would be drawn over the text
+                    await self._output.catch_up(*self._commands())
                 await asyncio.sleep(REFRESH)
-        await self._output.print_the_rest(self._of_commands(self._service.ended_tasks.values()))
+        await self._output.catch_up(*self._commands())
 
     def _owner(self, id: str) -> str:
         runs = self._service.state.runs.of(id)
@@ -167,6 +169,11 @@ class FiniteRun:
                 self._told.add(id)
                 log.warning("%s waits: %s", id, why)
         return None
+
+    def _commands(self) -> tuple[list[Task], list[Task]]:
+        """The tasks that have ended, and those that run."""
+        ended, running = self._service.ended_tasks, self._service.state.tasks
+        return self._of_commands(ended.values()), self._of_commands(running.values())
 
     def _of_commands(self, tasks: Iterable[Task]) -> list[Task]:
         """In the order of the files."""

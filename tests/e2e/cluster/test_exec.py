@@ -5,12 +5,13 @@ import signal
 import subprocess
 import time
 from contextlib import contextmanager
+from itertools import groupby
 
 import pytest
 
 from executor.protocol.task_logs import LARGEST_FILE, READER_PATIENCE
 from tests.support.api.served import command, job
-from tests.support.running import FRAMEWORK, TIED_TO_US, is_alive, write
+from tests.support.running import FRAMEWORK, TIED_TO_US, is_alive, run, write
 from tests.support.waiting import until
 
 SMALL = ("--cpus", "0.1", "--mem", "64")
@@ -91,6 +92,19 @@ def test_a_job_given_to_run_has_all_its_output_printed(tmp_path):
     line = [*TIED_TO_US, FRAMEWORK, "run", "--listen", "127.0.0.1:0", file]
     done = subprocess.run(line, capture_output=True, check=True)
     assert done.stdout.count(0) == 3 * LARGEST_FILE and done.stdout.endswith(b"j: succeeded\n")
+
+
+def test_the_tries_of_a_job_given_to_run_are_printed_one_after_the_other(tmp_path):
+    lines = 250_000  # too many to wait for the end
+    script = (
+        f"cd {tmp_path}; [ -e tried ] && n=second || n=first; touch tried;"
+        f" yes $n | head -n {lines}; sleep 0.3; [ $n = second ]"
+    )
+    retried = job("j", script)
+    retried["run"]["restart"] = {"policy": "ON_FAILURE"}
+    printed = run("run", "--listen", "127.0.0.1:0", write(tmp_path / "j", retried)).stdout
+    alike = [(line, len(list(same))) for line, same in groupby(printed.splitlines())]
+    assert alike == [("first", lines), ("second", lines), ("j: succeeded", 1)]
 
 
 def test_a_run_does_not_wait_for_a_client_that_has_left(serve):
