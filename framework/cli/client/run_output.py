@@ -7,6 +7,7 @@ from contextlib import suppress
 import click
 from attrs import define
 
+from executor.protocol.task_logs import BEYOND_THE_END, STREAMS
 from framework.cli.client import logs
 from framework.cli.client.http import Client, Refused
 from framework.cli.client.output import Failure
@@ -16,7 +17,6 @@ EXECUTOR_LOG = re.compile(
     rb"[IW]\d{4} [\d:.]{15} +\d+ (exec|executor|process|logging|fetcher)\.cpp:\d+\] .*\n"
 )
 LONGEST_HELD = 2**16  # bytes of a member's line that wait for its end
-BEYOND_THE_END = 2**59
 
 
 @define
@@ -50,27 +50,23 @@ class RunOutput:
         self.is_behind = False
         for task_id, rank in ranks.items():
             prefix = b"" if rank is None else b"[%d] " % rank
-            for name in ("stdout", "stderr"):
+            for name in STREAMS:
                 self._streams.setdefault((task_id, name), _Stream(task_id, name, prefix))
         return sum(self._read(each) for each in self._streams.values() if not each.is_over) > 0
 
     def keep(self) -> None:
         """Have the tasks go on waiting for us. It may be called from another thread."""
-        for stream in self._open_streams():
-            self._keep(stream, stream.offset)
+        self._keep(None)
 
     def let_go(self) -> None:
         """The tasks need not wait for us any more."""
-        for stream in self._open_streams():
-            self._keep(stream, BEYOND_THE_END)
+        self._keep(BEYOND_THE_END)
 
-    def _open_streams(self) -> list[_Stream]:
-        streams = list(self._streams.values())
-        return [each for each in streams if each.size is not None and not each.is_over]
-
-    def _keep(self, stream: _Stream, offset: int) -> None:
-        with suppress(Failure):
-            logs.read_excerpt(self._client, stream.path, offset, 0, keep=True)
+    def _keep(self, offset: int | None) -> None:
+        with suppress(Failure):  # a scheduler that is silent would be waited for at each stream
+            for each in [each for each in list(self._streams.values()) if not each.is_over]:
+                with suppress(Refused):
+                    logs.read_excerpt(self._client, each.path, offset or each.offset, 0, keep=True)
 
     def _read(self, stream: _Stream) -> bool:
         try:

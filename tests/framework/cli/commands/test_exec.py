@@ -1,12 +1,19 @@
 """`framework exec`, and what it shares with `job run --wait`."""
 
+from unittest.mock import Mock
+
+import click
 import pytest
 
+from executor.protocol.task_logs import BEYOND_THE_END
+from framework.cli.client.http import Client, NoAnswer
+from framework.cli.client.run_output import RunOutput
 from framework.cli.commands import exec as exec_command
 from framework.clusters.cluster import ClusterError, Excerpt
 from framework.model.task import TaskState
 from framework.scheduling.workloads import execs
 from tests.support.api.served import job
+from tests.support.waiting import until
 
 
 @pytest.mark.parametrize(("renewed_every", "status"), [(0.05, 0), (600, 1)])
@@ -58,6 +65,33 @@ def test_success_needs_the_whole_output(api, monkeypatch, looks, is_written, of_
     api.post("/v1/jobs", job("j"))
     for words, status in ((["exec", "true"], of_exec), (["job", "run", "j", "--wait"], of_run)):
         assert ("warning: " in api.command(*words, status=status).stderr) == bool(of_exec)
+
+
+def test_logs_not_yet_looked_at_are_kept_and_let_go_too(api, monkeypatch):
+    """The first thing printed may block at a pager, or find that `head` has gone."""
+    kept, client = [], Client(api.url)
+    api.post("/v1/jobs", job("j"))
+    api.post("/v1/jobs/j/runs", followed=True)
+    [task] = until(lambda: api.get("/v2/tasks", embed="runs")["tasks"])
+    api.cluster.logs[task["id"], "stdout"] = b"text"
+    monkeypatch.setattr(api.cluster, "keep", lambda _, *place: kept.append(place) or True)
+    monkeypatch.setattr(click, "echo", Mock(side_effect=BrokenPipeError))
+    output = RunOutput(client)
+    with pytest.raises(BrokenPipeError):
+        output.show_more({task["id"]: None})
+    output.keep()
+    output.let_go()
+    assert [offset for name, offset in kept if name == "stderr"] == [0, BEYOND_THE_END]
+
+
+def test_a_client_that_leaves_asks_a_silent_scheduler_only_once():
+    client = Mock(**{"send.side_effect": NoAnswer("timed out")})
+    output = RunOutput(client)
+    with pytest.raises(NoAnswer):
+        output.show_more({"a": 0, "b": 1})
+    client.send.reset_mock()
+    output.let_go()
+    assert client.send.call_count == 1
 
 
 def test_its_job_belongs_to_the_team_and_shows_the_command(api, monkeypatch):
