@@ -70,17 +70,25 @@ def _measured(state: View, *tasks: Task) -> int:
     return sum(each.idle_seconds is not None for each in readings)
 
 
-def _use(meter: Meter, until: float, measured: int, idle: float = 0) -> Use:
-    seconds, unmeasured = max(until - meter.since, 0), max(meter.gpus - measured, 0)
-    return Use(meter.account, held=meter.gpus * seconds, idle=idle, unmeasured=unmeasured * seconds)
+def _use(meter: Meter, until: float, measured: int, idle: float = 0, missed: float = 0) -> Use:
+    """`measured` is a number of GPUs, and `missed` their GPU-seconds that no reading told of."""
+    seconds = max(until - meter.since, 0)
+    held, unmeasured = meter.gpus * seconds, (meter.gpus - measured) * seconds + missed
+    return Use(meter.account, held=held, idle=idle, unmeasured=max(min(unmeasured, held - idle), 0))
 
 
-def _charge(state: State, meter: Meter, until: float, measured: int, idle: float) -> None:
-    total = _use(meter, until, measured, idle)
-    if total.held or idle:
+def _charge_until_now(state: State, *tasks: Task) -> None:
+    meter, metering = _meter(state, *tasks), state.metering
+    idle = sum(metering.idle.pop(task.id, 0) for task in tasks)
+    missed = sum(metering.missed.pop(task.id, 0) for task in tasks)
+    _charge(state, meter, state.now, _use(meter, state.now, _measured(state, *tasks), idle, missed))
+
+
+def _charge(state: State, meter: Meter, until: float, total: Use) -> None:
+    if total.held or total.idle:
         state.usage_totals.add(total)
         # Readings may come after the time that they tell of has been charged as held.
-        since = min(meter.since, until - idle / meter.gpus)
+        since = min(meter.since, until - total.idle / meter.gpus)
         for use in by_period(total, since, until, state.now):
             state.usage.add(use)
 
@@ -107,8 +115,7 @@ def count(state: State) -> None:
             back.update([task.id] * is_in_sight)
     metering.back_in_sight = back
     for tasks in _alike(state, due):
-        idle = sum(metering.idle.pop(task.id, 0) for task in tasks)
-        _charge(state, _meter(state, *tasks), state.now, _measured(state, *tasks), idle)
+        _charge_until_now(state, *tasks)
     for task in due:
         state.counted_until.pop(task.id, None)
     if holders:
@@ -159,32 +166,36 @@ def on_usage(state: State, usage: Usage) -> None:
         passed = max(state.now - metering.read_at.get(task.id, task.staged_at), 0)
         metering.read_at[task.id] = state.now
         readings = usage.readings[: task.resources.gpus]
-        metering.idle[task.id] += sum(min(max(r.idle_seconds or 0, 0), passed) for r in readings)
+        idle = [min(max(r.idle_seconds, 0), passed) for r in readings if r.idle_seconds is not None]
+        metering.idle[task.id] += sum(idle)
+        # Before a card fell idle it may have done anything, if the task was out of sight.
+        if (gap := min(passed, state.now - _since(state, task))) > LATE:
+            metering.missed[task.id] += sum(max(gap - each, 0) for each in idle)
 
 
 def on_end(state: State, task: Task, status: Status) -> None:
     if not (task.resources.gpus and state.settings.keeps_accounts):
         return
-    meter, metering = _meter(state, task), state.metering
-    idle = metering.idle.pop(task.id, 0)
+    metering = state.metering
     if _is_behind(state, task) or task.unreachable_since is not None:
         may_be_told = status.state in SEEN_BY_ITS_AGENT or task.unreachable_since is not None
         if may_be_told and (status.receipt or not state.settings.exclusive):
-            state.ended_unseen[task.id] = meter
-        on_late_end(state, status, idle)
+            state.ended_unseen[task.id] = _meter(state, task)
+        on_late_end(state, status, metering.idle.pop(task.id, 0))
         if len(state.ended_unseen) > ENDS_AWAITED:
             state.ended_unseen.popitem()
     else:
-        _charge(state, meter, state.now, _measured(state, task), idle)
-    state.counted_until.pop(task.id, None)
-    metering.read_at.pop(task.id, None)
+        _charge_until_now(state, task)
+    for table in (state.counted_until, metering.read_at, metering.missed):
+        table.pop(task.id, None)
 
 
 def on_late_end(state: State, status: Status, idle: float = 0) -> None:
     """The master's own updates bear the time at which it was asked. Only an agent's tell."""
     is_told = status.receipt and status.state in SEEN_BY_ITS_AGENT
     if is_told and status.at and (meter := state.ended_unseen.pop(status.task_id, None)):
-        _charge(state, meter, min(status.at, state.now), measured=0, idle=idle)
+        until = min(status.at, state.now)
+        _charge(state, meter, until, _use(meter, until, measured=0, idle=idle))
 
 
 def not_yet_charged(state: View, now: float) -> Iterator[Use]:

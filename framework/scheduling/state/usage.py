@@ -78,9 +78,9 @@ class UseTable(Table[Use]):
 class Metering:
     """What is not stored. All but `merged_on` is by task id."""
 
-    idle: defaultdict[str, float] = Factory(
-        lambda: defaultdict(float)
-    )  # GPU-seconds that are not yet charged
+    # GPU-seconds that are not yet charged: the idle ones, and those in a gap between readings.
+    idle: defaultdict[str, float] = Factory(lambda: defaultdict(float))
+    missed: defaultdict[str, float] = Factory(lambda: defaultdict(float))
     read_at: dict[str, float] = Factory(dict)  # of its last readings
     back_in_sight: set[str] = Factory(set)  # at the last count
     merged_on: int | None = None  # a day

@@ -8,7 +8,7 @@ from executor.protocol.messages import Usage
 from framework.model.job import Job, Schedule
 from framework.model.task import TaskState
 from framework.model.usage import DAY, HOUR, Account, Period, Use, account_of
-from framework.scheduling import events
+from framework.scheduling import accounts, events
 from framework.scheduling.reports.usage import report
 from framework.scheduling.state import usage
 from framework.store import backup
@@ -165,19 +165,38 @@ def test_idle_time_is_counted_for_each_card_and_once(world):
     assert total.unmeasured == 0
 
 
+def read_for(world, seconds, task, readings):
+    for _ in range(seconds // 5):
+        world.send(events.WorkerSaid(Usage(task.id, readings)))
+        world.wait(5)
+
+
 @pytest.mark.parametrize(
     ("idle", "share"), [((), 1), ((None, None), 1), ((0, None), 0.5), ((0, 0), 0)]
 )
 def test_gpus_with_no_readings_are_unmeasured_and_not_busy(world, idle, share):
     task = training(world)
     readings = tuple(Reading(f"card-{n}", idle_seconds=each) for n, each in enumerate(idle))
-    world.send(events.WorkerSaid(Usage(task.id, readings)))
-    world.wait(110)
+    read_for(world, 110, task, readings)
     [running] = sums(world).values()
     world.tell(task.id, TaskState.KILLED)
     [ended] = sums(world).values()
     for total in (running, ended):
         assert total.held >= 220 and total.unmeasured == pytest.approx(share * total.held)
+
+
+@pytest.mark.parametrize("idle", [0, 600])
+def test_an_outage_is_unmeasured_but_for_what_the_next_reading_tells_of(world, idle):
+    task, busy = training(world, gpus=1), (Reading("card", idle_seconds=0),)
+    read_for(world, 100, task, busy)
+    world.now += HOUR
+    world.crash()
+    world.connect()
+    read_for(world, 5, task, (Reading("card", idle_seconds=idle),))
+    read_for(world, 100, task, busy)
+    [total] = world.state.usage_totals.values()
+    assert total.idle == pytest.approx(idle)
+    assert total.unmeasured == pytest.approx(HOUR - idle, abs=accounts.EVERY)
 
 
 def test_a_series_splits_use_where_hours_end_and_since_keeps_whole_periods(world):
