@@ -65,8 +65,11 @@ def _read(access: MasterAccess, context: Context, refused: Refused) -> Group | l
         if jobs.status_code != 404:
             return _usable_jobs(_body(jobs), context, refused)
     root = _body(groups)
-    if _hides_secrets(access):
-        raise Failure(f"{access} shows the values of `env` only to an admin: log in as one")
+    if role := _our_role(access):
+        if role != "admin":  # any other would be given `***`
+            raise Failure(f"{access} shows the values of `env` only to an admin: log in as one")
+        advice = "`framework state export` copies everything"
+        click.echo(f"warning: the jobs and quotas of {access} are left out: {advice}", err=True)
     return definitions.read_group(_usable_group(root, context, refused), context).value
 
 
@@ -87,13 +90,13 @@ def _body(reply: requests.Response) -> Any:
     return reply.json()
 
 
-def _hides_secrets(access: MasterAccess) -> bool:
-    """Only this framework has the route. To all but an admin it gives `***` for a secret."""
+def _our_role(access: MasterAccess) -> str | None:
+    """None unless the source is this framework, which alone has the route."""
     reply = _get(access, "/v2/whoami")
     try:
-        return reply.ok and reply.json()["role"] != "admin"
+        return str(reply.json()["role"]) if reply.ok else None
     except (ValueError, LookupError, TypeError):  # a proxy's own page
-        return False
+        return None
 
 
 def _tell(id: object, faults: Sequence[Fault], warnings: Iterable[Fault], refused: Refused) -> None:

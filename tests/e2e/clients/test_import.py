@@ -191,7 +191,9 @@ def test_another_framework_gives_its_secrets_and_video_settings_or_nothing(start
         return state("import", api.url.replace("//", f"//{name}:{secret}@"), "--state", path)
 
     assert "only to an admin" in import_as(*READER).stderr and not path.exists()
-    assert "Imported 2 apps" in import_as(*ADMIN).stdout
+    done = import_as(*ADMIN)
+    assert "Imported 2 apps" in done.stdout and "jobs and quotas" in done.stderr
+    assert ADMIN[1] not in done.stderr
     assert stored(path).current("/web").app.env == {"PASSWORD": "s3cret"}
     assert stored(path).current("/video").app.video.output == "/out"
 
