@@ -2,6 +2,8 @@
 
 import ctypes
 import os
+import pwd
+from collections.abc import Iterable
 from pathlib import Path
 
 from executor.gpus.records import FOLDER_VARIABLE
@@ -18,7 +20,8 @@ ENV_START, ENV_END = 47, 48  # among the fields of /proc/PID/stat that follow th
 def inherited() -> dict[str, str]:
     """For the owner's own tasks: all but this framework's settings."""
     ours = ("FRAMEWORK_", "MESOS_")
-    return {k: v for k, v in os.environ.items() if k in BARE or not k.startswith(ours)}
+    own = {k: v for k, v in os.environ.items() if k in BARE or not k.startswith(ours)}
+    return _account() | own
 
 
 def withheld() -> dict[str, str]:
@@ -30,4 +33,17 @@ def withheld() -> dict[str, str]:
     start, end = int(fields[ENV_START]), int(fields[ENV_END])
     ctypes.memset(start, 0, end - start)
     ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # only root can then read our memory
-    return {name: os.environ[name] for name in BARE if name in os.environ}
+    return _account() | _only(BARE)
+
+
+def _account() -> dict[str, str]:
+    """Of the user that tasks run as."""
+    try:
+        user = pwd.getpwuid(os.geteuid())
+    except KeyError:  # as in a container that is given a bare user id
+        return _only(("HOME", "USER", "LOGNAME"))
+    return {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name}
+
+
+def _only(names: Iterable[str]) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}

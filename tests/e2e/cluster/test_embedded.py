@@ -1,6 +1,7 @@
 """What only the embedded back end does."""
 
 import os
+import pwd
 import signal
 import socket
 
@@ -141,14 +142,21 @@ def test_a_launch_that_fails_at_once_says_why_and_is_not_repeated_at_once(serve)
 
 
 @pytest.mark.parametrize("shared", [False, True], ids=["alone", "shared"])
-def test_tasks_get_the_schedulers_environment_only_if_nobody_else_may_submit(serve, shared):
+def test_tasks_get_the_schedulers_environment_only_if_nobody_else_may_submit(
+    serve, tmp_path, shared
+):
     secrets = {"AWS_SECRET_ACCESS_KEY": "cloud-key", "FRAMEWORK_TOKEN": "own-token"}
-    framework = serve(*["--no-auth"] * shared, environment=secrets)
+    framework = serve(*["--no-auth"] * shared, environment=secrets | {"HOME": str(tmp_path)})
     peek = f"cat /proc/{framework.process.pid}/environ" if shared else ":"
     framework.add("/a", f"env; {peek}; echo end; sleep 600")
     (task,) = framework.await_running("/a")
     seen = until(lambda: (text := framework.output(task["id"])).endswith("end\n") and text)
     assert ("cloud-key" in seen, "own-token" in seen, "PATH=" in seen) == (not shared, False, True)
+    user = pwd.getpwuid(os.geteuid())
+    home = user.pw_dir if shared else tmp_path
+    assert f"HOME={home}" in seen.splitlines()
+    if shared:
+        assert {f"USER={user.pw_name}", f"LOGNAME={user.pw_name}"} <= set(seen.splitlines())
 
 
 def test_gpu_tasks_get_distinct_cards_and_cpu_tasks_run_beside_them_with_none(serve, tmp_path):
