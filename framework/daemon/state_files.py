@@ -31,6 +31,12 @@ def find(master: str, name: str, registered: Callable[[], Collection[str]]) -> P
     return path.with_name(path.readlink().name) if _is_our_link(path) else path
 
 
+def besides(path: Path) -> list[Path]:
+    """The other default states, each once."""
+    others = set(path.parent.glob("*.db")) - {path}
+    return sorted(each for each in others if not _is_our_link(each))
+
+
 def _is_our_link(path: Path) -> bool:
     return path.is_symlink() and len(path.readlink().parts) == 1
 

@@ -12,6 +12,8 @@ import click
 from framework.cli.backend import backend_options, one_line_errors, read_backend
 from framework.cli.client.output import Failure, counted
 from framework.cli.options import option
+from framework.daemon import state_files
+from framework.daemon.backend import Backend
 
 
 @click.group()
@@ -29,7 +31,7 @@ def export(file: str, **options: Any) -> None:
     """Write the whole state to FILE or to stdout. The framework may be running."""
     from framework.store import backup, sqlite
 
-    backend = read_backend(options)
+    backend = _chosen(options)
     with one_line_errors():
         if file != "-" and sqlite.is_database(Path(file)):
             raise Failure(f"{file} is a database, and would be lost: to export it, use --state")
@@ -61,7 +63,7 @@ def import_(
     from framework.definitions import Context
     from framework.store import backup
 
-    backend = read_backend(options)
+    backend = _chosen(options)
     with one_line_errors():
         if source.startswith(("http://", "https://")):
             context = Context(backend.role, default_network=default_network)
@@ -83,6 +85,20 @@ def import_(
                 click.echo(f"warning: {warning}", err=True)
             count, what = len(rows), "row"
     click.echo(f"Imported {counted(count, what)} into {backend.where}.")
+
+
+def _chosen(options: dict[str, Any]) -> Backend:
+    """Warns if the state was not named, and another may have been meant."""
+    backend = read_backend(options)
+    is_named = backend.state or backend.master
+    if not is_named and (others := state_files.besides(backend.state_path())):
+        click.echo(
+            f"warning: with no --master or --state, this uses {backend.where}, the state of a "
+            f"scheduler without Mesos. There are other states: {', '.join(map(str, others))}. "
+            "To use one, give its scheduler's --master and --name, or its path as --state",
+            err=True,
+        )
+    return backend
 
 
 def _contents(file: str) -> bytes:

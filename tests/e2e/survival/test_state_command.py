@@ -90,3 +90,19 @@ def test_a_newer_file_is_refused_untouched(tmp_path):
     for command in (["export"], ["import", BACKUP, "--replace"]):
         assert "in format 99" in state(*command, "--state", path).stderr
     assert path.read_bytes() == before
+
+
+def test_a_state_that_was_not_named_is_used_with_a_warning_if_there_are_others(tmp_path):
+    folder = tmp_path / "home" / "framework"
+    master = folder / "m_5050.db"
+    assert "warning: with" not in state("import", BACKUP).stderr
+    assert "warning" not in state("export").stderr
+    state("import", BACKUP, "--state", master)
+    (folder / "alias.db").symlink_to(master.name)
+    exported = state("export")
+    assert (exported.exit_code, exported.stdout) == (0, BACKUP.read_text())
+    for done in (exported, state("import", BACKUP, "--replace")):
+        assert f"uses {folder}/embedded.db, " in done.stderr
+        assert f"There are other states: {master}. " in done.stderr
+    for named in (("--state", master), ("--master", "m:5050")):
+        assert "warning" not in state("export", *named).stderr
