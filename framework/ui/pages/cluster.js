@@ -64,6 +64,7 @@ export function view(nodes, { query }) {
   );
   const { used, total } = together(nodes);
   const held = sum(nodes, (node) => node.heldGeneric);
+  const keys = legend(nodes, held, query);
   const poolChoices = [
     ["", "All pools"],
     ...[...pools.keys()].map((pool) => [pool, poolName(pool)]),
@@ -73,7 +74,7 @@ export function view(nodes, { query }) {
     outOfService(nodes),
     h(
       ".tiles.with-gpus",
-      gpuTile(used.gpus, total.gpus, (state) => inState(nodes, state), held, legend(nodes, query)),
+      gpuTile(used.gpus, total.gpus, (state) => inState(nodes, state), held, keys),
       loadTiles(used, total, offlineOf(nodes)),
     ),
     toolbar(
@@ -110,7 +111,7 @@ function outOfService(nodes) {
   });
 }
 
-function legend(nodes, query) {
+function legend(nodes, heldGeneric, query) {
   const states = Object.keys(GPU_STATES).map((state) => [state, inState(nodes, state)]);
   const key = ([state, amount]) =>
     h(
@@ -125,11 +126,15 @@ function legend(nodes, query) {
       capital(state),
       " ",
       h("b", number(amount)),
+      state === "generic" && heldGeneric > 0 && ` (${number(heldGeneric)} held)`,
     );
+  // A generic GPU is never counted as used or free, so beside one a 0 would mislead.
+  const isTelling = ([state, amount]) =>
+    amount || !(inState(nodes, "generic") || ["unwell", "offline"].includes(state));
   return h(
     "nav.legend",
     { "aria-label": "Filter by the state of GPUs" },
-    states.filter(([state, amount]) => amount || !["unwell", "offline"].includes(state)).map(key),
+    states.filter(isTelling).map(key),
   );
 }
 

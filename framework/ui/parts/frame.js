@@ -117,7 +117,7 @@ function footer() {
       ".connection",
       h("span.state", { class: tone }, state),
       status?.master && h("small", { title: status.master }, status.master),
-      user?.name && h("small", { title: user.role }, `${user.name} · ${user.role}`),
+      user?.name && h("small.user", `${user.name} · ${user.role}`),
     ),
     tool("theme", "Switch between light and dark", switchTheme),
     tool("keys", "Keyboard shortcuts", showShortcuts),

@@ -18,14 +18,14 @@ def test_each_gpu_is_a_cell_in_its_state(start_api, visit):
     for each in api.get("/v2/nodes")["nodes"]:
         cells = cards.filter(has_text=each["hostname"]).locator(".cell")
         expect(cells).to_have_class([f"cell {gpu['state']}" for gpu in each["gpus"]])
-    legend = ["Used 30", "Idle 2", "Free 9", "Stranded 3", "Generic 2"]
+    legend = ["Used 30", "Idle 2", "Free 9", "Stranded 3", "Generic 2 (1 held)"]
     expect(page.locator(".legend a")).to_have_text(legend)
     expect(page.locator(".pool h2")).to_contain_text(["training", "video", "services"])
     expect(cards.filter(has_text="train-2")).to_contain_text("320 / 768 GiB")
 
     page.get_by_label("Pool").select_option("video")
     expect(cards).to_have_count(4)
-    press(page, "Generic 2")
+    press(page, "Generic 2 (1 held)")
     expect(cards).to_have_count(1)
     cards.click()
     expect(row(page, "Generic").first).to_contain_text("generic: counted, not bound")
@@ -47,6 +47,7 @@ def test_the_bar_tells_held_generic_gpus_from_the_others(start_api, visit):
         assert parts.evaluate_all("all => all.map(each => each.style.width)") == ["25%", "75%"]
         expect(parts.last).to_have_css("background-color", "rgba(0, 0, 0, 0)")
         expect(page.locator(".cell.generic[data-held]").first).to_be_visible()
+    expect(tab.open("cluster").locator(".legend a")).to_have_text(["Generic 4 (1 held)"])
 
 
 def test_nodes_of_one_host_are_told_apart(start_api, visit):

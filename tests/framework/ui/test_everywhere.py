@@ -98,7 +98,7 @@ def test_nothing_scrolls_sideways_in_a_narrow_window(api, open_page):
         "deployments": "Stuck",
     }.items():
         shows(page := open_page(place), text)
-        for width in (360, 800, 1100):
+        for width in (360, 800, 1100, 1200):
             page.set_viewport_size({"width": width, "height": 700})
             assert not page.locator("html, .table").evaluate_all(too_wide), (place, width)
 
@@ -156,6 +156,8 @@ def test_signing_out_and_a_changed_secret_lead_to_signing_in(start_api, visit):
         shows(visiting.open("apps"), "No apps yet")
 
     sign_in()
+    user = page.locator(".connection small", has_text="reader")
+    assert user.evaluate("line => line.scrollWidth <= line.clientWidth"), "the role is cut off"
     press(page, "Sign out")
     shows(page, "You have signed out")
     visiting.requested.clear()
