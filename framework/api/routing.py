@@ -31,7 +31,7 @@ class Who(StrEnum):
     """Who may call a route."""
 
     READERS = "readers"  # all who are let in; secrets are taken out of a JSON reply
-    TEAMS = "teams"  # an admin of everything, or of the team whose work it touches
+    TEAMS = "teams"  # an operator, or an admin of the team whose work it touches
     ADMINS = "admins"  # of everything
 
 

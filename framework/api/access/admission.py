@@ -107,7 +107,7 @@ def authorize(user: User, route: Route) -> None:
     if user.teams:
         if route.who is Who.TEAMS:
             return
-        raise team_admins.refusal(user, "this is for an admin of everything")
+        raise team_admins.refusal(user, "this is for an operator")
     who = user.name or "A caller who is behind a proxy, or whose user cannot be found,"
     limit = "this may hold secrets" if route.method in READING else "may only read"
     message = f"{who} has the role {user.role}, and {limit}"

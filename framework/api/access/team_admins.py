@@ -59,7 +59,7 @@ class TeamAdmin:
             case on.ResetDelay(id) | on.StopWork(id) | on.RemoveJob(id) | on.StartRun(id):
                 require(self.user, id)
             case _:
-                raise refusal(self.user, "this is for an admin of everything")
+                raise refusal(self.user, "this is for an operator")
         return request
 
     def _deploy(self, request: on.Deploy) -> on.Deploy:
@@ -92,7 +92,7 @@ class TeamAdmin:
             require_group(self.user, id)
             old, new = self.state.folders.get(id, Folder(id)), folder or Folder(id)
             if old.enforce_role and not new.enforce_role:  # Mesos's quota hangs on it
-                raise refusal(self.user, f"only an admin of everything ends enforceRole on {id}")
+                raise refusal(self.user, f"only an operator ends enforceRole on {id}")
             self._dependencies(id, set(new.dependencies) - set(old.dependencies))
 
     def _app(self, app: App) -> App:

@@ -45,7 +45,7 @@ NODE_COLUMNS: Columns = {
     "MEM": lambda node: share(node, "mem"),
     "GPUS": lambda node: share(node, "gpus"),
     "MODEL": lambda node: node["gpuModel"],
-    "MIB": lambda node: node["gpuMemoryMib"],
+    "GPU MEM": lambda node: node["gpuMemoryMib"],
     "BINDING": lambda node: node["binding"],
     "STATE": lambda node: by_state(Counter(gpu["state"] for gpu in node["gpus"])),
     "STATUS": lambda node: node["state"],

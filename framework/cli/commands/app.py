@@ -125,11 +125,10 @@ def list_apps(label: str | None, as_json: bool) -> None:
     """List the apps."""
     client = connected()
     apps = client.get("/v2/apps", label=label, embed="app.video")["apps"]
-    queue = {each["app"]["id"]: each for each in client.get("/v2/queue")["queue"]}
-    work = {each["id"]: each for each in client.get("/v2/work")["work"]}
+    statuses = {each["id"]: each["status"] for each in client.get("/v2/dashboard/apps")["apps"]}
     columns = {
         "ID": lambda each: each["id"],
-        "STATUS": lambda each: _status(each, queue.get(each["id"]), work.get(each["id"])),
+        "STATUS": lambda each: statuses.get(each["id"]),
         "TASKS": lambda each: f"{each['tasksRunning']}/{each['instances']}",
         "HEALTHY": lambda each: each["tasksHealthy"] if "healthChecks" in each else None,
         "CPUS": lambda each: each["cpus"],
@@ -138,18 +137,6 @@ def list_apps(label: str | None, as_json: bool) -> None:
         "RUNS": command_of,
     }
     show_listing(apps, columns, as_json=as_json)
-
-
-def _status(app: Json, queued: Json | None, work: Json | None) -> str:
-    if work and work["status"] != "waiting":
-        return str(work["status"])
-    if queued:
-        return "waiting" if queued["delay"]["overdue"] else "delayed"
-    if app["deployments"]:
-        return "deploying"
-    if app["tasksUnhealthy"]:
-        return "unhealthy"
-    return "running" if app["instances"] else "suspended"
 
 
 @app.command()

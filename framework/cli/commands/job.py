@@ -189,9 +189,12 @@ def runs(id: str, as_json: bool) -> None:
         "RUN": lambda each: f"{id}/{each['id']}",
         "STATUS": lambda each: each["status"].lower(),
         "AGE": lambda each: age(each["createdAt"]),
-        "TASKS": lambda each: summary_of(each) if "counts" in each else len(each["tasks"]),
+        "TASKS": lambda each: None if "counts" in each else len(each["tasks"]),
+        "RUNS": lambda each: summary_of(each) if "counts" in each else None,
         "ERROR": lambda each: each.get("error"),
     }
+    if not arrays:
+        del columns["RUNS"]
     every.sort(key=lambda each: each["createdAt"], reverse=True)
     return show_listing(every, columns, as_json=as_json)
 

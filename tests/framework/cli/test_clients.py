@@ -16,7 +16,7 @@ from executor.protocol.messages import Ending
 from executor.protocol.video_work import Outcome, Progress, Summary
 from framework.cli.client import logs, waiting
 from framework.model.task import TaskState
-from tests.support.api.served import Served, app, command, job
+from tests.support.api.served import FATES, Served, app, command, job
 from tests.support.running import FRAMEWORK, NO_WAITS, write
 from tests.support.waiting import free_port, until
 
@@ -400,3 +400,18 @@ def test_ctrl_c_ends_only_the_waiting(api, tmp_path, monkeypatch):
     file = write(tmp_path / "big.json", app("big", cpus=1000))
     assert "goes on" in the_error(api.command("app", "add", file, "--wait", status=1))
     assert api.get("/v2/deployments")
+
+
+def test_an_app_is_listed_as_starting_and_as_failing_like_on_the_dashboard(api, monkeypatch):
+    def status():
+        return rows(api.command("app", "list"))[0][1]
+
+    def fail_its_task():
+        for task in api.get("/v2/tasks")["tasks"]:
+            api.report(task["id"], TaskState.FAILED)
+
+    api.deployed("/web", backoffSeconds=0)
+    monkeypatch.setitem(FATES, "sleep 600", [])  # new tasks stay staging
+    fail_its_task()
+    until(lambda: status() == "starting")
+    until(lambda: fail_its_task() or status() == "failing")

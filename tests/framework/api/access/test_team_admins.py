@@ -177,6 +177,7 @@ def test_on_no_route_does_it_change_what_is_not_its_own(start, output):
         assert reply.status_code == 403, (request, reply.text)
         assert reply.json()["message"].startswith("ada has the role admin:/vision, and ")
     assert stored(api) == before
+    assert ada(api, "PUT", "/v2/quotas/vision").json()["message"].endswith("for an operator")
 
 
 def test_on_every_route_for_teams_it_changes_its_own(start, output):

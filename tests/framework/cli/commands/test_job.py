@@ -34,8 +34,8 @@ def test_an_array_is_listed_explained_and_stopped_as_one(api):
     api.command("job", "update", "j", "run.gpus=1")
     said = api.command("job", "run", "j", "--array", "1, 10-30:10", "--max-parallel", 3).stdout
     name = said.split()[-1]
-    (_, row) = api.command("job", "runs", "j").stdout.splitlines()
-    assert row.startswith(name) and "3 waiting, 1 running" in row
+    (head, row) = api.command("job", "runs", "j").stdout.splitlines()
+    assert row.startswith(name) and row.index("3 waiting, 1 running") == head.index("RUNS")
     for id in ("j", name):
         assert api.command("why", id).stdout.count(" waits: ") == 1
     api.command("job", "kill", "j")
