@@ -68,7 +68,7 @@ def _end(state: State, task: Task, status: Status) -> None:
     unhealthy = status.healthy is False or task.healthy is False
     too_slow = task.kill_cause == lifecycle.TOO_SLOW
     if status.drained and task.killed_at is None:
-        cause = f"Its node {task.node.hostname} was drained"
+        cause = f"Its node {state.nodes.called(task.node)} was drained"
         task = evolve(task, moving=Move.DRAINED, killed_at=state.now, kill_cause=cause)
     if status.state is TaskState.KILLED or too_slow:  # the cluster tells only of the signal
         why = task.kill_cause or health.verdict(state, task)

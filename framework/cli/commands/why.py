@@ -1,6 +1,6 @@
 """`framework why`"""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import click
 
@@ -43,14 +43,15 @@ def _tell(answer: Json) -> None:
         say(f"  what would help: {answer['cure']}")
     for each in answer["failures"]:
         say(f"  {age(each['timestamp'])} ago on {each['host']}, {each['state']}: {each['message']}")
-    hosts = defaultdict(list)
+    nodes = {refusal["agentId"]: refusal["hostname"] for refusal in answer["refusals"]}
+    on_host, hosts = Counter(nodes.values()), defaultdict(list)
     for refusal in answer["refusals"]:
-        hosts[refusal["message"]].append(refusal["hostname"])
+        is_shared = on_host[refusal["hostname"]] > 1
+        hosts[refusal["message"]].append(refusal["agentId" if is_shared else "hostname"])
     commonest = sorted(hosts, key=lambda message: -len(hosts[message]))
     for message in commonest[:MOST_SHOWN]:
         names = hosts[message]
-        by_name = len(set(names)) == len(names) <= 3  # agents may share a host
-        where = ", ".join(sorted(names)) if by_name else f"{len(names)} nodes"
+        where = ", ".join(sorted(names)) if len(names) <= 3 else f"{len(names)} nodes"
         say(f"  on {where}: {message}")
     if len(commonest) > MOST_SHOWN:
         say(f"  and {len(commonest) - MOST_SHOWN} more refusals, which --json lists")

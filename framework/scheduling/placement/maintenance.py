@@ -95,7 +95,7 @@ def _move_or_stay(state: State, task: Task) -> None:
     deadline = deadline_of(state, task.node)
     if is_command_run and deadline is not None and state.now >= deadline:
         lifecycle.move(state, task, Move.DRAINED)
-        cause = f"The drain of its node {task.node.hostname} has reached its deadline"
+        cause = f"The drain of its node {state.nodes.called(task.node)} has reached its deadline"
         lifecycle.kill(state, state.tasks[task.id], cause)
     elif task.node.id in state.nodes.closing and not task.reservation:  # its data cannot move
         lifecycle.move(state, task, Move.DRAINED)

@@ -138,6 +138,8 @@ def _out_of_service(draft: Draft) -> int:
 
 def describe(bound: Bound, wanted: Requirements) -> str:
     team = wanted.team
+    if isinstance(bound, Unguaranteed) and not bound.most:
+        return f"the team {team} has no guarantee, and every GPU is guaranteed to another team"
     if isinstance(bound, Unguaranteed):
         said = (
             f"{team} has no guarantee, and such teams hold {bound.taken} of the {bound.most} GPUs "

@@ -19,7 +19,14 @@ from framework.scheduling.placement.filters import Scarcity, Volumes, chain_for
 from framework.scheduling.placement.gangs import as_one_task
 from framework.scheduling.placement.victims import may_evict
 from framework.scheduling.refusals import Reason, Refusal
-from framework.scheduling.reports import failures, gangs, out_of_service, sooner, team_bounds
+from framework.scheduling.reports import (
+    embedded,
+    failures,
+    gangs,
+    out_of_service,
+    sooner,
+    team_bounds,
+)
 from framework.scheduling.reports.explanation import (
     OR,
     Explanation,
@@ -311,6 +318,8 @@ def _without_room(
     nearest = fitting[refusals.index(max(refusals, key=_nearness))]
     cure = chain.cure(nearest.node, FreeResources.on(nearest))
     found = _filtered_out(draft, pending, refusals, cure, headroom_helps=headroom_helps)
+    if all(each.reason is Reason.SCARCE and each.wanted is not None for each in refusals):
+        found = embedded.small_cpu_node(draft, pending, nodes, found)
     return out_of_service.besides(draft, pending, chain, found)
 
 

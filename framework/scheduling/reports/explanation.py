@@ -27,12 +27,16 @@ class Explanation:
         return f"{self.reason}: {self.cure}" if self.cure else self.reason
 
 
+def is_exec(draft: Draft, pending: PendingTasks) -> bool:
+    job = draft.state.jobs.get(pending.owner.partition("/")[0])
+    return job is not None and job.is_exec
+
+
 def cures(draft: Draft, pending: PendingTasks, edits: Sequence[str], *others: str) -> str:
     """`edits` change the definition, which may take more than that."""
     state, is_real, note = draft.state, pending.id >= 0, ""
     if edits and is_real and pending.owner in state.runs:
-        job = state.jobs.get(pending.owner.partition("/")[0])
-        note = "" if job and job.is_exec else " (a change to the job applies to its next run)"
+        note = "" if is_exec(draft, pending) else " (a change to the job applies to its next run)"
     elif edits and is_real and pending.owner in state.locks:
         note = " (a change to the app needs --force)"
     return OR.join([*edits, *others]) + note

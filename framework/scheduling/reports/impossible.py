@@ -1,12 +1,10 @@
 """Why a task can never start on the cluster as it is."""
 
-import math
 from collections.abc import Sequence
 
 from framework.model.labels import GPU_PROFILE
 from framework.model.node import Capacity, Node
-from framework.model.resources import NOTHING, Resources
-from framework.scheduling.events import EMBEDDED
+from framework.model.resources import Resources
 from framework.scheduling.nodes import slices, traits
 from framework.scheduling.nodes.constraints import Spread, value_of
 from framework.scheduling.offers import matching
@@ -14,6 +12,7 @@ from framework.scheduling.placement import room
 from framework.scheduling.placement.chain import Chain
 from framework.scheduling.placement.draft import Draft
 from framework.scheduling.placement.filters import Constraints, GpuKind, HomeRegion, WantedTraits
+from framework.scheduling.reports import embedded
 from framework.scheduling.reports.explanation import Explanation, cures, shortage
 from framework.scheduling.state.queue import PendingTasks, Requirements
 
@@ -54,18 +53,9 @@ def impossible(
 
 
 def _more_room(draft: Draft, wanted: Resources) -> list[str]:
-    """The embedded back end takes no more nodes, but its machine can be divided differently."""
-    connection = draft.state.connection
-    if not connection or connection.master != EMBEDDED:
-        return ["add a larger node"]
-    totals = [each.total for each in draft.capacities()]
-    whole = sum(totals, NOTHING)
-    if not matching.is_enough(whole, wanted) or wanted.disk > max(each.disk for each in totals):
-        return []
-    # One hundredth more than is needed, since the nodes' amounts are rounded.
-    part = math.floor(100 * max(wanted.cpus / whole.cpus, wanted.mem / whole.mem) + 1) / 100
-    share = min(part, 1) if wanted.gpus else 1 - part
-    return [f"start the scheduler with --gpu-node-share {share:.2g}"] if share > 0 else []
+    if embedded.is_in_use(draft):
+        return embedded.another_share(draft, wanted)
+    return ["add a larger node"]
 
 
 def _no_eligible_node(pending: PendingTasks, chain: Chain, nodes: Sequence[Node]) -> list[str]:

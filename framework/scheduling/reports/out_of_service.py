@@ -54,7 +54,7 @@ def _about(draft: Draft, capacity: Capacity) -> tuple[str, str]:
     state = draft.state.nodes.state_of(capacity)
     said = "about to go down for maintenance" if state is NodeState.MAINTENANCE else state
     cure = undrain(draft, capacity.node) if capacity.offers else ""
-    return f"{capacity.node.hostname} is {said}", cure or BRING_BACK[state]
+    return f"{draft.state.nodes.called(capacity.node)} is {said}", cure or BRING_BACK[state]
 
 
 def undrain(draft: Draft, node: Node) -> str:

@@ -3,9 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from attrs import evolve
+
 from framework.model.labels import GANG_SIZE
 from framework.model.node import Capacity
 from framework.model.task import Task
+from framework.model.teams import DEFAULT_TEAM
 from framework.model.work import is_run
 from framework.scheduling.placement import room, shares
 from framework.scheduling.placement.chain import Chain
@@ -15,6 +18,7 @@ from framework.scheduling.reports.explanation import (
     Explanation,
     as_preemptible,
     cures,
+    is_exec,
     old_version_holds_it,
     stays,
 )
@@ -36,6 +40,7 @@ def in_the_way(
     borrow = as_preemptible(pending) if may_borrow else []
     if wanted.gpus_at_once > bound.most:
         edits = [*_smaller(wanted, min(each.most for each in bounds)), *borrow]
+        edits = [*_other_teams(draft, pending), *edits]
         return Explanation(reason, cures(draft, pending, edits, more), never=True)
     holders = _holders(draft, wanted, bound)
     ending = sum(task.resources.gpus for task in holders if not stays(draft, task))
@@ -48,6 +53,20 @@ def in_the_way(
     suspend = _suspend(pending, holders, waiting - bound.left, has_room=has_room)
     edits = [*fewer_instances(pending), *borrow]
     return Explanation(reason, cures(draft, pending, edits, *suspend, more))
+
+
+def _other_teams(draft: Draft, pending: PendingTasks) -> list[str]:
+    """For a command that names no team. An operator may run it as any."""
+    wanted = pending.requirements
+    if wanted.team != DEFAULT_TEAM or not is_exec(draft, pending):
+        return []
+
+    def allows_it(team: str) -> bool:
+        bounds = shares.bounds(draft, evolve(wanted, team=team))
+        return all(wanted.gpus_at_once <= each.most for each in bounds)
+
+    guaranteed = sorted(team for team, quota in draft.state.quotas.items() if quota.guarantee)
+    return [f"use --team {team}" for team in filter(allows_it, guaranteed)][:MOST_NAMED]
 
 
 def _waiting_gpus(draft: Draft, pending: PendingTasks) -> int:

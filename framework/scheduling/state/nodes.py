@@ -100,6 +100,10 @@ class Nodes:
             return node.hostname
         return node.id if node.id in self._drained else None
 
+    def called(self, node: Node) -> str:
+        """By its id if it is drained alone, since the other nodes of its host are not."""
+        return self.drained_as(node) or node.hostname
+
     def is_closed(self, node: Node) -> bool:
         return node.id in self.closing or self.drained_as(node) is not None
 

@@ -43,5 +43,5 @@ def _cause(state: State, task: Task, release: Release | None) -> str:
     if task.configured != release.configured:
         return "Another version replaces it"
     if task.moving is Move.DRAINED:
-        return f"Its node {task.node.hostname} is being drained"
+        return f"Its node {state.nodes.called(task.node)} is being drained"
     return "Its app has more tasks than it wants"

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support import clips, oracle
+from tests.support.api.served import command
 from tests.support.gpu.rig import uuid
 from tests.support.running import lines_of, run, write
 from tests.support.waiting import until
@@ -37,6 +38,7 @@ def test_a_tasks_card_and_its_use_show_everywhere_and_a_sick_card_is_left(rig, s
     assert until(lambda: gpus_of(framework)[0]["usage"])["gpuPercent"] == 80
     assert "devices" not in framework.running("/a")[0]  # Marathon's clients reject unknown keys
     assert f"1 bound {uuid(0)[:12]}" in shown(framework, "task", "list")
+    assert "MODEL GPU MEM BINDING" in shown(framework, "node", "list")
     assert "Stand-in_GPU 16384 bound 1 used, 1 free" in shown(framework, "node", "list")
     assert f"{uuid(0)[:12]} used /a 80% 40% 1024 MiB" in shown(framework, "pool", "show", "lab")
 
@@ -99,6 +101,27 @@ def test_a_task_of_more_than_half_the_machine_is_told_a_share_that_fits(tmp_path
     assert f"with --gpu-node-share {share} " in run(*line, environment=declared(1)).stderr
     done = run(*line, "--gpu-node-share", share, environment=declared(1))
     assert done.returncode == 0, done.stderr
+
+
+def test_a_command_that_no_node_will_take_fails_with_what_would_help(serve):
+    framework = serve("--cpus", 2, "--mem", 20000, "--gpu-node-share", 0.9, environment=declared(2))
+
+    def execute(*options, status):
+        return command("exec", *options, "true", url=framework.url, status=status).stderr
+
+    said = execute(status=1)
+    assert "it can never start: needs 1 cpu, and local-cpu has 0.2 cpus in all" in said
+    assert ": use --cpus 0.2; or start the scheduler with --gpu-node-share 0.49; or " in said
+    execute("--cpus", 0.2, status=0)
+    command("quota", "set", "vision", "--gpus", 2, url=framework.url)
+    command("quota", "set", "audio", "--gpus", 0, url=framework.url)
+    said = execute("--gpus", 1, status=1)
+    assert "every GPU is guaranteed to another team: use --team vision; or use the label" in said
+    execute("--gpus", 1, "--team", "vision", status=0)
+    command("node", "drain", "local-gpu", url=framework.url)
+    framework.add("/vision/a", gpus=1)
+    why = ("why", "/vision/a")
+    until(lambda: "on local-gpu: the node is draining" in command(*why, url=framework.url).stdout)
 
 
 def test_a_video_worker_decodes_on_the_card_that_it_locked(whole_driver, tmp_path):

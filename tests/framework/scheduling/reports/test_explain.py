@@ -6,6 +6,8 @@ import pytest
 
 from framework.model.app_parts.constraint import Constraint, Operator
 from framework.model.labels import BEHAVIOR
+from framework.model.node import Node
+from framework.scheduling import events
 from framework.scheduling.reports.explain import explain
 from tests.support.world import WITH_DATA, app, reserve, run, why
 
@@ -74,3 +76,34 @@ def test_headroom_is_the_cure_only_where_it_would_help(world, labels, cure):
     assert cure not in why(world, "/a") and "headroom would not spare" in why(world, "/a")
     run(world, app("/train", gpus=1))
     assert cure in why(world, "/a")
+
+
+def one_machine(world, cpus):
+    """`cpus` are the CPU node's."""
+    world.add_node("local-gpu", cpus=4 - cpus, gpus=1)
+    world.add_node("local-cpu", cpus=cpus)
+    for id in world.nodes:
+        world.nodes[id] = Node(id, "localhost")
+    world.send(events.Connected("framework", events.EMBEDDED))
+    world.settle()
+
+
+@pytest.mark.parametrize(("cpus", "less"), [(0.5, "ask for at most 0.5 cpus; or "), (0, "")])
+def test_a_task_too_large_for_the_cpu_node_waits_only_for_the_last_gpu_to_go(world, cpus, less):
+    one_machine(world, cpus)
+    run(world, app())
+    found = explain(world.state, "/a")
+    assert found.never
+    assert found.cure.startswith(f"{less}start the scheduler with --gpu-node-share 0.74; or ")
+    world.deploy(app("/train", gpus=1))
+    assert not explain(world.state, "/a").never
+    world.settle()
+    assert world.alive()
+
+
+@pytest.mark.parametrize("name", ["local-gpu", "localhost"])
+def test_a_drained_node_is_called_what_the_operator_called_it(world, name):
+    one_machine(world, 2)
+    world.send(events.DrainNode(name))
+    run(world, app(gpus=1))
+    assert f"but {name} is draining" in why(world, "/a")
