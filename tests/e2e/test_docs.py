@@ -62,6 +62,7 @@ def follow(script, here, url=None):
         "FRAMEWORK_URL": url or f"http://{listen}",
         "XDG_STATE_HOME": str(here / "state"),
     }
+    script = script.replace(" ~/", f" {here}/home/")
     shell = ["bash", "-euxo", "pipefail", "-c", STRICT_CURL + script]
     done = subprocess.run(
         ["timeout", "240", *shell], cwd=here, env=environment, capture_output=True, text=True
@@ -73,6 +74,7 @@ def follow(script, here, url=None):
 @each_page(pages_to_run(on_mesos=False))
 def test_the_commands_run(page, tmp_path):
     assert re.search(PRINTS.get(page.name, ""), follow(script_of(page), tmp_path), re.DOTALL)
+    assert not list(tmp_path.glob("*.token")), "the page leaves secrets in the clone"
 
 
 @each_page(pages_to_run(on_mesos=True))
@@ -87,6 +89,7 @@ def test_the_commands_run_on_mesos(page, mesos, serve, tmp_path):
     else:
         (tmp_path / "here").mkdir()
         printed = follow(script, tmp_path / "here")
+        assert not list(tmp_path.glob("here/*.token")), "the page leaves secrets in the clone"
     assert re.search(PRINTS.get(page.name, ""), printed, re.DOTALL), printed
 
 
