@@ -143,6 +143,13 @@ def test_a_reader_is_offered_nothing_that_would_be_refused(start_api, visit):
     assert api.call("GET", "/v2/dashboard/recordings/a/thumbnail").status_code == 403
 
 
+def test_the_sidebar_shows_all_of_a_long_role(start_api, visit):
+    ada, role = ("ada", "vision-secret-0123456789"), "admin:/computer-vision-research"
+    api = start_api(access=Access(Credentials.parse(f"{TEXT}ada {role} {ada[1]}")))
+    line = visit(api.url, **signed_in(ada)).open().locator(".connection small", has_text=role)
+    assert line.evaluate("line => line.scrollWidth <= line.clientWidth")
+
+
 def test_signing_out_and_a_changed_secret_lead_to_signing_in(start_api, visit):
     access = Access(Credentials.parse(TEXT))
     api = start_api(access=access)
@@ -156,8 +163,6 @@ def test_signing_out_and_a_changed_secret_lead_to_signing_in(start_api, visit):
         shows(visiting.open("apps"), "No apps yet")
 
     sign_in()
-    user = page.locator(".connection small", has_text="reader")
-    assert user.evaluate("line => line.scrollWidth <= line.clientWidth"), "the role is cut off"
     press(page, "Sign out")
     shows(page, "You have signed out")
     visiting.requested.clear()
