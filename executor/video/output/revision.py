@@ -82,9 +82,8 @@ class Revision:
     def _mixes_rows(self) -> bool:
         """Whether rows or their times are replaced in several files, which no one step can do."""
         shards = [*self._catalog.shards.values(), *self._shards.values()]
-        replaced = {ROWS, TIMES}.intersection(self._stale)
-        is_stored = any(replaced & each.keys() for each in self._catalog.settings)
-        return is_stored and len({path for shard in shards for path in shard.frames_files}) > 1
+        files = {path for shard in shards for path in shard.frames_files}
+        return len(files) > 1 and not {ROWS, TIMES}.isdisjoint(self._stale)
 
     def _by_shard(self, edits: Iterable[Edit]) -> dict[str, list[Edit]]:
         """A recording stays in its shard. New ones fill the last, and then start another."""

@@ -83,6 +83,8 @@ def verify(location: str) -> list[str]:
     """A line for each fault. It reads every row, and checks the size of every image file."""
     with _reading(location) as (output, catalog):
         faults = dict.fromkeys(catalog.unreadable, "is broken")
+        if layout.SWAPPING in catalog.sizes:  # with no journal left that would remove it
+            faults[layout.SWAPPING] = "is broken"
         saved = [shard for page in catalog.pages.values() for shard in page.shards]
         expected = {path: size for shard in saved for path, size in shard.sizes.items()}
         tables = {path for path in expected if layout.shard_of(path)}

@@ -262,7 +262,7 @@ class OutputSession:
         self._broken = None
         with suppress(BrokenFileError), self._data.locked() as access:
             edits = [relabelled(each, self._spec, wanted) for each in access.catalog.records()]
-            access.revise(edits, stale={TIMES})
+            access.revise(edits, stale=self._stale & {TIMES})
         return True
 
     def _goes_on(self) -> bool:

@@ -162,6 +162,12 @@ def test_wherever_a_replace_is_cut_off_nobody_reads_old_rows_among_new(
         assert (upkeep.verify(str(moment)), assert_readable(moment)) == ([], after)
 
 
+def test_verify_names_the_sign_of_a_replace_that_has_lost_its_journal(inputs, out):
+    work(inputs, out)
+    (out / layout.SWAPPING).write_text("half replaced")
+    assert upkeep.verify(str(out)) == [f"{layout.SWAPPING} is broken"]
+
+
 def test_a_run_with_other_settings_is_refused_while_one_is_at_work(inputs, out):
     stop = threading.Event()
     watching = in_background(work, inputs, out, watch=True, stop=stop)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from executor.protocol.video_work import WorkError
-from executor.video.output import upkeep
+from executor.video.output import revision, upkeep
 from executor.video.output.reading import OutputReader
 from executor.video.retrieval.pictures import pictures
 from tests.support.clips import remux, with_display_matrix
@@ -93,6 +93,23 @@ def test_a_camera_that_tags_local_time_as_utc_can_be_put_right(source, tmp_path)
     assert only(by_name(tmp_path / "part")["a.mp4"], "timestamp") == [
         (NOON + timedelta(seconds=frame / 10),) for frame in range(10)
     ]
+
+
+@pytest.mark.parametrize("added", [PATTERN, {"localClock": True}])
+def test_the_table_stays_readable_while_a_setting_of_times_is_added(
+    added, source, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(revision, "SHARD_RECORDS", 1)
+    inputs, out, berlin = tmp_path / "in", tmp_path / "out", {"timezone": "Europe/Berlin"}
+    for camera in ("gate", "yard"):
+        path = inputs / camera / "2026-07-01/14-00-00.mp4"
+        path.parent.mkdir(parents=True)
+        remux(source, path, "-metadata", "creation_time=2026-07-01T14:00:00Z")
+    work(inputs, out, **berlin)
+    with after_each_step(lambda: assert_readable(out), ("frames",)):
+        work(inputs, out, **berlin, **added)
+    times = OutputReader(str(out)).snapshot().frames()["timestamp"].to_pylist()
+    assert times.count(NOON) == 2
 
 
 def test_a_new_pattern_that_fits_nothing_is_refused_before_any_work(source, tmp_path):
