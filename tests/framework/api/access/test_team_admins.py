@@ -377,7 +377,7 @@ def test_every_field_of_a_definition_has_been_weighed():
     """A new one may reach beyond the sandbox: see privileges.py, and then count it here."""
     assert [len(fields(each)) for each in (App, Container, Image, Linux)] == [32, 4, 5, 2]
     # Inputs and plugins need no privilege: only the task opens them, and as its own user.
-    assert [len(fields(each)) for each in (Job, VideoSpec, Plugin)] == [7, 20, 6]
+    assert [len(fields(each)) for each in (Job, VideoSpec, Plugin)] == [7, 21, 6]
 
 
 def test_work_that_names_no_user_runs_as_its_teams_and_not_as_the_frameworks(start):
