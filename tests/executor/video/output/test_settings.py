@@ -12,6 +12,7 @@ from executor.protocol.video_work import WorkError
 from executor.video.output import revision, upkeep
 from executor.video.output.reading import OutputReader, Snapshot
 from executor.video.stages import columns
+from executor.video.worker import supervisor
 from tests.support.video.harness import in_background, only, work
 from tests.support.video.outputs import (
     after_each_step,
@@ -183,11 +184,15 @@ def test_a_run_with_other_settings_is_refused_while_one_is_at_work(inputs, out):
     assert work(inputs, out, contactSheet=True).summary.frames == 67
 
 
+SPAWN = supervisor._spawn  # only a new Python reads sitecustomize
+
+
 def test_a_later_releases_column_is_null_in_older_rows(inputs, out, tmp_path, monkeypatch):
     fewer = f"import {columns.__name__} as c; del c._MEASURED[2]"
     (tmp_path / "sitecustomize.py").write_text(fewer)
     with monkeypatch.context() as earlier:
         earlier.setenv("PYTHONPATH", str(tmp_path))
+        earlier.setattr(supervisor, "_spawn", SPAWN)
         work(inputs / "a.mp4", out)
     assert "motion" not in table(out).column_names
     with after_each_step(lambda: assert_readable(out)):
