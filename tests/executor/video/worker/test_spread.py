@@ -132,7 +132,7 @@ def test_after_kill_9_a_rerun_does_only_what_is_missing(folder, expected, tmp_pa
     process = start_worker(folder, output, STALL_AT="8", PLUGIN_LOG=str(log))
     try:
         child = int(until(lambda: log.exists() and log.read_text()))
-        until(lambda: len(list(output.glob("_work/pieces/*.json"))) == 7)
+        until(lambda: len(list(output.glob("_work/pieces/*.json"))) >= 7)  # an empty one may pass
     finally:
         process.kill()
         process.wait()
