@@ -199,15 +199,6 @@ def _zone(name: str, place: Place) -> Any:
     return BAD
 
 
-def _pattern(text: str, place: Place) -> Any:
-    try:
-        path_pattern(text)
-    except ValueError as error:
-        place.refuse(str(error))
-        return BAD
-    return text
-
-
 def _inside_picture(rectangle: Rectangle, place: Place) -> Any:
     x, y, width, height = rectangle
     if min(x, y) >= 0 and min(width, height) > 0 and round(max(x + width, y + height), 9) <= 1:
@@ -257,7 +248,7 @@ _ZONE = Described("a time zone such as Europe/Berlin", shapes.Converted(Text(1, 
 _GLOBS = Described("a list of up to 100 globs", Many(Text(1, 1000, is_path=True), 0, 100))
 _SETTLE = Described("a number of seconds from 0 to 86400", Number(0, 86400))
 _STREAM = Described("a whole number from 0 to 999", shapes.integer(0, 999))
-_PATTERN = shapes.Converted(Text(1, 500), _pattern)
+_PATTERN = shapes.accepted_by(path_pattern, Text(1, 500))
 # The descriptions go into the JSON Schema, and from there into the manual.
 _TENSORS = _Settings(
     {

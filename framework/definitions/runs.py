@@ -14,28 +14,20 @@ from executor.protocol.schema.shapes import (
     Record,
     Table,
     Text,
+    accepted_by,
     integer,
 )
 from framework.definitions import common
 from framework.model.array import read_indexes
 
-
-def _indexes(text: str, place: Place) -> Any:
-    try:
-        read_indexes(text)
-    except ValueError as fault:
-        place.refuse(str(fault))
-        return BAD
-    return "".join(text.split())
-
-
+_INDEXES = Converted(accepted_by(read_indexes, Text()), lambda text, _: "".join(text.split()))
 _ENV = Key(Table(Text(), name=common.ENV.name), about="They win over the job's own.")
 _MAX_PARALLEL = Key(integer(1), about="The most runs that are active at once.")
 RUN = Record({"env": _ENV}, closed=True)
 RETRY = Record({"env": _ENV, "maxParallel": _MAX_PARALLEL}, closed=True)
 ARRAY = Record(
     {
-        "indexes": Key(Converted(Text(), _indexes), about="Such as 0-49,60.", required=True),
+        "indexes": Key(_INDEXES, about="Such as 0-49,60.", required=True),
         **RETRY.keys,
     },
     closed=True,

@@ -349,6 +349,20 @@ class Converted(Shape):
         return self.shape.schema()
 
 
+def accepted_by(parse: Callable[[Any], object], shape: Shape) -> Shape:
+    """The values stay as they are. A ValueError from `parse` is a fault, in its own words."""
+
+    def load(value: Any, place: Place) -> Any:
+        try:
+            parse(value)
+        except ValueError as error:
+            place.refuse(str(error))
+            return BAD
+        return value
+
+    return Converted(shape, load)
+
+
 @frozen
 class Deferred(Shape):
     """A value that the caller reads later, so that a fault in one of its keys hides no other."""
