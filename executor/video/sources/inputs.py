@@ -84,14 +84,13 @@ def expand(
     if not found and not may_be_empty:
         raise WorkError("exclude leaves none of the recordings")
     # Beside recordings, or in their own output, clips would show each event a second time.
-    has_recordings = len(found) > len(cut_from)
+    has_recordings, own = len(found) > len(cut_from), output_name(output)
     for real, origin in cut_from.items():
-        if has_recordings or origin == output_name(output):
+        if has_recordings or origin == own:
             met.add(found.pop(real).public)
     if not found and not may_be_empty:
         raise WorkError(
-            f"the inputs are only clips that were cut from {output_name(output)}:"
-            " use another output for them"
+            f"the inputs are only clips that were cut from {own}: use another output for them"
         )
     entries = sorted(found.values(), key=attrgetter("public"))
     return Inputs(entries, met.difference(each.public for each in entries) if met else ())
